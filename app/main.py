@@ -14,12 +14,12 @@ from app.api.openapi import describe_bodies
 from app.api.problems import PROBLEM_RESPONSES, answer_with_problems
 from app.api.quiet_polls import QuietPolls
 from app.api.routes import V1_ROUTERS, metrics, probes
-from app.background import beside_server
 from app.dashboard import mount_dashboard
 from app.logs import configure_logging
-from app.services.access import Authenticator, token_hash
+from app.services.auth.access import Authenticator, token_hash
+from app.services.auth.tokens import admin_token
+from app.services.background import beside_server
 from app.services.opening import open_database
-from app.services.tokens import admin_token
 from app.settings import Settings
 from app.storage.revision import Revision
 

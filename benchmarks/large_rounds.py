@@ -10,9 +10,10 @@ from pathlib import Path
 
 from app.schemas.submissions import RoundIn
 from app.schemas.tasks import TaskIn
-from app.services import rounds, tasks
-from app.services.access import OPERATOR
+from app.services import tasks
+from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
+from app.services.rounds import submit
 from app.settings import Settings
 from benchmarks.table import Line, best_in_turns, print_table, seconds
 from benchmarks.workloads import DATABASES, peak_megabytes, post_round, serving, write_round
@@ -75,8 +76,8 @@ def _cost(scratch: Path, folder: Path) -> tuple[float, float]:
         def play() -> None:
             name = f"task{len(tasks.list_tasks(database, OPERATOR))}"
             tasks.create_task(database, OPERATOR, TaskIn(name=name))
-            plan = rounds.plan_round(database, OPERATOR, name, request, folder.joinpath)
-            rounds.play_round(database, plan)
+            plan = submit.plan_round(database, OPERATOR, name, request, folder.joinpath)
+            submit.play_round(database, plan)
 
         (taken,) = best_in_turns(play, turns=3)
         tracemalloc.start()

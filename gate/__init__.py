@@ -4,8 +4,17 @@ from gate.checks.base import Remark
 from gate.evidence import Evidence
 from gate.judging import Pointwise, judge, pointwise
 from gate.policy import Policy
-from gate.reuse import Attempt
-from gate.verdict import CalibrationStatus, CheckOutcome, Favored, Judgement, TableRow, Verdict
+from gate.reuse.accounting import Attempt
+from gate.verdict import (
+    CalibrationStatus,
+    CheckOutcome,
+    Favored,
+    Judgement,
+    Reason,
+    Status,
+    TableRow,
+    Verdict,
+)
 
 __all__ = [
     "Attempt",
@@ -16,7 +25,9 @@ __all__ = [
     "Judgement",
     "Pointwise",
     "Policy",
+    "Reason",
     "Remark",
+    "Status",
     "TableRow",
     "Verdict",
     "judge",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gate.checks.base import Remark
 from gate.checks.calibration import LOW_COVERAGE
-from gate.pair import Pair
+from gate.pairing.pair import Pair
 from gate.verdict import TableRow
 from gate.wording import amount, counted
 

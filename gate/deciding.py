@@ -6,9 +6,9 @@ from typing import Any
 from gate.checks.base import Finding, Objection, Remark
 from gate.checks.stamps import weaker_conditioning, weaker_provenance
 from gate.evidence import CHECKS, Evidence
-from gate.pair import Pair
-from gate.reuse import Standing
-from gate.verdict import CalibrationStatus, CheckOutcome, Favored, Verdict
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
+from gate.verdict import CalibrationStatus, CheckOutcome, Favored, Reason, Status, Verdict
 from gate.wording import amount, p_text
 
 
@@ -20,10 +20,15 @@ def decide(pair: Pair, standing: Standing, caveats: Sequence[Remark]) -> Verdict
     outcome = findings["calibration"].outcome
     calibration: CalibrationStatus = "unavailable" if outcome == "info" else outcome
     numbers: dict[str, Any] = {name: each.evidence for name, each in findings.items()}
+    needs_review = any(
+        each.needs_review or (each.review_if_ahead and favored == "challenger")
+        for each in objections
+    )
     return Verdict(
         champion=pair.champion.name,
         challenger=pair.challenger.name,
         summary=_summary(pair, standing, promote, objections),
+        status=Status.PASSES if promote else _status(pair, favored, objections, needs_review),
         promote=promote,
         favored=favored,
         objective=pair.objective,
@@ -35,10 +40,7 @@ def decide(pair: Pair, standing: Standing, caveats: Sequence[Remark]) -> Verdict
         calibration_status=calibration,
         calibrated=calibration in ("passed", "unavailable"),
         has_statistical_evidence=test.ran,
-        needs_review=any(
-            each.needs_review or (each.review_if_ahead and favored == "challenger")
-            for each in objections
-        ),
+        needs_review=needs_review,
         conditioning=weaker_conditioning(pair),
         provenance=weaker_provenance(pair),
         reasons=_reasons(findings, promote),
@@ -71,17 +73,36 @@ def _favored(pair: Pair, objections: Sequence[Objection]) -> Favored:
     return "tie" if any(each.unseats_lead for each in objections) else "challenger"
 
 
-def _reasons(findings: Mapping[str, Finding], promote: bool) -> tuple[Remark, ...]:
+def _status(
+    pair: Pair, favored: Favored, objections: Sequence[Objection], needs_review: bool
+) -> Status:
+    """Of a challenger that is not promoted. A proven loss leaves nothing to review."""
+    if favored == "champion" and pair.test.ran:
+        return Status.WORSE
+    if needs_review:
+        return Status.REVIEW
+    if favored == "champion":
+        return Status.WORSE
+    harmful = {"calibration", "guard_objective", "impossible_outcome", "slice_worse"}
+    harmed = any(each.code in harmful for each in objections)
+    return Status.TIE if favored == "tie" and not harmed else Status.BLOCKED
+
+
+def _reasons(findings: Mapping[str, Finding], promote: bool) -> tuple[Reason, ...]:
     if promote:
         message = f"{findings['paired'].message} and no check objects, so it can be promoted."
-        return (Remark(code="better", message=message),)
+        return (Reason(check="paired", code="better", message=message),)
     reasons = [
-        Remark(code=each.objection.code, message=f"{each.message}; {each.objection.remedy}.")
-        for each in findings.values()
+        Reason(
+            check=name,
+            code=each.objection.code,
+            message=f"{each.message}; {each.objection.remedy}.",
+        )
+        for name, each in findings.items()
         if each.objection
     ]
     if reasons[0].code == "not_significant" and findings["power"].evidence:
-        reasons.append(Remark(code="power", message=f"{findings['power'].message}."))
+        reasons.append(Reason(check="power", code="power", message=f"{findings['power'].message}."))
     return tuple(reasons)
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gate.alignment import align
 from gate.caveats import caveats_of
 from gate.deciding import decide
-from gate.pair import Pair
+from gate.pairing.alignment import align
+from gate.pairing.pair import Pair
 from gate.policy import Policy
-from gate.reuse import Attempt, account
+from gate.reuse.accounting import Attempt, account
 from gate.table import comparison_table
 from gate.verdict import Judgement
 from scoring.arrays import FloatArray

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from gate.pair import Pair
+from gate.pairing.pair import Pair
 from gate.stats.variance import FEWEST_TERMS, cosine_terms, lag1_autocorrelation
 from gate.testing import paired_test, serial_lines
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gate.pair import Pair
+from gate.pairing.pair import Pair
 from scoring.arrays import FloatArray
 from scoring.hashing import uniforms
 from scoring.rules.pit import PIT_EDGES

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from gate.gains import Gains, has_vector
-from gate.pair import Pair
+from gate.pairing.gains import Gains, has_vector
+from gate.pairing.pair import Pair
 from gate.stats.variance import lag1_autocorrelation, newey_west_lag, newey_west_se
 from gate.testing import serial_lines
 from gate.verdict import TableRow

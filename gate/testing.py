@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gate.gains import Gains
+from gate.pairing.gains import Gains
+from gate.pairing.steps import Steps
 from gate.policy import Policy
 from gate.stats.means import MeanTests, looks_serial, robust_test, student_test
 from gate.stats.variance import cosine_terms, lag1_autocorrelation, newey_west_lag
-from gate.steps import Steps
 from scoring.arrays import BoolArray, FloatArray
 
 

@@ -1,17 +1,31 @@
 """What the gate answers."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Literal
 
 from gate.checks.base import Outcome, Remark
 from gate.evidence import Evidence
-from gate.reuse import Attempt
+from gate.reuse.accounting import Attempt
 from scoring.options import Objective
 from scoring.trace import Conditioning, Provenance
 from scoring.wire import Number, Record
 
 Favored = Literal["challenger", "champion", "tie"]
 CalibrationStatus = Literal["passed", "failed", "unavailable", "error"]
+
+
+class Status(StrEnum):
+    PASSES = "passes"
+    TIE = "tie"
+    WORSE = "worse"
+    BLOCKED = "blocked"
+    REVIEW = "review"
+
+
+class Reason(Remark):
+    # The name of the check that gave it.
+    check: str
 
 
 class CheckOutcome(Record):
@@ -28,6 +42,7 @@ class Verdict(Record):
     challenger: str
     # The decision, in one sentence.
     summary: str
+    status: Status
     promote: bool
     favored: Favored
     objective: Objective
@@ -43,7 +58,7 @@ class Verdict(Record):
     needs_review: bool
     conditioning: Conditioning
     provenance: Provenance
-    reasons: tuple[Remark, ...]
+    reasons: tuple[Reason, ...]
     checks: tuple[CheckOutcome, ...]
     caveats: tuple[Remark, ...]
     evidence: Evidence

@@ -19,7 +19,7 @@ from app.api.uploads import receive_body, receive_files
 from app.errors import TooLargeError
 from app.limits import MAX_BODY_BYTES, MAX_SMALL_BODY_BYTES
 from app.schemas.parsing import ModelT, parse_json
-from app.services.intake import Files, no_files
+from app.services.rounds.parse import Files, no_files
 from app.services.uploads import UploadFolder
 
 _LARGE_BYTES = 2**20

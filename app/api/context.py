@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from app.api.offloading import Offloader
 from app.errors import UnauthenticatedError
 from app.schemas.tokens import Role
-from app.services.access import Authenticator, Caller, token_hash
+from app.services.auth.access import Authenticator, Caller, token_hash
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.revision import Revision

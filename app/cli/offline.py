@@ -20,8 +20,8 @@ from app.reports.pointwise import json_chunks, round_table
 from app.reports.spreadsheet import csv_chunks
 from app.schemas.results import RoundOut
 from app.schemas.submissions import CompareIn, FitIn
-from app.services.compare import prepare_comparison
-from app.services.contest import Scored
+from app.services.rounds.compare import prepare_comparison
+from app.services.rounds.score import ScoredRound
 from gate import Policy, pointwise
 from scoring.errors import RefusalError
 
@@ -75,18 +75,18 @@ def request_of(
     return CompareIn(**request, policy=policy, read=read)
 
 
-def run(request: CompareIn) -> tuple[RoundOut, Scored]:
+def run(request: CompareIn) -> tuple[RoundOut, ScoredRound]:
     comparison = prepare_comparison(request, Path)
-    bill = comparison.bill
-    if not bill.passes:
+    cost = comparison.cost
+    if not cost.passes:
         return comparison.run()
-    bill.refuse_over(MAX_ROUND_SECONDS, "use fewer draws, replicates or particles")
-    for line in bill.lines:
+    cost.refuse_over(MAX_ROUND_SECONDS, "use fewer draws, replicates or particles")
+    for line in cost.lines:
         typer.echo(printable(line), err=True)
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, redirect_stdout=False) as bar:
-        passes = bar.add_task(f"Scoring, about {max(bill.seconds, 1):,.0f} s", total=bill.passes)
+        passes = bar.add_task(f"Scoring, about {max(cost.seconds, 1):,.0f} s", total=cost.passes)
         return comparison.run(lambda done: bar.advance(passes, done))
 
 
@@ -100,7 +100,7 @@ def check_destination(path: Path, request: CompareIn) -> None:
         raise RefusalError("bad_option", f"`--pointwise` would overwrite the input {path}.")
 
 
-def write_pointwise(path: Path, scored: Scored) -> None:
+def write_pointwise(path: Path, scored: ScoredRound) -> None:
     table = round_table(pointwise(scored.traces[0], scored.traces[1:], scored.policy))
     with path.open("wb") as file:
         match path.suffix.lower():

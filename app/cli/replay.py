@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from app.cli.options import options_for
-from app.services import replaying
-from app.services.access import OPERATOR
+from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
-from app.services.replaying import ReplayedRound
+from app.services.rounds.replay import ReplayedRound, replay_rounds
 from app.settings import Settings
 from gate import Policy
 from scoring.errors import RefusalError
@@ -26,7 +25,7 @@ def replay(
     Each round meets the champion that it met then. Nothing is stored.
     """
     with open_database(Settings(), create=False) as database:
-        replayed = list(replaying.replay(database, OPERATOR, task, changes))
+        replayed = list(replay_rounds(database, OPERATOR, task, changes))
     changed = [change for each in replayed for change in _changes(each)]
     total = sum(len(each.then.verdicts) for each in replayed)
     if format == "json":

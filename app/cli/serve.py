@@ -11,8 +11,8 @@ import typer
 import uvicorn
 
 from app.logs import configure_logging
+from app.services.auth.tokens import admin_token, admin_token_file
 from app.services.opening import open_database
-from app.services.tokens import admin_token, admin_token_file
 from app.settings import Settings
 from scoring.errors import RefusalError
 

@@ -4,8 +4,8 @@ import typer
 from typer.core import TyperGroup
 
 from app.schemas.tokens import Role, TokenIn
-from app.services import tokens
-from app.services.access import OPERATOR
+from app.services.auth import tokens
+from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
 from app.settings import Settings
 

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from app.services.opening import open_database
-from app.services.verifying import Verification, verify_ledger
+from app.services.verify import Verification, verify_ledger
 from app.settings import Settings
 
 

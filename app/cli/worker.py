@@ -7,8 +7,8 @@ import typer
 
 def worker() -> None:
     """Run the jobs of costly rounds, one at a time, from the database that the server uses."""
-    from app.background.supervisor import supervising
     from app.logs import configure_logging
+    from app.services.jobs.supervisor import supervising
     from app.services.opening import open_database
     from app.settings import Settings
 

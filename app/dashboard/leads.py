@@ -8,7 +8,7 @@ import pandas as pd
 from app.dashboard.plots.chart import Duel
 from app.dashboard.plots.cumulative import step_starts
 from app.dashboard.wording import number, period, shortened
-from gate.steps import is_classification
+from gate.pairing.steps import is_classification
 from scoring.arrays import FloatArray
 from scoring.labels import Labels, label_text
 from scoring.times import TimeArray, is_calendar

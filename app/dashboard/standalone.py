@@ -8,10 +8,10 @@ from markupsafe import Markup
 from app.dashboard.templating import environment, stylesheet
 from app.dashboard.verdict_view import ranked, verdict_views
 from app.schemas.results import RoundOut
-from app.services.contest import Scored
+from app.services.rounds.score import ScoredRound
 
 
-def render_standalone(answer: RoundOut, scored: Scored) -> str:
+def render_standalone(answer: RoundOut, scored: ScoredRound) -> str:
     style = stylesheet()
     return (
         environment()

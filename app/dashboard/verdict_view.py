@@ -13,7 +13,7 @@ from app.dashboard.plots.slices import SlicePlot, slice_plots
 from app.dashboard.sizes import Size, has_true_zero, size_of
 from app.dashboard.wording import apart
 from app.schemas.results import FitOut, RoundOut, VerdictOut
-from app.services.contest import Scored
+from app.services.rounds.score import ScoredRound
 from gate import Remark, TableRow, pointwise
 
 
@@ -41,7 +41,7 @@ class VerdictView:
 
 
 def verdict_views(
-    answer: RoundOut, verdicts: Sequence[VerdictOut], scored: Scored
+    answer: RoundOut, verdicts: Sequence[VerdictOut], scored: ScoredRound
 ) -> list[VerdictView]:
     """The verdicts share one page's room for plots."""
     rows = pointwise(scored.traces[0], scored.traces[1:], scored.policy)

@@ -14,10 +14,10 @@ from typing import Any
 
 import httpx
 
-from app.services.access import token_hash
+from app.services.auth.access import token_hash
+from app.services.auth.sign_ins import one_time_link
+from app.services.auth.tokens import admin_token, admin_token_file
 from app.services.opening import open_database
-from app.services.sign_ins import one_time_link
-from app.services.tokens import admin_token, admin_token_file
 from app.settings import Settings
 from scoring.errors import DethroneError
 

@@ -1,6 +1,7 @@
 """Datasets, fits, verdicts and rounds as the service gives them back."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Generic, TypeVar
 
 from pydantic import Field, JsonValue
@@ -58,7 +59,18 @@ class FitOut(Record):
     created_at: datetime | None = None
 
 
+class Fate(StrEnum):
+    """What has become of a verdict since its round."""
+
+    WAITING = "waiting"
+    PROMOTED = "promoted"
+    OVERRIDDEN = "overridden"
+    ROLLED_BACK = "rolled_back"
+    STALE = "stale"
+
+
 class VerdictOut(Verdict):
+    fate: Fate | None = Field(None, description="Null while a refusal stands, and in a comparison.")
     id: str | None = None
     round_id: str | None = None
     task: str | None = None

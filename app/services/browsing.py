@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from app.errors import ConflictError
 from app.schemas.results import RoundOut, VerdictOut
 from app.schemas.tasks import LedgerEntry, PolicyVersion
-from app.services.access import Caller
-from app.services.contest import Scored
+from app.services.auth.access import Caller
 from app.services.history import visible_round
 from app.services.promotions import obstacle_to, rollback_target
-from app.services.standing import Standing, standing_of
+from app.services.rounds.score import ScoredRound
+from app.services.state import TaskState, task_state
 from app.storage import browsing, rounds, tasks, traces, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.packing import Unpacker
@@ -38,10 +38,10 @@ class TaskLine:
 
 
 @dataclass(frozen=True)
-class Throne:
+class TaskOverview:
     """Where a task stands, and how it came to."""
 
-    standing: Standing
+    state: TaskState
     rollback_target: str | None
     # The latest, newest first.
     entries: Sequence[LedgerEntry]
@@ -49,12 +49,12 @@ class Throne:
 
     @property
     def position(self) -> int:
-        return self.standing.position
+        return self.state.position
 
 
 @dataclass(frozen=True)
 class TaskHistory:
-    throne: Throne
+    overview: TaskOverview
     # Newest first. Each `older` is the `before` of the next page, if there is one.
     verdicts: Sequence[VerdictLine]
     older_verdicts: int | None
@@ -66,7 +66,7 @@ class TaskHistory:
 class Prospects:
     """What has become of a verdict, and what may still."""
 
-    throne: Throne
+    overview: TaskOverview
     obstacle: ConflictError | None
     promotion: LedgerEntry | None
     # The ledger's position and the policy's version when it was judged.
@@ -82,14 +82,14 @@ def task_version(database: Database, caller: Caller, task: str) -> str:
     """Changes whenever the task's history does."""
     caller.require("reader", task)
     with database.read() as tx:
-        standing, latest = standing_of(tx, task), verdicts.positions(tx, _latest_of(task))
-    return f"{max(latest, default=0)}.{standing.position}.{standing.policy_version}"
+        state, latest = task_state(tx, task), verdicts.positions(tx, _latest_of(task))
+    return f"{max(latest, default=0)}.{state.position}.{state.policy_version}"
 
 
-def throne_of(database: Database, caller: Caller, task: str) -> Throne:
+def task_overview(database: Database, caller: Caller, task: str) -> TaskOverview:
     caller.require("reader", task)
     with database.read() as tx:
-        return _throne(tx, task)
+        return _overview(tx, task)
 
 
 def task_history(
@@ -99,11 +99,11 @@ def task_history(
     # One more than is shown tells whether there is another page, with no count.
     wanted = replace(selection, tasks=[task], newest_first=True, limit=selection.limit + 1)
     with database.read() as tx:
-        throne, found = _throne(tx, task), verdicts.page(tx, wanted)
+        overview, found = _overview(tx, task), verdicts.page(tx, wanted)
         entries = browsing.newest_entries(tx, task, ENTRIES_SHOWN + 1, before=entries_before)
-        lines = _verdict_lines(tx, throne.standing, list(found.values())[: selection.limit])
+        lines = _verdict_lines(tx, overview.state, list(found.values())[: selection.limit])
     return TaskHistory(
-        throne,
+        overview,
         lines,
         list(found)[-2] if len(found) > selection.limit else None,
         entries[:ENTRIES_SHOWN],
@@ -114,10 +114,10 @@ def task_history(
 def prospects_of(database: Database, caller: Caller, verdict: VerdictOut) -> Prospects:
     caller.require("reader", verdict.task)
     with database.read() as tx:
-        throne, key = _throne(tx, str(verdict.task)), rounds.key_of(tx, str(verdict.round_id))
+        overview, key = _overview(tx, str(verdict.task)), rounds.key_of(tx, str(verdict.round_id))
         return Prospects(
-            throne,
-            obstacle_to(tx, throne.standing, verdict),
+            overview,
+            obstacle_to(tx, overview.state, verdict),
             browsing.promotions_of(tx, [str(verdict.id)]).get(str(verdict.id)),
             (key.ledger_position, key.policy_version),
         )
@@ -128,7 +128,7 @@ def find_round(database: Database, caller: Caller, round_id: str) -> RoundOut:
         return visible_round(tx, caller, round_id).answer
 
 
-def scored_verdict(database: Database, caller: Caller, verdict: VerdictOut) -> Scored:
+def scored_verdict(database: Database, caller: Caller, verdict: VerdictOut) -> ScoredRound:
     """The two traces of a verdict; under `common_rows` all of its round's, which chose the rows."""
     with database.read() as tx:
         stored = visible_round(tx, caller, str(verdict.round_id))
@@ -139,7 +139,7 @@ def scored_verdict(database: Database, caller: Caller, verdict: VerdictOut) -> S
             if answer.policy.common_rows or fit.name in (verdict.champion, verdict.challenger)
         ]
         found = traces.by_id(tx, ids)
-        return Scored(answer.policy, tuple(unpacker.unpack(each.manifest) for each in found))
+        return ScoredRound(answer.policy, tuple(unpacker.unpack(each.manifest) for each in found))
 
 
 def _latest_of(task: str) -> Selection:
@@ -147,19 +147,19 @@ def _latest_of(task: str) -> Selection:
 
 
 def _task_line(tx: Transaction, task: str) -> TaskLine:
-    standing = standing_of(tx, task)
+    state = task_state(tx, task)
     last = next(iter(verdicts.page(tx, _latest_of(task)).values()), None)
     if last is None:
-        return TaskLine(task, standing.head, None)
+        return TaskLine(task, state.head, None)
     # A round's verdicts are equally late, so its best one stands for it.
     best = max(verdicts.of_round(tx, str(last.round_id)), key=lambda v: (v.promote, v.delta))
-    return TaskLine(task, standing.head, *_verdict_lines(tx, standing, [best]))
+    return TaskLine(task, state.head, *_verdict_lines(tx, state, [best]))
 
 
 def _verdict_lines(
-    tx: Transaction, standing: Standing, found: Collection[VerdictOut]
+    tx: Transaction, state: TaskState, found: Collection[VerdictOut]
 ) -> list[VerdictLine]:
-    versions = {each.version: each.policy for each in tasks.policy_versions(tx, standing.task)}
+    versions = {each.version: each.policy for each in tasks.policy_versions(tx, state.task)}
     policies = {
         round_id: versions[rounds.key_of(tx, str(round_id)).policy_version]
         for round_id in {each.round_id for each in found}
@@ -167,13 +167,13 @@ def _verdict_lines(
     promoted = browsing.promotions_of(tx, [str(each.id) for each in found])
     return [
         VerdictLine(
-            each, policies[each.round_id], each.id in promoted, not obstacle_to(tx, standing, each)
+            each, policies[each.round_id], each.id in promoted, not obstacle_to(tx, state, each)
         )
         for each in found
     ]
 
 
-def _throne(tx: Transaction, task: str) -> Throne:
-    standing = standing_of(tx, task)
+def _overview(tx: Transaction, task: str) -> TaskOverview:
+    state = task_state(tx, task)
     entries = browsing.newest_entries(tx, task, ENTRIES_SHOWN)
-    return Throne(standing, rollback_target(tx, standing), entries, tasks.policy_versions(tx, task))
+    return TaskOverview(state, rollback_target(tx, state), entries, tasks.policy_versions(tx, task))

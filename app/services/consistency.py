@@ -3,15 +3,15 @@
 import numpy as np
 
 from app.errors import ConflictError
-from app.services.contest import Scored, options_digest
 from app.services.fits import changed, is_model
 from app.services.lineup import Lineup
 from app.services.recalling import Overlap, overlaps
+from app.services.rounds.score import ScoredRound, options_digest
 from app.storage import traces
 from app.storage.database import Transaction
 from app.storage.packing import Unpacker
 from app.storage.traces import StoredTrace
-from gate.gains import gains_between
+from gate.pairing.gains import gains_between
 from scoring.options import Objective
 from scoring.trace import Trace
 
@@ -31,7 +31,7 @@ def check_same_dataset(tx: Transaction, new: StoredTrace) -> None:
         raise changed(new.fit, "these rows marked `in_sample`")
 
 
-def check_other_datasets(tx: Transaction, task: str, lineup: Lineup, scored: Scored) -> None:
+def check_other_datasets(tx: Transaction, task: str, lineup: Lineup, scored: ScoredRound) -> None:
     """One more row or column makes another dataset, but no other rows of the rest."""
     if lineup.rows_digest is None:
         return

@@ -8,13 +8,13 @@ import numpy as np
 from app.errors import NotFoundError
 from app.schemas.results import DatasetOut, SealOut, TrainingRows
 from app.schemas.submissions import DatasetUpload, SealIn
-from app.services import holdouts
-from app.services.access import Caller
-from app.services.intake import Files, take_in_dataset
+from app.services.auth.access import Caller
+from app.services.rounds.parse import Files, take_in_dataset
 from app.storage import datasets, tasks
 from app.storage.database import Database, Transaction
 from app.storage.datasets import Seal
 from app.storage.packing import Packed, Unpacker, pack
+from scoring import holdout
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.times import moment_value, time_values
@@ -56,7 +56,7 @@ def seal_dataset(
     with database.read() as tx:
         dataset = stored_dataset(tx, task, dataset_id)
     if request.holdout_after is not None:
-        dataset = holdouts.split(dataset, request.holdout_after)
+        dataset = holdout.split(dataset, request.holdout_after)
     if dataset.holdout_after is None:
         raise RefusalError("bad_holdout", "Say where the holdout begins, with `holdout_after`.")
     if dataset.held_out.all():

@@ -10,9 +10,9 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 from app.errors import ConflictError, NotFoundError
 from app.schemas.results import FitOut
 from app.schemas.submissions import FitIn
-from app.services.access import Caller
+from app.services.auth.access import Caller
 from app.services.datasets import stored_seal
-from app.services.intake import Entrant, entrant, restated
+from app.services.rounds.parse import Entrant, entrant, restated
 from app.storage import fits, tasks, traces
 from app.storage.database import Database, Transaction
 from app.storage.fits import StoredFit

@@ -5,8 +5,8 @@ from dataclasses import replace
 from app.errors import NotFoundError, UnavailableError
 from app.schemas.results import Page, RoundOut, VerdictOut
 from app.schemas.tasks import LedgerEntry
-from app.services.access import Caller
-from app.services.contest import Scored
+from app.services.auth.access import Caller
+from app.services.rounds.score import ScoredRound
 from app.storage import ledger, rounds, sequences, tasks, traces, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.packing import Unpacker
@@ -63,13 +63,13 @@ def round_of_verdict(
         return visible_round(tx, caller, str(verdict.round_id)).answer, verdict
 
 
-def scored_round(database: Database, caller: Caller, round_id: str) -> Scored:
+def scored_round(database: Database, caller: Caller, round_id: str) -> ScoredRound:
     """The traces that the round was judged on."""
     with database.read() as tx:
         stored = visible_round(tx, caller, round_id)
         unpacker = Unpacker(tx, stored.key.task)
         manifests = [trace.manifest for trace in traces.by_id(tx, stored.trace_ids)]
-        return Scored(stored.answer.policy, tuple(map(unpacker.unpack, manifests)))
+        return ScoredRound(stored.answer.policy, tuple(map(unpacker.unpack, manifests)))
 
 
 def list_rounds(

@@ -6,10 +6,10 @@ from app.errors import ConflictError, NotFoundError
 from app.schemas.results import FitOut, VerdictOut
 from app.schemas.submissions import FitIn, Origin
 from app.schemas.tasks import Change, EntryKind, LedgerEntry, PromotionIn, RollbackIn
-from app.services.access import Caller
-from app.services.events import announce_change
+from app.services.auth.access import Caller
 from app.services.fits import register_spec, stored_fit
-from app.services.standing import Standing, standing_of
+from app.services.state import TaskState, task_state
+from app.services.webhooks.events import announce_change
 from app.storage import fits, ledger, rounds, verdicts
 from app.storage.database import Database, Transaction
 
@@ -28,24 +28,24 @@ def promote(
     if request.fit is not None:
         caller.require("admin", doing="An override")
     with database.write() as tx:
-        standing, request = standing_of(tx, task, lock=True), _by_name(tx, task, request)
+        state, request = task_state(tx, task, lock=True), _by_name(tx, task, request)
         if repeated := _repeated(tx, task, idempotency_key, request):
             return repeated, False
         if request.fit is not None:
-            return _override(tx, caller, standing, request, request.fit, idempotency_key), True
+            return _override(tx, caller, state, request, request.fit, idempotency_key), True
         verdict = verdicts.find(tx, str(request.verdict_id))
         if verdict is None or verdict.task != task:
             raise NotFoundError("verdict_not_found", f"Task '{task}' has no such verdict.")
-        stands = _change_that_stands(tx, standing.head)
+        stands = _change_that_stands(tx, state.head)
         if stands is not None and stands.verdict_id == verdict.id:
             return stands, False
-        if obstacle := obstacle_to(tx, standing, verdict):
+        if obstacle := obstacle_to(tx, state, verdict):
             raise obstacle
-        _check_expectations(standing, request)
+        _check_expectations(state, request)
         entry = _append(
             tx,
             caller,
-            standing,
+            state,
             "gate",
             stored_fit(tx, task, verdict.challenger).summary,
             request,
@@ -66,38 +66,38 @@ def roll_back(
 ) -> tuple[LedgerEntry, bool]:
     caller.require("promoter", task)
     with database.write() as tx:
-        standing, request = standing_of(tx, task, lock=True), _by_name(tx, task, request)
+        state, request = task_state(tx, task, lock=True), _by_name(tx, task, request)
         if repeated := _repeated(tx, task, idempotency_key, request):
             return repeated, False
-        _check_expectations(standing, request)
-        undone = _change_that_stands(tx, standing.head)
+        _check_expectations(state, request)
+        undone = _change_that_stands(tx, state.head)
         if undone is None or undone.previous_champion is None:
             raise ConflictError(
                 "nothing_to_roll_back",
-                f"'{standing.champion}' is the first champion of '{task}'; none came before.",
+                f"'{state.champion}' is the first champion of '{task}'; none came before.",
             )
         restored = stored_fit(tx, task, undone.previous_champion).summary
         marks = {"undoes": undone.position, "idempotency_key": idempotency_key}
-        return _append(tx, caller, standing, "rollback", restored, request, **marks), True
+        return _append(tx, caller, state, "rollback", restored, request, **marks), True
 
 
 def record_bootstrap(
     tx: Transaction, caller: Caller, task: str, fit: FitOut, origin: Origin
 ) -> LedgerEntry:
     change = Change(**dict(origin), reason="The champion of the task's first round.")
-    return _append(tx, caller, standing_of(tx, task), "bootstrap", fit, change)
+    return _append(tx, caller, task_state(tx, task), "bootstrap", fit, change)
 
 
-def obstacle_to(tx: Transaction, standing: Standing, verdict: VerdictOut) -> ConflictError | None:
+def obstacle_to(tx: Transaction, state: TaskState, verdict: VerdictOut) -> ConflictError | None:
     """Why this verdict cannot be promoted now, if it cannot."""
     if not verdict.promote:
         return ConflictError("verdict_refused", f"The gate refused this one. {verdict.summary}")
     judged = rounds.key_of(tx, str(verdict.round_id))
-    head = standing.head
+    head = state.head
     if head is not None and head.position != judged.ledger_position:
         since = f"'{head.champion}' became the champion ({head.kind}, by {head.actor})"
-    elif standing.policy_version != judged.policy_version:
-        since = f"the policy went from version {judged.policy_version} to {standing.policy_version}"
+    elif state.policy_version != judged.policy_version:
+        since = f"the policy went from version {judged.policy_version} to {state.policy_version}"
     else:
         return None
     return ConflictError(
@@ -105,34 +105,34 @@ def obstacle_to(tx: Transaction, standing: Standing, verdict: VerdictOut) -> Con
     )
 
 
-def rollback_target(tx: Transaction, standing: Standing) -> str | None:
+def rollback_target(tx: Transaction, state: TaskState) -> str | None:
     """Whom a rollback would restore."""
-    stands = _change_that_stands(tx, standing.head)
+    stands = _change_that_stands(tx, state.head)
     return stands.previous_champion if stands else None
 
 
 def _override(
     tx: Transaction,
     caller: Caller,
-    standing: Standing,
+    state: TaskState,
     request: PromotionIn,
     named: FitIn | str,
     idempotency_key: str | None,
 ) -> LedgerEntry:
-    if request.expected_champion is None and standing.champion is not None:
+    if request.expected_champion is None and state.champion is not None:
         raise ConflictError(
             "champion_mismatch",
-            f"An override must give the champion, '{standing.champion}', as `expected_champion`.",
+            f"An override must give the champion, '{state.champion}', as `expected_champion`.",
         )
-    _check_expectations(standing, request)
+    _check_expectations(state, request)
     if isinstance(named, str):
-        fit = stored_fit(tx, standing.task, named).summary
+        fit = stored_fit(tx, state.task, named).summary
     else:
-        fit, _ = register_spec(tx, standing.task, named)
-    if fit.name == standing.champion:
+        fit, _ = register_spec(tx, state.task, named)
+    if fit.name == state.champion:
         raise ConflictError("already_champion", f"'{fit.name}' is the champion already.")
-    kind: EntryKind = "override" if standing.head else "bootstrap"
-    return _append(tx, caller, standing, kind, fit, request, idempotency_key=idempotency_key)
+    kind: EntryKind = "override" if state.head else "bootstrap"
+    return _append(tx, caller, state, kind, fit, request, idempotency_key=idempotency_key)
 
 
 def _by_name(tx: Transaction, task: str, request: ChangeT) -> ChangeT:
@@ -147,18 +147,18 @@ def _name_of(tx: Transaction, task: str, fit: FitIn | str) -> str:
     return stored.summary.name if stored else given
 
 
-def _check_expectations(standing: Standing, request: Change) -> None:
-    head = standing.head
+def _check_expectations(state: TaskState, request: Change) -> None:
+    head = state.head
     now = (
         f"'{head.champion}' is the champion ({head.kind}, by {head.actor})"
         if head
         else "the task has no champion"
     )
-    if request.expected_champion not in (None, standing.champion):
+    if request.expected_champion not in (None, state.champion):
         raise ConflictError(
             "champion_mismatch", f"Nothing changed: {now}, not '{request.expected_champion}'."
         )
-    if request.expected_position not in (None, standing.position):
+    if request.expected_position not in (None, state.position):
         raise ConflictError(
             "champion_mismatch", f"Nothing changed: the ledger has moved on, and {now}."
         )
@@ -194,17 +194,17 @@ def _repeated(
 def _append(
     tx: Transaction,
     caller: Caller,
-    standing: Standing,
+    state: TaskState,
     kind: EntryKind,
     fit: FitOut,
     change: Change,
     **marks: Any,
 ) -> LedgerEntry:
     fields = {
-        "task": standing.task,
+        "task": state.task,
         "kind": kind,
         "champion": fit.name,
-        "previous_champion": standing.champion,
+        "previous_champion": state.champion,
         "artifact_uri": fit.artifact_uri,
         "artifact_digest": fit.artifact_digest,
         "actor": caller.name,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.schemas.results import FitOut
-from app.services.contest import Contender
+from app.services.rounds.score import Contender
 from app.storage import datasets, traces
 from app.storage.database import Transaction
 from app.storage.packing import Unpacker

@@ -7,7 +7,6 @@ import numpy as np
 
 from app.schemas.results import FitOut
 from app.schemas.submissions import FitIn
-from app.services.contest import Contender
 from app.services.datasets import id_of, stored_seal
 from app.services.fits import (
     changed,
@@ -18,8 +17,9 @@ from app.services.fits import (
     source_of,
     summary_of,
 )
-from app.services.intake import Entrant, restated
 from app.services.recalling import best_of, nearest, overlaps, recalled
+from app.services.rounds.parse import Entrant, restated
+from app.services.rounds.score import Contender
 from app.storage import fits, traces
 from app.storage.database import Transaction
 from app.storage.fits import StoredFit

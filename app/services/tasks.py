@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from app.errors import NotFoundError
 from app.schemas.tasks import ChampionOut, LedgerEntry, PolicyVersion, TaskIn, TaskOut
-from app.services.access import Caller
+from app.services.auth.access import Caller
 from app.services.fits import stored_fit
 from app.storage import datasets, ledger, tasks
 from app.storage.database import Database, Transaction

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from gate.checks.base import Check, Finding, Objection
-from gate.pair import Pair
+from gate.pairing.pair import Pair
 from gate.resolution import at_one_resolution, needs_levelling
-from gate.reuse import Standing
+from gate.reuse.accounting import Standing
 from gate.stats.swapping import block_length, chance_excess
 from gate.testing import shifted_test
 from gate.wording import amount, p_text

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from gate.checks.base import Check, Finding, Remark
-from gate.pair import Pair
-from gate.reuse import Standing
-from gate.slicing import Slicing
+from gate.pairing.pair import Pair
+from gate.pairing.slicing import Slicing
+from gate.reuse.accounting import Standing
 from gate.wording import amount
 from scoring.arrays import FloatArray, IntArray
 from scoring.labels import Labels

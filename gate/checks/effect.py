@@ -1,8 +1,8 @@
 """The effect floor: is the gain large enough to be worth a change?"""
 
 from gate.checks.base import Check, Finding, Objection
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.wording import amount
 from scoring.wire import Number, Record
 

@@ -3,8 +3,8 @@
 import math
 
 from gate.checks.base import Check, Finding, Objection
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.wording import amount
 from scoring.wire import Number, Record
 

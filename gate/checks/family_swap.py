@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from gate.checks.base import Check, Finding, Objection, Remark
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.wording import amount, p_text
 from scoring.arrays import FloatArray
 from scoring.wire import Number, Record

@@ -3,9 +3,9 @@
 import math
 
 from gate.checks.base import Check, Finding, Objection
-from gate.gains import direction, gains_between
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.gains import direction, gains_between
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.testing import paired_test, shifted_test
 from gate.wording import amount, p_text
 from scoring.objectives import mean_score

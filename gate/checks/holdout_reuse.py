@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from gate.checks.base import Check, Finding, Objection
-from gate.pair import Pair
-from gate.reuse import Standing, is_a_try
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing, is_a_try
 from gate.wording import p_text
 from scoring.wire import Number, Record
 

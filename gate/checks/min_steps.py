@@ -1,8 +1,8 @@
 """Were there enough steps for a test to be believed?"""
 
 from gate.checks.base import Check, Finding, Objection
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.wording import counted
 from scoring.wire import Record
 

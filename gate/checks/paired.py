@@ -4,11 +4,11 @@ import math
 from typing import Literal
 
 from gate.checks.base import Check, Finding, Objection, Remark
-from gate.gains import Gains
-from gate.pair import Pair
+from gate.pairing.gains import Gains
+from gate.pairing.pair import Pair
+from gate.pairing.steps import Unit
 from gate.persistence import Persistence, excess_persistence
-from gate.reuse import Standing
-from gate.steps import Unit
+from gate.reuse.accounting import Standing
 from gate.testing import tested_steps
 from gate.wording import amount, counted, p_text
 from scoring.wire import Number, Record

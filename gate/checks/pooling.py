@@ -1,8 +1,8 @@
 """Does the win survive the number of challengers in the round?"""
 
 from gate.checks.base import Check, Finding, Objection
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.wording import counted, p_text
 from scoring.wire import Number, Record
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from gate.checks.base import Check, Finding
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.stats.means import critical_t, needed_t
 from gate.stats.variance import cosine_terms
 from gate.wording import amount, counted

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from gate.checks.base import Check, Finding, Objection, Remark
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from gate.wording import amount, counted
 from scoring.objectives import mean_score
 from scoring.wire import Number, Record

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gate.checks.base import Check, Finding, Objection, Remark
-from gate.gains import Gains
 from gate.multiplicity import holm
-from gate.pair import Pair
-from gate.reuse import Standing
-from gate.slicing import SliceTests, Slicing, slice_tests
+from gate.pairing.gains import Gains
+from gate.pairing.pair import Pair
+from gate.pairing.slicing import SliceTests, Slicing, slice_tests
+from gate.reuse.accounting import Standing
 from gate.wording import amount, counted, p_text
 from scoring.arrays import BoolArray, FloatArray
 from scoring.wire import Number, Record

@@ -1,8 +1,8 @@
 """Were the scores held out? Also records what each fit says of itself."""
 
 from gate.checks.base import Check, Finding, Objection
-from gate.pair import Pair
-from gate.reuse import Standing
+from gate.pairing.pair import Pair
+from gate.reuse.accounting import Standing
 from scoring.times import moment_value
 from scoring.trace import Conditioning, Provenance, Trace
 from scoring.wire import Record

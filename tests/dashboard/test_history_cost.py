@@ -4,10 +4,11 @@ from sqlalchemy import text
 
 from app.schemas.submissions import RoundIn
 from app.schemas.tasks import TaskIn
-from app.services import browsing, rounds, tasks
-from app.services.access import OPERATOR
-from app.services.intake import no_files
+from app.services import browsing, tasks
+from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
+from app.services.rounds import submit
+from app.services.rounds.parse import no_files
 from app.settings import Settings
 from app.storage.verdicts import Selection
 from tests.support.tasks import first_round
@@ -42,8 +43,8 @@ def test_a_page_of_history_costs_the_same_with_many_verdicts(tmp_path):
     with open_database(Settings(home=tmp_path, database_url=None)) as database:
         tasks.create_task(database, OPERATOR, TaskIn(name="long"))
         request = RoundIn.model_validate(first_round())
-        rounds.play_round(
-            database, rounds.plan_round(database, OPERATOR, "long", request, no_files)
+        submit.play_round(
+            database, submit.plan_round(database, OPERATOR, "long", request, no_files)
         )
         few, many = steps_with(database, 2, 100), steps_with(database, 101, 10_000)
     assert 0 < many < 1.1 * few

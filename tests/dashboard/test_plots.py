@@ -11,7 +11,7 @@ from app.dashboard.plots.thinning import envelope, extremes, one_per_cell
 from app.dashboard.standalone import render_standalone
 from app.dashboard.verdict_view import verdict_views
 from app.schemas.results import FitOut
-from app.services import contest
+from app.services.rounds import score
 from gate import Policy, judge
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
@@ -34,10 +34,10 @@ def judged(rows, metadata=None):
         values = median[:, None] + [-1.6, 0, 1.6]
         candidate = Candidate(name, Quantiles(levels=[0.05, 0.5, 0.95], values=values))
         fit = FitOut(name=name, metadata=metadata or {})
-        contenders.append(contest.Contender(fit, candidate, dataset))
-    scored = contest.score_all(contenders, Policy())
+        contenders.append(score.Contender(fit, candidate, dataset))
+    scored = score.score_all(contenders, Policy())
     judgement = judge(scored.traces[0], scored.traces[1:], scored.policy)
-    return contest.answer(contenders, scored.policy, judgement, dataset, []), scored
+    return score.answer(contenders, scored.policy, judgement, dataset, []), scored
 
 
 def key(codes, prefix=""):

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import make_url
 
 from app.errors import UnauthenticatedError
-from app.services import sign_ins
-from app.services.access import OPERATOR, Authenticator, token_hash
+from app.services.auth import sign_ins
+from app.services.auth.access import OPERATOR, Authenticator, token_hash
 from app.services.opening import open_database
 from app.settings import Settings
 from tests.support.pages import send, shown, sign_in

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gate import Policy, judge
-from gate.recurrence import unmatched_by_chance
+from gate.reuse.recurrence import unmatched_by_chance
 from scoring.kinds import Distribution, Probabilities, Samples
 from tests.support.judged import codes, gains_with_p, given, normal, traced
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import app
-from app.services.job_running import MAX_INTERRUPTIONS
+from app.services.jobs.running import MAX_INTERRUPTIONS
 from tests.support import postgres
 from tests.support.jobs import (
     ENDLESS,

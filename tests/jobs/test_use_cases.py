@@ -10,12 +10,13 @@ from sqlalchemy import func, insert, make_url, select, update
 from app.errors import ConflictError, UnavailableError
 from app.schemas.jobs import Job
 from app.schemas.tasks import TaskIn
-from app.services import job_running, jobs, tasks
-from app.services.access import OPERATOR
-from app.services.job_requests import SentRound, restore
-from app.services.job_running import MAX_INTERRUPTIONS, open_jobs, run_job, take_back, vouch_for
+from app.services import tasks
+from app.services.auth.access import OPERATOR
+from app.services.jobs import lifecycle, running
+from app.services.jobs.requests import SentRound, restore
+from app.services.jobs.running import MAX_INTERRUPTIONS, open_jobs, run_job, take_back, vouch_for
 from app.services.opening import open_database
-from app.services.recording import Record
+from app.services.rounds.store import Record
 from app.settings import Settings
 from app.storage import jobs as stored_jobs
 from app.storage import tables
@@ -40,11 +41,11 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 def submit(database, body=None, folder=None):
     sent = SentRound(json.dumps(body or sir_round()).encode(), folder)
-    return jobs.submit_round(database, OPERATOR, "flu", sent, threshold_seconds=0)
+    return lifecycle.submit_round(database, OPERATOR, "flu", sent, threshold_seconds=0)
 
 
 def current(database, job):
-    return jobs.get_job(database, OPERATOR, "flu", job.id)
+    return lifecycle.get_job(database, OPERATOR, "flu", job.id)
 
 
 def count(database, table):
@@ -82,7 +83,7 @@ def test_retries_share_one_job_and_then_its_round(database):
     assert (answer.id, is_new) == (done.round_id, False)
     assert (count(database, tables.rounds), count(database, stored_jobs.job_files)) == (1, 0)
     with pytest.raises(ConflictError, match="too late"):
-        jobs.cancel_job(database, OPERATOR, "flu", job.id)
+        lifecycle.cancel_job(database, OPERATOR, "flu", job.id)
 
 
 @on_sqlite
@@ -94,7 +95,9 @@ def test_a_request_is_judged_anew_under_a_new_policy(database):
 
 def test_a_cancel_that_races_the_commit_stores_nothing(database, monkeypatch):
     job = submit(database)
-    just_before_the_commit(monkeypatch, lambda: jobs.cancel_job(database, OPERATOR, "flu", job.id))
+    just_before_the_commit(
+        monkeypatch, lambda: lifecycle.cancel_job(database, OPERATOR, "flu", job.id)
+    )
 
     run_job(database, job.id, "a")
 
@@ -138,7 +141,7 @@ def test_only_deaths_count_towards_failure(database):
 @on_sqlite
 def test_a_crash_fails_the_job_and_keeps_its_details_in_the_log(database, monkeypatch, caplog):
     job = submit(database)
-    monkeypatch.setattr(job_running, "play_round", lambda *_: {}["a secret"])
+    monkeypatch.setattr(running, "play_round", lambda *_: {}["a secret"])
     run_job(database, job.id, "a")
     failure = current(database, job).failure
     assert failure.code == "internal_error"
@@ -231,7 +234,7 @@ def test_a_long_wait_is_explained(database):
 
 @on_sqlite
 def test_a_task_holds_only_so_many_unfinished_jobs(database, monkeypatch):
-    monkeypatch.setattr(jobs, "MAX_OPEN_JOBS", 1)
+    monkeypatch.setattr(lifecycle, "MAX_OPEN_JOBS", 1)
     job = submit(database)
     with pytest.raises(ConflictError, match="unfinished jobs"):
         submit(database, sir_round(beta=2.1))
@@ -240,7 +243,7 @@ def test_a_task_holds_only_so_many_unfinished_jobs(database, monkeypatch):
 
 @on_sqlite
 def test_a_job_that_waits_for_the_database_says_why_once(database, monkeypatch, caplog):
-    job, plan, outages = submit(database), job_running.plan_round, ["disk gone"] * 3
+    job, plan, outages = submit(database), running.plan_round, ["disk gone"] * 3
 
     def plan_when_back(*arguments):
         if outages:
@@ -249,8 +252,8 @@ def test_a_job_that_waits_for_the_database_says_why_once(database, monkeypatch, 
             raise error
         return plan(*arguments)
 
-    monkeypatch.setattr(job_running, "plan_round", plan_when_back)
-    monkeypatch.setattr(job_running, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(running, "plan_round", plan_when_back)
+    monkeypatch.setattr(running, "_RETRY_SECONDS", 0)
     run_job(database, job.id, "worker")
     assert current(database, job).status == "succeeded"
     assert caplog.text.count("disk gone") == 1

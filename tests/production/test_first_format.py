@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.services import contest, history, replaying
-from app.services.access import OPERATOR
-from app.services.moving import import_from
+from app.services import history
+from app.services.auth.access import OPERATOR
+from app.services.backup import import_from
 from app.services.opening import open_database
+from app.services.rounds import replay, score
 from app.settings import Settings
 from gate import judge
 
@@ -31,10 +32,10 @@ def database(tmp_path, database_url):
 
 @pytest.mark.parametrize("task", ["counts", "classes", "series"])
 def test_rounds_traces_and_predictions_come_back(database, task):
-    ((then, contenders),) = replaying.stored_rounds(database, task)
+    ((then, contenders),) = replay.stored_rounds(database, task)
     kept = history.scored_round(database, OPERATOR, then.id).traces
     unscored = [replace(contender, stored_trace=None) for contender in contenders]
-    anew = contest.score_all(unscored, then.policy).traces
+    anew = score.score_all(unscored, then.policy).traces
 
     deltas = [verdict.delta for verdict in then.verdicts]
     for traces in (kept, anew):

@@ -7,12 +7,13 @@ from alembic.runtime.migration import MigrationContext
 from app.errors import ConflictError
 from app.schemas.submissions import RoundIn
 from app.schemas.tasks import PromotionIn, RollbackIn, TaskIn
-from app.services import promotions, rounds, tasks
-from app.services.access import OPERATOR
-from app.services.intake import no_files
-from app.services.moving import export_to, import_from
+from app.services import promotions, tasks
+from app.services.auth.access import OPERATOR
+from app.services.backup import export_to, import_from
 from app.services.opening import open_database
-from app.services.verifying import verify_ledger
+from app.services.rounds import submit
+from app.services.rounds.parse import no_files
+from app.services.verify import verify_ledger
 from app.settings import Settings
 from app.storage import ledger
 from app.storage.copying import whole_schema
@@ -26,8 +27,8 @@ def database(database_url):
     """With three ledger entries: a bootstrap, a promotion and a rollback."""
     with open_database(Settings(database_url=database_url)) as database:
         tasks.create_task(database, OPERATOR, TaskIn(name="t"))
-        plan = rounds.plan_round(database, OPERATOR, "t", RoundIn(**first_round()), no_files)
-        (verdict,) = rounds.play_round(database, plan)[0].verdicts
+        plan = submit.plan_round(database, OPERATOR, "t", RoundIn(**first_round()), no_files)
+        (verdict,) = submit.play_round(database, plan)[0].verdicts
         promotions.promote(database, OPERATOR, "t", PromotionIn(verdict_id=verdict.id))
         promotions.roll_back(
             database, OPERATOR, "t", RollbackIn(reason="No.", expected_champion="v2")

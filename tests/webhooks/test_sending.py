@@ -13,12 +13,13 @@ from standardwebhooks import Webhook
 from app.schemas.submissions import RoundIn
 from app.schemas.tasks import TaskIn
 from app.schemas.webhooks import WebhookIn
-from app.services import tasks, webhook_sending, webhooks
-from app.services.access import OPERATOR
-from app.services.intake import no_files
+from app.services import tasks
+from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
-from app.services.rounds import plan_round, play_round
-from app.services.webhook_sending import deliver_next
+from app.services.rounds.parse import no_files
+from app.services.rounds.submit import plan_round, play_round
+from app.services.webhooks import registration, sending
+from app.services.webhooks.sending import deliver_next
 from app.settings import Settings
 from app.storage import webhooks as stored
 from tests.support.receiver import BODY, SLOW_BODY, SLOW_HEADERS, Receiver
@@ -35,7 +36,7 @@ class Outbox:
     def register(self, url):
         request = WebhookIn(url=url, events=["verdict.created"])
         allowed = self.settings.webhook_allowed_networks
-        self.webhook = webhooks.create_webhook(self.database, OPERATOR, request, allowed)
+        self.webhook = registration.create_webhook(self.database, OPERATOR, request, allowed)
 
     def play(self, challengers=1, on_stored=None):
         fits = [point_fit(f"c{n}", 1 + n / 100) for n in range(challengers)]
@@ -60,7 +61,9 @@ class Outbox:
 
     @property
     def deliveries(self):
-        return webhooks.list_deliveries(self.database, OPERATOR, self.webhook.id, None, None, 100)
+        return registration.list_deliveries(
+            self.database, OPERATOR, self.webhook.id, None, None, 100
+        )
 
 
 @pytest.fixture
@@ -132,7 +135,7 @@ def test_gone_disables_the_webhook(outbox):
         outbox.play(challengers=3)
         assert not outbox.attempt()
     assert [each.status for each in outbox.deliveries] == ["failed"] * 2
-    assert webhooks.get_webhook(outbox.database, OPERATOR, outbox.webhook.id).disabled_at
+    assert registration.get_webhook(outbox.database, OPERATOR, outbox.webhook.id).disabled_at
 
 
 @on_sqlite
@@ -189,7 +192,7 @@ def test_a_name_is_looked_up_once_and_its_certificate_is_checked(outbox, tmp_pat
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
     trusting = ssl.create_default_context(cafile=tmp_path / "cert.pem")
-    monkeypatch.setattr(webhook_sending, "_trusted_certificates", lambda: trusting)
+    monkeypatch.setattr(sending, "_trusted_certificates", lambda: trusting)
     lookups, errors = [], []
 
     def resolve(host):

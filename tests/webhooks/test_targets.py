@@ -7,7 +7,7 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from app.services.webhook_targets import checked_target
+from app.services.webhooks.targets import checked_target
 from app.settings import Settings
 from scoring.errors import RefusalError
 

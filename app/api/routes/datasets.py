@@ -9,7 +9,7 @@ from app.api.parameters import Reference
 from app.schemas.results import DatasetOut, Listing, SealOut
 from app.schemas.submissions import DatasetUpload, SealIn
 from app.services import datasets
-from app.services.access import Caller
+from app.services.auth.access import Caller
 from app.storage.database import Database
 
 router = APIRouter(prefix="/tasks/{task}/datasets", tags=["datasets"])

@@ -9,7 +9,7 @@ from app.api.parameters import Reference
 from app.schemas.results import FitOut, Listing
 from app.schemas.submissions import FitIn
 from app.services import fits
-from app.services.access import Caller
+from app.services.auth.access import Caller
 from app.storage.database import Database
 
 router = APIRouter(prefix="/tasks/{task}/fits", tags=["fits"])

@@ -8,7 +8,7 @@ from app.api.polling import After, Limit
 from app.api.problems import Problem, problem_of
 from app.schemas.jobs import Failure, Job, JobFacts, JobStatus
 from app.schemas.results import Page
-from app.services import jobs
+from app.services.jobs import lifecycle
 from scoring.errors import DethroneError, RefusalError
 
 router = APIRouter(prefix="/tasks/{task}/jobs", tags=["jobs"])
@@ -38,19 +38,19 @@ def list_jobs(
     after: After = 0,
     limit: Limit = 100,
 ) -> Page[JobOut]:
-    page = jobs.list_jobs(database, caller, task, status, after, limit)
+    page = lifecycle.list_jobs(database, caller, task, status, after, limit)
     return Page[JobOut](items=list(map(_shown, page.items)), next=page.next)
 
 
 @router.get("/{id}")
 def get_job(caller: Reader, task: Reference, id: Reference, database: Db) -> JobOut:
-    return _shown(jobs.get_job(database, caller, task, id))
+    return _shown(lifecycle.get_job(database, caller, task, id))
 
 
 @router.post("/{id}/cancel")
 def cancel_job(caller: Submitter, task: Reference, id: Reference, database: Db) -> JobOut:
     """A cancelled job stores no round. One that has succeeded or failed answers 409."""
-    return _shown(jobs.cancel_job(database, caller, task, id))
+    return _shown(lifecycle.cancel_job(database, caller, task, id))
 
 
 def accepted(job: Job) -> Response:

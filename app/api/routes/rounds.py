@@ -12,10 +12,11 @@ from app.limits import MAX_COMPARE_SECONDS
 from app.schemas.jobs import Job
 from app.schemas.results import Page, RoundOut
 from app.schemas.submissions import CompareIn, RoundIn
-from app.services import history, jobs
-from app.services.access import Caller
-from app.services.compare import prepare_comparison
-from app.services.job_requests import SentRound
+from app.services import history
+from app.services.auth.access import Caller
+from app.services.jobs import lifecycle
+from app.services.jobs.requests import SentRound
+from app.services.rounds.compare import prepare_comparison
 from app.storage.database import Database
 
 router = APIRouter(tags=["rounds"])
@@ -32,7 +33,7 @@ async def compare(
 
 def _compare(_database: Database, upload: Upload[CompareIn]) -> RoundOut:
     comparison = prepare_comparison(upload.parse(), upload.files)
-    comparison.bill.refuse_over(MAX_COMPARE_SECONDS, "submit it to a task, or compare offline")
+    comparison.cost.refuse_over(MAX_COMPARE_SECONDS, "submit it to a task, or compare offline")
     return comparison.run()[0]
 
 
@@ -63,7 +64,7 @@ async def submit_round(
 def _submit(
     database: Database, caller: Caller, task: str, upload: Upload[RoundIn], threshold: float
 ) -> Job | tuple[RoundOut, bool]:
-    return jobs.submit_round(
+    return lifecycle.submit_round(
         database, caller, task, SentRound(upload.body, upload.folder), threshold
     )
 

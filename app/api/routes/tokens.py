@@ -7,7 +7,7 @@ from app.api.context import Admin, Db
 from app.api.parameters import Reference
 from app.schemas.results import Listing
 from app.schemas.tokens import NewToken, TokenIn, TokenOut
-from app.services import tokens
+from app.services.auth import tokens
 
 router = APIRouter(prefix="/tokens", tags=["tokens"])
 _TOKEN = Json(TokenIn)

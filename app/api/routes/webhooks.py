@@ -9,7 +9,7 @@ from app.api.polling import Limit
 from app.schemas.results import Listing
 from app.schemas.text import LINE_PATTERN
 from app.schemas.webhooks import Delivery, DeliveryStatus, NewWebhook, WebhookIn, WebhookOut
-from app.services import webhooks
+from app.services.webhooks import registration
 
 router = APIRouter(prefix="/webhooks", tags=["webhooks"])
 _WEBHOOK = Json(WebhookIn)
@@ -24,23 +24,23 @@ def create_webhook(
     caller: Admin, body: Annotated[WebhookIn, Depends(_WEBHOOK)], database: Db, request: Request
 ) -> NewWebhook:
     allowed = context_of(request).settings.webhook_allowed_networks
-    return webhooks.create_webhook(database, caller, body, allowed)
+    return registration.create_webhook(database, caller, body, allowed)
 
 
 @router.get("")
 def list_webhooks(caller: Admin, database: Db) -> Listing[WebhookOut]:
-    return Listing(items=webhooks.list_webhooks(database, caller))
+    return Listing(items=registration.list_webhooks(database, caller))
 
 
 @router.get("/{id}")
 def get_webhook(caller: Admin, id: Reference, database: Db) -> WebhookOut:
-    return webhooks.get_webhook(database, caller, id)
+    return registration.get_webhook(database, caller, id)
 
 
 @router.delete("/{id}")
 def delete_webhook(caller: Admin, id: Reference, database: Db) -> WebhookOut:
     """Its deliveries go with it, sent or not."""
-    return webhooks.delete_webhook(database, caller, id)
+    return registration.delete_webhook(database, caller, id)
 
 
 @router.get("/{id}/deliveries")
@@ -53,4 +53,4 @@ def list_deliveries(
     limit: Limit = 100,
 ) -> Listing[Delivery]:
     """Newest first."""
-    return Listing(items=webhooks.list_deliveries(database, caller, id, status, before, limit))
+    return Listing(items=registration.list_deliveries(database, caller, id, status, before, limit))

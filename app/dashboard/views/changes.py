@@ -21,8 +21,8 @@ from app.schemas.parsing import invalid_request
 from app.schemas.results import RoundOut, VerdictOut
 from app.schemas.tasks import Change, LedgerEntry, PromotionIn, RollbackIn
 from app.services import browsing, fits, history, promotions
-from app.services.access import Caller
-from app.services.browsing import Throne
+from app.services.auth.access import Caller
+from app.services.browsing import TaskOverview
 from app.storage.database import Database
 from app.storage.verdicts import Selection
 from scoring.errors import DethroneError, RefusalError
@@ -55,17 +55,17 @@ class _Dialogue:
     recent: Sequence[VerdictOut] = ()
 
     def ask(self, form: Mapping[str, str], error: DethroneError | None = None) -> Response:
-        throne = self._throne()
-        policy_holds = self.policy_version in (None, throne.standing.policy_version)
-        if throne.position != self.seen or not policy_holds:
-            return self._stale(throne)
+        overview = self._overview()
+        policy_holds = self.policy_version in (None, overview.state.policy_version)
+        if overview.position != self.seen or not policy_holds:
+            return self._stale(overview)
         name = self.verdict.challenger if self.verdict else None
-        name = throne.rollback_target if self.action == "rollback" else name
+        name = overview.rollback_target if self.action == "rollback" else name
         return page(
             self.request,
             f"{self.action}.html",
             422 if error else 200,
-            throne=throne,
+            overview=overview,
             successor=name and fits.get_fit(self.database, self.caller, self.task, name),
             answer=self.answer,
             verdict=self.verdict,
@@ -88,17 +88,17 @@ class _Dialogue:
             change = _change(model, form, expected_position=self.seen, **fields)
             entry, _ = use_case(self.database, self.caller, self.task, change, key)
         except (ConflictError, NotFoundError, RefusalError) as error:
-            return self._stale(self._throne()) if error.code in _STALE else self.ask(form, error)
+            return self._stale(self._overview()) if error.code in _STALE else self.ask(form, error)
         if entry.idempotency_key != key:
-            return self._stale(self._throne())
+            return self._stale(self._overview())
         return redirect(self.request, with_query(f"/tasks/{self.task}", changed=entry.position))
 
-    def _throne(self) -> Throne:
-        return browsing.throne_of(self.database, self.caller, self.task)
+    def _overview(self) -> TaskOverview:
+        return browsing.task_overview(self.database, self.caller, self.task)
 
-    def _stale(self, throne: Throne) -> Response:
-        since = (self.seen, self.policy_version or throne.standing.policy_version)
-        return page(self.request, "stale.html", 409, throne=throne, since=since)
+    def _stale(self, overview: TaskOverview) -> Response:
+        since = (self.seen, self.policy_version or overview.state.policy_version)
+        return page(self.request, "stale.html", 409, overview=overview, since=since)
 
 
 def _change(model: type[ChangeT], form: Mapping[str, str], **fields: object) -> ChangeT:

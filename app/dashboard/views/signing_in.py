@@ -11,8 +11,8 @@ from app.api.context import context_of
 from app.dashboard.views.pages import own_path, page, redirect, with_query
 from app.dashboard.views.visitors import checked_form, cookie, csrf_of, set_cookie
 from app.errors import UnauthenticatedError
-from app.services import sign_ins
-from app.services.access import token_hash
+from app.services.auth import sign_ins
+from app.services.auth.access import token_hash
 
 router = APIRouter()
 

@@ -12,8 +12,8 @@ from app.api.context import Credentials, context_of
 from app.dashboard.views.pages import base_url
 from app.errors import ForbiddenError
 from app.limits import MAX_SMALL_BODY_BYTES
-from app.services.access import Caller, token_hash
-from app.services.sign_ins import SESSION_LIFETIME, signed_in_caller
+from app.services.auth.access import Caller, token_hash
+from app.services.auth.sign_ins import SESSION_LIFETIME, signed_in_caller
 
 # `form` protects the sign-in form, before there is a session to do it.
 Cookie = Literal["session", "form"]

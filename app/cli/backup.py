@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.verify import report
+from app.services.backup import export_to, import_from
+from app.services.opening import open_database
+from app.settings import Settings
+
+
+def export(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
+    """Write everything to one file: a backup, or the way to another database."""
+    with open_database(Settings(), create=False) as database:
+        found = export_to(database, file)
+    typer.echo(f"Exported to {file}.")
+    report(found)
+
+
+def import_(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Load an export into an empty database."""
+    with open_database(Settings()) as database:
+        found = import_from(database, file)
+    typer.echo(f"Imported {file}.")
+    report(found)

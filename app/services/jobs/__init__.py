@@ -1,0 +1,1 @@
+"""Rounds that take too long for a request to wait."""

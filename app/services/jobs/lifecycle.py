@@ -1,0 +1,122 @@
+"""Submitting a round, which becomes a job if it is costly; following and cancelling jobs."""
+
+import secrets
+from datetime import UTC, datetime, timedelta
+
+from app.errors import ConflictError, NotFoundError
+from app.schemas.jobs import Job, JobStatus
+from app.schemas.results import Page, RoundOut
+from app.services.auth.access import Caller
+from app.services.jobs.requests import SentRound
+from app.services.rounds.dry_run import dry_run
+from app.services.rounds.submit import PlannedRound, plan_round, play_round
+from app.services.state import task_state
+from app.storage import jobs, rounds, tasks
+from app.storage.database import Database, Transaction
+
+MAX_OPEN_JOBS = 100
+# Enough for a worker to start up.
+_USUAL_WAIT = timedelta(seconds=30)
+
+
+def submit_round(
+    database: Database, caller: Caller, task: str, sent: SentRound, threshold_seconds: float
+) -> Job | tuple[RoundOut, bool]:
+    """A job; or else the round, and whether it is new."""
+    plan = plan_round(database, caller, task, sent.parse(), sent.files)
+    if plan.cost.seconds <= threshold_seconds:
+        return play_round(database, plan)
+    request_digest = sent.digest
+    with database.read() as tx:
+        if earlier := _earlier(tx, plan, request_digest):
+            return earlier
+    dry_run(plan)
+    with database.write() as tx:
+        tasks.get(tx, task, lock=True)
+        if earlier := _earlier(tx, plan, request_digest):
+            return earlier
+        if jobs.count_open(tx, task) >= MAX_OPEN_JOBS:
+            raise ConflictError(
+                "too_many_jobs",
+                f"Task '{task}' has {MAX_OPEN_JOBS} unfinished jobs; wait, or cancel some.",
+            )
+        job = _new_job(plan)
+        jobs.add(tx, job, request_digest, caller.role)
+        sent.keep(tx, job.id)
+    return job
+
+
+def get_job(database: Database, caller: Caller, task: str, job_id: str) -> Job:
+    caller.require("reader", task)
+    with database.read() as tx:
+        return _explained(tx, _job(tx, task, job_id))
+
+
+def list_jobs(
+    database: Database, caller: Caller, task: str, status: JobStatus | None, after: int, limit: int
+) -> Page[Job]:
+    caller.require("reader", task)
+    with database.read() as tx:
+        tasks.get(tx, task)
+        found = jobs.page(tx, task, status, after, limit)
+        items = [_explained(tx, job) for job in found.values()]
+    return Page[Job](items=items, next=str(max(found, default=after)))
+
+
+def cancel_job(database: Database, caller: Caller, task: str, job_id: str) -> Job:
+    caller.require("submitter", task)
+    with database.write() as tx:
+        jobs.end(tx, _job(tx, task, job_id).id, "cancelled")
+        job = _job(tx, task, job_id)
+    if job.status != "cancelled":
+        raise ConflictError("job_ended", f"It is too late to cancel: the job has {job.status}.")
+    return job
+
+
+def _new_job(plan: PlannedRound) -> Job:
+    now = datetime.now(UTC)
+    return Job(
+        id=f"job_{secrets.token_hex(12)}",
+        task=plan.state.task,
+        status="queued",
+        passes_total=plan.cost.passes,
+        estimated_seconds=plan.cost.seconds,
+        cost=list(plan.cost.lines),
+        submitted_by=plan.caller.name,
+        created_at=now,
+        changed_at=now,
+    )
+
+
+def _earlier(
+    tx: Transaction, plan: PlannedRound, request_digest: str
+) -> Job | tuple[RoundOut, bool] | None:
+    """The same request's job; or its round, unless the policy or champion has changed since."""
+    job = jobs.latest_for_request(tx, plan.state.task, request_digest)
+    if job is not None and job.status in ("queued", "running"):
+        return _explained(tx, job)
+    stored = rounds.find(tx, job.round_id) if job and job.round_id else None
+    if stored is None:
+        return None
+    # The job may have crowned the task's first champion since the plan was made.
+    standings = (plan.state, task_state(tx, plan.state.task))
+    current = [(each.policy_version, each.head.position) for each in standings if each.head]
+    judged_under = (stored.key.policy_version, stored.key.ledger_position)
+    return (stored.answer, False) if judged_under in current else None
+
+
+def _job(tx: Transaction, task: str, job_id: str) -> Job:
+    job = jobs.find(tx, task, job_id)
+    if job is None:
+        raise NotFoundError("job_not_found", "There is no such job.")
+    return job
+
+
+def _explained(tx: Transaction, job: Job) -> Job:
+    if job.status != "queued" or datetime.now(UTC) - job.changed_at < _USUAL_WAIT:
+        return job
+    if any(other.worker for other in jobs.open_jobs(tx)):
+        note = "The workers are busy with other jobs."
+    else:
+        note = "No worker is taking jobs; start `dethrone worker`, or see the service's log."
+    return job.model_copy(update={"note": note})

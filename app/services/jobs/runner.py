@@ -1,0 +1,108 @@
+"""The process that takes jobs off the DBOS queue, one at a time. Its supervisor starts it.
+
+Only job ids pass through DBOS, as JSON. A workflow whose job is no longer queued does nothing, so
+enqueueing a job twice is harmless, and whatever the queue has lost is simply enqueued again.
+"""
+
+import logging
+import os
+import secrets
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+from sqlalchemy import URL, make_url
+
+from app.logs import configure_logging
+from app.services.jobs.running import open_jobs, run_job
+from app.services.ticking import ticking
+from app.storage.database import Database
+
+_QUEUE = "rounds"
+_POLL_SECONDS = 0.5
+# Left to itself, DBOS would hash the code, and keep an upgraded worker from older workflows.
+_VERSION = "1"
+_log = logging.getLogger("app.services.jobs.runner")
+
+
+def main(worker: str) -> None:
+    # A signal to the whole process group is the supervisor's to act on.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    configure_logging()
+    # DBOS prints in a format of its own unless its logger has a handler.
+    logging.getLogger("dbos").addHandler(logging.NullHandler())
+    url = sys.stdin.readline().rstrip("\n")
+    threading.Thread(target=_end_with_supervisor, daemon=True).start()
+    with _dying_on_failure():
+        _serve(Database(make_url(url)), worker)
+
+
+def _end_with_supervisor() -> None:
+    """The pipe closes when the supervisor ends, however it ends."""
+    sys.stdin.read()
+    os._exit(0)
+
+
+@contextmanager
+def _dying_on_failure() -> Iterator[None]:
+    """A runner that lives is vouched for, so one that has lost its way must not live on."""
+    try:
+        yield
+    except BaseException:
+        _log.exception("The job runner failed.")
+        os._exit(1)
+
+
+def _serve(database: Database, worker: str) -> None:
+    @DBOS.step(name="play_round")
+    def play_round(job_id: str) -> None:
+        with _dying_on_failure():
+            run_job(database, job_id, worker)
+
+    @DBOS.workflow(name="long_round")
+    def long_round(job_id: str) -> None:
+        play_round(job_id)
+
+    DBOS(
+        config={
+            "name": "dethrone",
+            "system_database_url": _queue_url(database).render_as_string(hide_password=False),
+            "sys_db_pool_size": 4,
+            "application_version": _VERSION,
+            "executor_id": worker,
+            "serializer": DBOSPortableJSONSerializer(),
+            "use_listen_notify": False,
+            "log_level": "ERROR",
+        }
+    )
+    DBOS.launch()
+    DBOS.register_queue(_QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
+    with ticking("queued jobs", lambda: _feed(database, long_round), _POLL_SECONDS):
+        threading.Event().wait()
+
+
+def _queue_url(database: Database) -> URL:
+    """On SQLite a file of its own, so that the queue never holds the service's write lock."""
+    url = database.url
+    return url.set(database=f"{url.database}-queue") if database.is_sqlite else url
+
+
+def _feed(database: Database, workflow: Callable[[str], None]) -> None:
+    listed = DBOS.list_workflows(
+        status=["ENQUEUED", "SUCCESS", "ERROR"], load_input=False, load_output=False
+    )
+    enqueued = {w.workflow_id.partition(".")[0] for w in listed if w.status == "ENQUEUED"}
+    for job in open_jobs(database):
+        if job.worker is None and job.id not in enqueued:
+            with SetWorkflowID(f"{job.id}.{secrets.token_hex(4)}"):
+                DBOS.enqueue_workflow(_QUEUE, workflow, job.id)
+    if finished := [w.workflow_id for w in listed if w.status != "ENQUEUED"]:
+        DBOS.delete_workflows(finished)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

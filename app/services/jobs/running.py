@@ -1,0 +1,141 @@
+"""Plays a job's round, and takes jobs back from workers that are gone.
+
+A worker may write to a job only while the job names it. The round and the job's success commit
+together, so neither a cancel nor a second worker can come between them.
+"""
+
+import logging
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from app.errors import UnavailableError
+from app.schemas.jobs import Failure
+from app.schemas.results import RoundOut
+from app.services.auth.access import Caller
+from app.services.jobs.requests import restore
+from app.services.rounds.submit import plan_round, play_round
+from app.storage import jobs
+from app.storage.database import Database, Transaction
+from app.storage.jobs import OpenJob
+from scoring.errors import DethroneError
+
+MAX_INTERRUPTIONS = 5
+_REPORT_SECONDS = 0.5
+_RETRY_SECONDS = 1
+_Result = TypeVar("_Result")
+_log = logging.getLogger(__name__)
+
+
+class _WithdrawnError(Exception):
+    """The job was cancelled, or given to another worker."""
+
+
+def run_job(database: Database, job_id: str, worker: str) -> None:
+    """Does nothing if the job has ended or is another worker's."""
+    run = _Run(database, job_id, worker)
+    try:
+        _patiently(run.play)
+    except _WithdrawnError:
+        return
+    except DethroneError as error:
+        run.fail(error)
+    except Exception:
+        _log.exception("Job %s failed.", job_id)
+        run.fail(DethroneError("internal_error", "The job failed; its worker's log says why."))
+
+
+def open_jobs(database: Database) -> list[OpenJob]:
+    with database.read() as tx:
+        return jobs.open_jobs(tx)
+
+
+def vouch_for(database: Database, worker: str) -> None:
+    with database.write() as tx:
+        jobs.beat(tx, worker)
+
+
+def take_back(database: Database, job: OpenJob, *, interrupted: bool) -> None:
+    """Queues the job again. An orderly stop is no interruption, so deployments never fail one."""
+    interruptions = job.interruptions + interrupted
+    with database.write() as tx:
+        if jobs.requeue(tx, job, interruptions) and interruptions >= MAX_INTERRUPTIONS:
+            error = DethroneError(
+                "worker_lost",
+                f"The job's worker died {interruptions} times, perhaps for lack of memory; "
+                "use fewer particles or rows, or give the workers more.",
+            )
+            jobs.end(tx, job.id, "failed", failure=_failure(error))
+
+
+@dataclass
+class _Run:
+    database: Database
+    job_id: str
+    worker: str
+    done: int = 0
+    total: int = 0
+    reported_at: float = 0
+
+    def play(self) -> None:
+        with self.database.write() as tx:
+            started = jobs.start(tx, self.job_id, self.worker)
+        if started is None:
+            return
+        job, role = started
+        caller = Caller(job.submitted_by, role, frozenset([job.task]))
+        with tempfile.TemporaryDirectory(prefix="dethrone-") as folder:
+            with self.database.read() as tx:
+                sent = restore(tx, job.id, Path(folder))
+            plan = plan_round(self.database, caller, job.task, sent.parse(), sent.files)
+        self.done, self.total = 0, plan.cost.passes or job.passes_total
+        self._report()
+        answer, is_new = play_round(self.database, plan, self._advance, self._succeed)
+        if not is_new:
+            with self.database.write() as tx:
+                self._succeed(tx, answer)
+
+    def fail(self, error: DethroneError) -> None:
+        def record() -> None:
+            with self.database.write() as tx:
+                jobs.end(tx, self.job_id, "failed", self.worker, failure=_failure(error))
+
+        _patiently(record)
+
+    def _advance(self, passes: int) -> None:
+        self.done += passes
+        if time.monotonic() - self.reported_at >= _REPORT_SECONDS:
+            _patiently(self._report)
+
+    def _report(self) -> None:
+        # A round starts over when its task moves on, and then takes more passes than it planned.
+        total = max(self.done, self.total)
+        with self.database.write() as tx:
+            if not jobs.note_progress(tx, self.job_id, self.worker, self.done, total):
+                raise _WithdrawnError
+        self.reported_at = time.monotonic()
+
+    def _succeed(self, tx: Transaction, answer: RoundOut) -> None:
+        if not jobs.end(tx, self.job_id, "succeeded", self.worker, round_id=answer.id):
+            raise _WithdrawnError
+
+
+def _patiently(work: Callable[[], _Result]) -> _Result:
+    """An outage of the database is no fault of the job's."""
+    told = False
+    while True:
+        try:
+            return work()
+        except UnavailableError as error:
+            if not told:
+                _log.warning("A job is waiting for the database: %s", error.cause or error)
+            told = True
+            time.sleep(_RETRY_SECONDS)
+
+
+def _failure(error: DethroneError) -> dict[str, object]:
+    kind, rows = type(error).__name__, list(error.rows)
+    return Failure(kind=kind, code=error.code, message=error.message, rows=rows).model_dump()

@@ -1,0 +1,1 @@
+"""A round: parse, resolve, score, judge, store. `submit` runs them in that order."""

@@ -1,0 +1,1 @@
+"""Signed events, from the transaction that raises them to their delivery."""

@@ -1,0 +1,1 @@
+"""Puts the champion and each challenger on the same rows, and groups those into steps."""

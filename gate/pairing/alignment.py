@@ -1,0 +1,178 @@
+"""Puts every fit of a round on the same rows, in the champion's order, or refuses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gate.pairing.refusals import refuse_incomparable
+from gate.policy import Policy
+from scoring.arrays import BoolArray, IntArray
+from scoring.errors import RefusalError
+from scoring.objectives import default_objective
+from scoring.options import Objective
+from scoring.outcomes import outcomes_differ
+from scoring.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """A challenger on the judged rows, and how its own rows differed from the champion's."""
+
+    trace: Trace
+    # The champion's rows that it has no prediction for.
+    lacking: int = 0
+    # Its rows that the champion has no prediction for.
+    extra: int = 0
+    # Its rows that were dropped because another challenger lacks them.
+    dropped: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    objective: Objective
+    champion: Trace
+    entrants: tuple[Entrant, ...]
+    # The champion on the rows that `common_rows` took from it.
+    dropped: Trace | None
+
+
+def align(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> Alignment:
+    objective = policy.objective or _default_objective(champion, challengers)
+    refuse_incomparable(champion, challengers, policy, objective)
+    # A `scalar` fit may have no rows, and then there is nothing to join.
+    positions = [
+        _positions(champion, challenger, policy) if len(champion) and len(challenger) else None
+        for challenger in challengers
+    ]
+    shared = np.ones(len(champion), dtype=np.bool_)
+    for found in positions:
+        if found is not None:
+            shared &= found >= 0
+    if len(champion) and not shared.any():
+        raise RefusalError(
+            "no_rows",
+            "No row is shared by all the fits; check that their times and keys are spelled alike, "
+            "or judge the challengers in separate rounds.",
+        )
+    entrants = tuple(
+        _entrant(challenger, found, shared)
+        for challenger, found in zip(challengers, positions, strict=True)
+    )
+    whole = bool(shared.all())
+    judged = champion if whole else champion[shared]
+    if len(judged):
+        _check_observations([judged, *(each.trace for each in entrants if len(each.trace))])
+    return Alignment(objective, judged, entrants, None if whole else champion[~shared])
+
+
+def _default_objective(champion: Trace, challengers: Sequence[Trace]) -> Objective:
+    """A `scalar` names no objective, so the first fit that is more than one does."""
+    fits = (champion, *challengers)
+    return default_objective(next((fit for fit in fits if fit.scores.scalar is None), champion))
+
+
+def _positions(champion: Trace, challenger: Trace, policy: Policy) -> IntArray | None:
+    """Where each of the champion's rows is among the challenger's; None if they are the same."""
+    ours, theirs = champion.rows, challenger.rows
+    if ours.columns_text != theirs.columns_text:
+        raise RefusalError(
+            "key_mismatch",
+            f"Fit '{champion.name}' knows its rows by {ours.columns_text}, but "
+            f"'{challenger.name}' by {theirs.columns_text}; give both the same columns.",
+        )
+    if ours is theirs or np.array_equal(ours.ids, theirs.ids):
+        return None
+    if not ours.identified or ours.ambiguous or theirs.ambiguous:
+        raise _unjoinable(champion, challenger)
+    found = theirs.positions_of(ours)
+    lacking = found < 0
+    if lacking.any() and not policy.common_rows:
+        raise RefusalError(
+            "missing_rows",
+            f"Fit '{challenger.name}' lacks {lacking.sum()} of the {len(ours)} rows of "
+            f"'{champion.name}', and they may be the hard ones; predict them too, or set "
+            "`common_rows` in the policy to judge the rows that all fits share.",
+            ours.describe(lacking),
+        )
+    return found
+
+
+def _unjoinable(champion: Trace, challenger: Trace) -> RefusalError:
+    ours, theirs = champion.rows, challenger.rows
+    unmatched = ours.describe(theirs.positions_of(ours) < 0)
+    unmatched = unmatched or theirs.describe(ours.positions_of(theirs) < 0)
+    if ours.identified:
+        return RefusalError(
+            "duplicate_key",
+            f"Fits '{champion.name}' and '{challenger.name}' have different rows, and times "
+            "repeat, so they cannot be joined; add a key column that tells those rows apart.",
+            unmatched,
+        )
+    if len(ours) == len(theirs):
+        return RefusalError(
+            "observations_differ",
+            f"Fits '{champion.name}' and '{challenger.name}' have observations on different rows; "
+            "send one set of observations for both.",
+            unmatched,
+        )
+    return RefusalError(
+        "length_mismatch",
+        f"Fit '{champion.name}' has {len(ours)} rows and '{challenger.name}' has {len(theirs)}, "
+        "with no time or key to join them by; send the same rows, or add a key column.",
+        unmatched,
+    )
+
+
+def _entrant(challenger: Trace, found: IntArray | None, shared: BoolArray) -> Entrant:
+    if found is None:
+        if not len(challenger) or shared.all():
+            return Entrant(challenger)
+        found = np.arange(len(shared))
+    matched = int(np.count_nonzero(found >= 0))
+    return Entrant(
+        challenger[found[shared]],
+        lacking=len(found) - matched,
+        extra=len(challenger) - matched,
+        dropped=matched - int(np.count_nonzero(shared)),
+    )
+
+
+def _check_observations(fits: Sequence[Trace]) -> None:
+    observed = [(fit, fit.y) for fit in fits if fit.y is not None]
+    for fit, y in observed[1:]:
+        first, first_y = observed[0]
+        if y is not first_y:
+            _refuse_differing(first, fit, outcomes_differ(first_y, y), "observed values")
+    vectors = [fit for fit in fits if fit.scores.scalar is None]
+    for fit in vectors[1:]:
+        _check_streams(vectors[0], fit)
+
+
+def _check_streams(first: Trace, second: Trace) -> None:
+    ours, theirs = first.scores.streams, second.scores.streams
+    # A lone stream is the whole observation, which is what a fit with no streams predicts.
+    if len(ours) + len(theirs) <= 1:
+        return
+    if ours.keys() != theirs.keys():
+        names = [", ".join(f"`{name}`" for name in sorted(s)) or "none" for s in (ours, theirs)]
+        raise RefusalError(
+            "stream_mismatch",
+            f"The streams of '{first.name}' are {names[0]}, and those of '{second.name}' are "
+            f"{names[1]}; score both on the same streams.",
+        )
+    for name, stream in ours.items():
+        one, other = stream.details.get("y"), theirs[name].details.get("y")
+        if one is not None and other is not None:
+            differ = outcomes_differ(one, other) | (np.isnan(one) != np.isnan(other))
+            _refuse_differing(first, second, differ, f"observed values of stream `{name}`")
+
+
+def _refuse_differing(first: Trace, second: Trace, differ: BoolArray, what: str) -> None:
+    if differ.any():
+        raise RefusalError(
+            "observations_differ",
+            f"Fits '{first.name}' and '{second.name}' have different {what} on {differ.sum()} of "
+            f"{differ.size} rows; every fit must predict the same outcome on the same scale.",
+            first.rows.describe(differ),
+        )

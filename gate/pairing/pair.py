@@ -1,0 +1,95 @@
+"""The champion and one challenger on the same rows: what every check is given."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from gate.pairing.alignment import Alignment, Entrant
+from gate.pairing.gains import Gains, direction, gains_between
+from gate.pairing.refusals import supports_differ
+from gate.pairing.slicing import Slicing, is_id_like
+from gate.pairing.steps import Steps, is_classification, steps_of
+from gate.policy import Policy
+from gate.testing import PairedTest, paired_test
+from scoring.objectives import elpd_mc_se, mean_score
+from scoring.options import Objective
+from scoring.trace import Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    alignment: Alignment
+    entrant: Entrant
+    policy: Policy
+
+    @property
+    def champion(self) -> Trace:
+        return self.alignment.champion
+
+    @property
+    def challenger(self) -> Trace:
+        return self.entrant.trace
+
+    @property
+    def objective(self) -> Objective:
+        return self.alignment.objective
+
+    @cached_property
+    def steps(self) -> Steps:
+        classification = is_classification(self.champion) or is_classification(self.challenger)
+        return steps_of(self.champion, self.policy, classification)
+
+    @cached_property
+    def gains(self) -> Gains | None:
+        """None for a scalar-only comparison."""
+        return gains_between(self.champion, self.challenger, self.objective)
+
+    @cached_property
+    def log_gains(self) -> Gains | None:
+        """The gains in log score, where both fits have comparable ones."""
+        if self.objective == "log_score":
+            return self.gains
+        if supports_differ(self.champion, self.challenger):
+            return None
+        return gains_between(self.champion, self.challenger, "log_score")
+
+    @cached_property
+    def scores(self) -> tuple[float, float]:
+        """The objective's mean for the champion and for the challenger."""
+        return mean_score(self.champion, self.objective), mean_score(
+            self.challenger, self.objective
+        )
+
+    @cached_property
+    def test(self) -> PairedTest:
+        if self.gains is not None:
+            return paired_test(self.gains, self.steps, self.policy)
+        old, new = self.scores
+        same = math.isclose(old, new, rel_tol=1e-15)
+        return PairedTest(0.0 if same else direction(self.objective) * (new - old), steps=0)
+
+    @cached_property
+    def slicings(self) -> tuple[Slicing, ...]:
+        """Of every key column that groups the rows, and of every guarded one."""
+        if self.gains is None:
+            return ()
+        return tuple(
+            Slicing.of(column, key, self.gains)
+            for column, key in self.champion.rows.keys.items()
+            if column in self.policy.guard_slices or not is_id_like(key)
+        )
+
+    @cached_property
+    def mc_se(self) -> float:
+        """Of the difference in elpd; NaN when neither fit has replicates."""
+        known = [
+            se for se in map(elpd_mc_se, (self.champion, self.challenger)) if not math.isnan(se)
+        ]
+        return math.hypot(*known) if known else math.nan
+
+    @property
+    def clears_floor(self) -> bool:
+        """Whether the gain reaches `min_effect`: 10 - 9.9 reaches 0.1, though it rounds lower."""
+        if self.gains is not None:
+            return self.test.delta + self.gains.resolution >= self.policy.min_effect
+        return self.test.delta >= self.policy.min_effect * (1 - 1e-12)

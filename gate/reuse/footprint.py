@@ -1,0 +1,212 @@
+"""Recognizes rows that an earlier round was judged on.
+
+A footprint is one sorted array of hashes. Their top two bits name one of four views of the rows,
+because no one identity survives everything that happens to a holdout between two runs of a CI job.
+No view depends on the rows' order or on the names of the key columns.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from gate.pairing.steps import is_classification
+from gate.reuse.recurrence import rare_values_recur, unmatched_by_chance
+from scoring.arrays import BoolArray, HashArray, IntArray
+from scoring.hashing import hash_numbers, mix
+from scoring.outcomes import outcome_hashes
+from scoring.rows import Rows
+from scoring.times import is_calendar
+from scoring.trace import Trace
+
+# Odd multipliers, which keep a hash's role apart from the others' when they are added.
+_TIME, _OUTCOME, _CHAMPION, _CHALLENGER = (mix(np.arange(4, dtype=np.uint64)) | np.uint64(1)).flat
+_TAG_SHIFT = np.uint64(62)
+
+
+class View(IntEnum):
+    PLACE = 0  # time and keys
+    PLACED_OUTCOME = 1  # time, the keys that vary, and the observation
+    PREDICTED_OUTCOME = 2  # the observation and the champion's prediction
+    OUTCOME = 3  # the observation
+
+
+@dataclass(frozen=True, eq=False)
+class _Bag:
+    """One view of a round's rows, as a sorted multiset."""
+
+    hashes: HashArray
+    view: View
+
+    @classmethod
+    def of(cls, hashes: HashArray, view: View) -> "_Bag":
+        tagged = hashes >> np.uint64(2)
+        tagged |= np.uint64(view) << _TAG_SHIFT
+        tagged.sort()
+        return cls(tagged, view)
+
+    @cached_property
+    def _repeat(self) -> IntArray:
+        return np.arange(len(self.hashes)) - np.searchsorted(self.hashes, self.hashes)
+
+    @cached_property
+    def firsts(self) -> IntArray:
+        """Where each distinct hash begins."""
+        return np.flatnonzero(self._repeat == 0)
+
+    @cached_property
+    def counts(self) -> IntArray:
+        return np.diff(self.firsts, append=len(self.hashes))
+
+    def part_of(self, footprint: HashArray) -> "_Bag":
+        """The same view of an earlier round."""
+        first = np.uint64(self.view) << _TAG_SHIFT
+        last = first | (np.uint64(1) << _TAG_SHIFT) - np.uint64(1)
+        part = footprint[footprint.searchsorted(first) : footprint.searchsorted(last, "right")]
+        return _Bag(part, self.view)
+
+    def found_in(self, footprint: HashArray) -> BoolArray:
+        """The k-th copy of a hash is found if the footprint has at least k of them."""
+        if not len(footprint):
+            return np.zeros(len(self.hashes), dtype=np.bool_)
+        at = footprint.searchsorted(self.hashes) + self._repeat
+        return np.asarray((at < len(footprint)) & (footprint.take(at, mode="clip") == self.hashes))
+
+
+class Footprint:
+    """The judged rows of one round."""
+
+    def __init__(self, champion: Trace) -> None:
+        rows, y = champion.rows, champion.y
+        self._size, self._rows = len(rows), rows
+        self._classification = is_classification(champion)
+        self._redrawn = _is_redrawn(champion)
+        # With no observations, the champion's ready-made scores are all that is known of a row.
+        self._outcomes = outcome_hashes(y) if y is not None else champion.fingerprints
+        if y is None and self._redrawn:
+            self._outcomes = np.zeros(self._size, dtype=np.uint64)
+        place, constants = _places(rows)
+        outcomes = self._outcomes * _OUTCOME
+        predicted = outcomes + champion.fingerprints * _CHAMPION
+        self._content = place + predicted
+        self._bags: dict[View, _Bag] = {}
+        # With a time, all the keys name a row for good, even if its observation is revised.
+        self._full_place: _Bag | None = None
+        if rows.identified:
+            self._add(View.PLACE, place)
+            self._add(View.PLACED_OUTCOME, place + outcomes)
+        if rows.time is not None:
+            same = self._bags[View.PLACE]
+            self._full_place = same if constants is None else _Bag.of(place + constants, View.PLACE)
+        if not rows.timed:
+            self._add(View.PREDICTED_OUTCOME, predicted)
+            self._add(View.OUTCOME, outcomes)
+
+    def _add(self, view: View, hashes: HashArray) -> None:
+        self._bags[view] = _Bag.of(hashes, view)
+
+    def hashes(self) -> HashArray:
+        parts = [bag.hashes for bag in self._bags.values()]
+        if self._full_place and self._full_place is not self._bags[View.PLACE]:
+            parts[0] = np.sort(np.concatenate([parts[0], self._full_place.hashes]))
+        return np.concatenate(parts)
+
+    def digest(self, challenger: Trace) -> str:
+        """Equal for the same two fits' predictions on the same rows, in any order."""
+        hashes = mix(self._content + challenger.fingerprints * _CHALLENGER)
+        return f"{self._size}-{int(hashes.sum()):016x}"
+
+    def overlap(self, earlier: Iterable[HashArray]) -> tuple[int, float]:
+        """How many earlier footprints share rows with this one, and the share of rows in none."""
+        shares: dict[int, bool] = {}
+        seen: dict[_Bag, BoolArray] = {}
+        rounds = 0
+        for footprint in earlier:
+            if id(footprint) not in shares:
+                matches = self._matches(footprint) if len(footprint) else []
+                shares[id(footprint)] = bool(matches)
+                for bag, found in matches:
+                    seen[bag] = seen[bag] | found if bag in seen else found
+            rounds += shares[id(footprint)]
+        most = max((int(np.count_nonzero(found)) for found in seen.values()), default=0)
+        return rounds, 1 - most / self._size
+
+    def _matches(self, footprint: HashArray) -> list[tuple[_Bag, BoolArray]]:
+        matches = []
+        if self._full_place is not None:
+            matches.append((self._full_place, self._full_place.found_in(footprint)))
+            if matches[0][1].all():
+                return matches
+        if View.PLACE in self._bags:
+            matches.append((self._bags[View.PLACE], self._same_places(footprint)))
+        # Values are a guess at identity, for when the places tell nothing or were numbered afresh.
+        placed = any(2 * np.count_nonzero(found) >= self._size for _, found in matches)
+        for view in () if placed else (View.PREDICTED_OUTCOME, View.OUTCOME):
+            if view in self._bags:
+                matches.append((self._bags[view], self._same_values(self._bags[view], footprint)))
+        return [(bag, found) for bag, found in matches if found.any()]
+
+    def _same_places(self, footprint: HashArray) -> BoolArray:
+        """Ids such as 1..n return in fresh holdouts, so the observations must agree as well."""
+        found = self._bags[View.PLACE].found_in(footprint)
+        if not found.any():
+            return found
+        agreeing = np.count_nonzero(self._bags[View.PLACED_OUTCOME].found_in(footprint))
+        halfway = (1 + self._chance_of_agreeing) / 2
+        return found & bool(agreeing >= halfway * np.count_nonzero(found))
+
+    @cached_property
+    def _chance_of_agreeing(self) -> float:
+        shares = _Bag.of(self._outcomes, View.OUTCOME).counts / self._size
+        return float(shares @ shares)
+
+    def _same_values(self, bag: _Bag, footprint: HashArray) -> BoolArray:
+        theirs = bag.part_of(footprint)
+        found = bag.found_in(theirs.hashes)
+        if not found.any():
+            return found
+        large, small = (bag, theirs) if self._size >= len(theirs.hashes) else (theirs, bag)
+        paired = found if large is bag else large.found_in(small.hashes)
+        recurring = int(np.count_nonzero(paired[large.firsts[large.counts == 1]]))
+        if rare_values_recur(large.counts, recurring, len(small.hashes)):
+            return found
+        matched = int(np.count_nonzero(found))
+        return found & (not self._rows.identified and self._same_counts(large, small, matched))
+
+    def _same_counts(self, large: _Bag, small: _Bag, matched: int) -> bool:
+        """Rows with no ids and few distinct values can be known only by how often each occurs."""
+        more, fewer = len(large.hashes), len(small.hashes)
+        if large.view == View.PREDICTED_OUTCOME or self._redrawn:
+            # No other view says more, so rows that could be a part of the others count as such.
+            return fewer - matched <= unmatched_by_chance(large.counts, fewer) / 2
+        # Stratified holdouts have equal class counts by construction.
+        if self._classification or len(large.counts) < 6:
+            return False
+        return more + fewer - 2 * matched <= 0.6 * unmatched_by_chance(large.counts, more)
+
+
+def _is_redrawn(champion: Trace) -> bool:
+    """Whether running the champion again is likely to give other numbers."""
+    return (
+        champion.kind == "samples"
+        or champion.provenance == "posterior"
+        or champion.scores.replicates is not None
+    )
+
+
+def _places(rows: Rows) -> tuple[HashArray, HashArray | None]:
+    """A hash of each row's time and varying keys, and what its constant keys add to that."""
+    place = np.zeros(len(rows), dtype=np.uint64)
+    if rows.time is not None:
+        calendar = is_calendar(rows.time)
+        place = (mix(rows.time.view(np.uint64)) if calendar else hash_numbers(rows.time)) * _TIME
+    constants = None
+    for column in rows.keys.values():
+        if (column.codes != column.codes[0]).any():
+            place += column.hashes()
+        else:
+            own = column[:1].hashes()
+            constants = own if constants is None else constants + own
+    return place, constants
