@@ -15,7 +15,7 @@ from scoring.rules.pit import PIT_EDGES
 from scoring.trace import Trace
 
 # Larger ensembles move no bin's share enough to matter.
-_ENSEMBLE_SIZES = np.arange(2, 1001)
+_MOST_DRAWS = 1000
 
 
 def needs_levelling(pair: Pair) -> bool:
@@ -32,7 +32,7 @@ def at_one_resolution(
     """The champion comes first."""
     # The very numbers that randomized these PITs.
     v = uniforms(fits[0].rows.ids, seed)
-    sizes = [_ensemble_size(fit, pit, v) for fit, pit in zip(fits, pits, strict=True)]
+    sizes = [_draws(fit) for fit in fits]
     fewest, rng, blurred = min(sizes), np.random.default_rng(seed), []
     for fit, size, pit in zip(fits, sizes, pits, strict=True):
         if math.isfinite(size):
@@ -56,13 +56,6 @@ def _resolve_the_bins(levels: tuple[float, ...]) -> bool:
     return bool(np.isclose(np.subtract.outer(PIT_EDGES, levels), 0, atol=1e-6).any(axis=1).all())
 
 
-def _ensemble_size(fit: Trace, pit: FloatArray, v: FloatArray) -> float:
-    """With k draws below the observation and m equal to it, the PIT of S draws is (k + v m) / S."""
-    if fit.kind != "samples":
-        return math.inf
-    inside = np.flatnonzero((pit > 0) & (pit < 1))[:2000]
-    # In the tails, m is 0 or 1 most often.
-    rows = inside[np.argsort(-np.abs(pit[inside] - 0.5))[:50]]
-    ranks = np.outer(_ENSEMBLE_SIZES, pit[rows])
-    whole = sum((np.abs(k - k.round()) < 1e-9).sum(axis=1) for k in (ranks, ranks - v[rows]))
-    return float(_ENSEMBLE_SIZES[np.argmax(whole)]) if np.max(whole) >= 8 else math.inf
+def _draws(fit: Trace) -> float:
+    draws = fit.scores.draws
+    return draws if fit.kind == "samples" and draws and draws <= _MOST_DRAWS else math.inf

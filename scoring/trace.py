@@ -42,6 +42,8 @@ class Scores:
     levels: tuple[float, ...] | None = None
     # The `scalar` kind: the objective's mean, and no vector.
     scalar: float | None = None
+    # The number of draws behind an ensemble's PIT; None when the PIT is not an ensemble's.
+    draws: int | None = None
 
     def __getitem__(self, index: Index) -> "Scores":
         return replace(

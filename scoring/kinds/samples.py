@@ -85,4 +85,5 @@ class Samples(RowPredictions):
         if self.log_density is not None:
             common.check_logs(self.log_density, "log_density")
             objectives["log_score"] = log_mean_exp(self.log_density)
-        return Scores(objectives, pit, summary[:, :3].copy(), levels=tuple(levels.tolist()) or None)
+        interval = summary[:, :3].copy()
+        return Scores(objectives, pit, interval, levels=tuple(levels.tolist()) or None, draws=count)

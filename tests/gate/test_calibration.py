@@ -84,6 +84,11 @@ def test_a_distribution_and_a_few_of_its_draws_are_equally_calibrated(size, mean
         assert verdict(old, new, objective="crps").calibration_status == "passed"
 
 
+def test_a_trace_knows_its_number_of_draws_however_few_its_rows():
+    trace = traced("samples", Samples(draws=np.arange(21).reshape(3, 7)), y=Y[:3])
+    assert (trace.scores.draws, trace[:1].scores.draws, VAGUE.scores.draws) == (7, 7, None)
+
+
 @pytest.mark.parametrize("size", [5, 200])
 def test_few_draws_do_not_hide_overconfidence(size):
     draws = SIGNAL[:, None] + 0.6 * np.random.default_rng(1).normal(size=(2000, size))
