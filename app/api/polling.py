@@ -20,6 +20,8 @@ def unless_unchanged(request: Request, version: object, load: Callable[[], BaseM
     tag = f'"{version}"'
     headers = {"ETag": tag, "Cache-Control": "private, no-cache"}
     known = request.headers.get("if-none-match", "")
-    if tag in (each.strip().removeprefix("W/") for each in known.split(",")):
+    tags = [each.strip().removeprefix("W/") for each in known.split(",")]
+    # What follows a dot marks the state of a page's items, and an empty page has none.
+    if any(each == tag or each.startswith(f'"{version}.') for each in tags):
         return Response(status_code=304, headers=headers)
     return Response(load().model_dump_json(), headers=headers, media_type="application/json")

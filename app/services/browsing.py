@@ -7,8 +7,9 @@ from app.errors import ConflictError
 from app.schemas.results import RoundOut, VerdictOut
 from app.schemas.tasks import LedgerEntry, PolicyVersion
 from app.services.auth.access import Caller
+from app.services.fate import obstacle_to
 from app.services.history import visible_round
-from app.services.promotions import obstacle_to, rollback_target
+from app.services.promotions import rollback_target
 from app.services.rounds.score import ScoredRound
 from app.services.state import TaskState, task_state
 from app.storage import browsing, rounds, tasks, traces, verdicts

@@ -6,6 +6,7 @@ from app.errors import NotFoundError, UnavailableError
 from app.schemas.results import Page, RoundOut, VerdictOut
 from app.schemas.tasks import LedgerEntry
 from app.services.auth.access import Caller
+from app.services.fate import round_with_fates, with_fates
 from app.services.rounds.score import ScoredRound
 from app.storage import ledger, rounds, sequences, tasks, traces, verdicts
 from app.storage.database import Database, Transaction
@@ -27,13 +28,15 @@ def totals(database: Database) -> dict[str, int] | None:
         return None
 
 
-def verdict_cursor(
+def verdict_version(
     database: Database, caller: Caller, task: str | None, selection: Selection
-) -> int:
-    """The last position on the page that `list_verdicts` would give, at far less cost."""
+) -> str:
+    """Of the page that `list_verdicts` would give: its cursor, and a mark of its fates if any."""
     with database.read() as tx:
-        found = verdicts.positions(tx, _scoped(tx, caller, task, selection))
-    return max(found, default=selection.after)
+        selection = _scoped(tx, caller, task, selection)
+        if found := verdicts.positions(tx, selection):
+            return f"{max(found)}.{verdicts.fate_changes(tx, selection.tasks)}"
+    return str(selection.after)
 
 
 def list_verdicts(
@@ -41,7 +44,8 @@ def list_verdicts(
 ) -> dict[int, VerdictOut]:
     """By position, in the selection's order."""
     with database.read() as tx:
-        return verdicts.page(tx, _scoped(tx, caller, task, selection))
+        found = verdicts.page(tx, _scoped(tx, caller, task, selection))
+        return dict(zip(found, with_fates(tx, found.values()), strict=True))
 
 
 def get_verdict(database: Database, caller: Caller, verdict_id: str) -> VerdictOut:
@@ -63,13 +67,26 @@ def round_of_verdict(
         return visible_round(tx, caller, str(verdict.round_id)).answer, verdict
 
 
-def scored_round(database: Database, caller: Caller, round_id: str) -> ScoredRound:
-    """The traces that the round was judged on."""
+def scored_round(
+    database: Database, caller: Caller, round_id: str, challenger: str | None = None
+) -> ScoredRound:
+    """The traces that the round was judged on, or those that one challenger's verdict needs."""
     with database.read() as tx:
         stored = visible_round(tx, caller, round_id)
-        unpacker = Unpacker(tx, stored.key.task)
-        manifests = [trace.manifest for trace in traces.by_id(tx, stored.trace_ids)]
-        return ScoredRound(stored.answer.policy, tuple(map(unpacker.unpack, manifests)))
+        answer, unpacker = stored.answer, Unpacker(tx, stored.key.task)
+        # Under `common_rows`, every fit had a say in the rows.
+        whole = challenger is None or answer.policy.common_rows
+        ids = [
+            trace_id
+            for fit, trace_id in zip(answer.fits, stored.trace_ids, strict=True)
+            if whole or fit.name in (answer.champion, challenger)
+        ]
+        found = traces.by_id(tx, ids)
+        return ScoredRound(answer.policy, tuple(unpacker.unpack(each.manifest) for each in found))
+
+
+def scored_verdict(database: Database, caller: Caller, verdict: VerdictOut) -> ScoredRound:
+    return scored_round(database, caller, str(verdict.round_id), verdict.challenger)
 
 
 def list_rounds(
@@ -79,8 +96,8 @@ def list_rounds(
     with database.read() as tx:
         tasks.get(tx, task)
         found = rounds.page(tx, task, after, limit)
-    last = found[-1].position if found else after
-    return Page[RoundOut](items=[stored.answer for stored in found], next=str(last))
+        items = [round_with_fates(tx, stored.answer) for stored in found]
+    return Page[RoundOut](items=items, next=str(found[-1].position if found else after))
 
 
 def list_promotions(
@@ -106,11 +123,11 @@ def _verdict(tx: Transaction, caller: Caller, verdict_id: str) -> VerdictOut:
     verdict = verdicts.find(tx, verdict_id)
     if verdict is None or not caller.sees(verdict.task):
         raise NotFoundError("verdict_not_found", "There is no such verdict.")
-    return verdict
+    return with_fates(tx, [verdict])[0]
 
 
 def visible_round(tx: Transaction, caller: Caller, round_id: str) -> StoredRound:
     stored = rounds.find(tx, round_id)
     if stored is None or not caller.sees(stored.key.task):
         raise NotFoundError("round_not_found", "There is no such round.")
-    return stored
+    return replace(stored, answer=round_with_fates(tx, stored.answer))

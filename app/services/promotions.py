@@ -3,14 +3,15 @@
 from typing import Any, TypeVar
 
 from app.errors import ConflictError, NotFoundError
-from app.schemas.results import FitOut, VerdictOut
+from app.schemas.results import FitOut
 from app.schemas.submissions import FitIn, Origin
 from app.schemas.tasks import Change, EntryKind, LedgerEntry, PromotionIn, RollbackIn
 from app.services.auth.access import Caller
+from app.services.fate import obstacle_to
 from app.services.fits import register_spec, stored_fit
 from app.services.state import TaskState, task_state
 from app.services.webhooks.events import announce_change
-from app.storage import fits, ledger, rounds, verdicts
+from app.storage import fits, ledger, verdicts
 from app.storage.database import Database, Transaction
 
 ChangeT = TypeVar("ChangeT", bound=Change)
@@ -86,23 +87,6 @@ def record_bootstrap(
 ) -> LedgerEntry:
     change = Change(**dict(origin), reason="The champion of the task's first round.")
     return _append(tx, caller, task_state(tx, task), "bootstrap", fit, change)
-
-
-def obstacle_to(tx: Transaction, state: TaskState, verdict: VerdictOut) -> ConflictError | None:
-    """Why this verdict cannot be promoted now, if it cannot."""
-    if not verdict.promote:
-        return ConflictError("verdict_refused", f"The gate refused this one. {verdict.summary}")
-    judged = rounds.key_of(tx, str(verdict.round_id))
-    head = state.head
-    if head is not None and head.position != judged.ledger_position:
-        since = f"'{head.champion}' became the champion ({head.kind}, by {head.actor})"
-    elif state.policy_version != judged.policy_version:
-        since = f"the policy went from version {judged.policy_version} to {state.policy_version}"
-    else:
-        return None
-    return ConflictError(
-        "verdict_stale", f"This verdict is stale: after its round, {since}; submit a new round."
-    )
 
 
 def rollback_target(tx: Transaction, state: TaskState) -> str | None:

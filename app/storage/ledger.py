@@ -55,6 +55,15 @@ def latest(
     return _latest(tx, *conditions)
 
 
+def next_after(tx: Transaction, task: str, position: int) -> LedgerEntry | None:
+    return next(iter(page(tx, task, position, limit=1)), None)
+
+
+def is_undone(tx: Transaction, entry: LedgerEntry) -> bool:
+    later = ledger.c.task == entry.task, ledger.c.position > entry.position
+    return _latest(tx, *later, ledger.c.undoes == entry.position) is not None
+
+
 def with_idempotency_key(tx: Transaction, task: str, key: str) -> LedgerEntry | None:
     return _latest(tx, ledger.c.task == task, ledger.c.idempotency_key == key)
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, insert, select
+from sqlalchemy import Select, func, insert, select
 
 from app.schemas.results import VerdictOut
 from app.storage import sequences
 from app.storage.database import Transaction
-from app.storage.tables import verdicts
+from app.storage.tables import ledger, policies, verdicts
 from scoring.hashing import digest
 
 _COPIED = ("id", "round_id", "task", "challenger", "promote", "favored")
@@ -32,7 +32,8 @@ class Selection:
 
 def add(tx: Transaction, new: Sequence[VerdictOut]) -> None:
     rows = [
-        {name: getattr(verdict, name) for name in _COPIED} | {"document": verdict.model_dump_json()}
+        {name: getattr(verdict, name) for name in _COPIED}
+        | {"document": verdict.model_dump_json(exclude={"fate"})}
         for verdict in new
     ]
     for row, position in zip(rows, sequences.take(tx, "verdicts", len(rows)), strict=True):
@@ -61,6 +62,17 @@ def of_round(tx: Transaction, round_id: str) -> list[VerdictOut]:
 def positions(tx: Transaction, selection: Selection) -> list[int]:
     """Those of `page`, from an index alone."""
     return list(tx.execute(_narrowed(select(verdicts.c.position), selection)).scalars())
+
+
+def fate_changes(tx: Transaction, tasks: Collection[str] | None) -> int:
+    """A count that rises whenever a verdict of these tasks may have met another fate."""
+    counts = [select(func.count()).select_from(table) for table in (ledger, policies)]
+    if tasks is not None:
+        counts = [
+            counts[0].where(ledger.c.task.in_(tasks)),
+            counts[1].where(policies.c.task.in_(tasks)),
+        ]
+    return sum(tx.execute(select(*(count.scalar_subquery() for count in counts))).one())
 
 
 def page(tx: Transaction, selection: Selection) -> dict[int, VerdictOut]:

@@ -28,8 +28,8 @@ def list_verdicts(
         found = history.list_verdicts(database, caller, task or None, selection)
         return Page[VerdictOut](items=list(found.values()), next=str(max(found, default=after)))
 
-    cursor = history.verdict_cursor(database, caller, task or None, selection)
-    return unless_unchanged(request, cursor, page)
+    version = history.verdict_version(database, caller, task or None, selection)
+    return unless_unchanged(request, version, page)
 
 
 @router.get("/{id}")

@@ -7,6 +7,7 @@ from app.errors import ConflictError, NotFoundError
 from app.schemas.jobs import Job, JobStatus
 from app.schemas.results import Page, RoundOut
 from app.services.auth.access import Caller
+from app.services.fate import as_judged
 from app.services.jobs.requests import SentRound
 from app.services.rounds.dry_run import dry_run
 from app.services.rounds.submit import PlannedRound, plan_round, play_round
@@ -102,7 +103,7 @@ def _earlier(
     standings = (plan.state, task_state(tx, plan.state.task))
     current = [(each.policy_version, each.head.position) for each in standings if each.head]
     judged_under = (stored.key.policy_version, stored.key.ledger_position)
-    return (stored.answer, False) if judged_under in current else None
+    return (as_judged(stored.answer), False) if judged_under in current else None
 
 
 def _job(tx: Transaction, task: str, job_id: str) -> Job:

@@ -14,6 +14,7 @@ from app.schemas.submissions import Origin, RoundIn
 from app.services.auth.access import Caller
 from app.services.consistency import check_other_datasets
 from app.services.datasets import stored_dataset
+from app.services.fate import as_judged
 from app.services.fits import completed
 from app.services.lineup import Lineup, line_up
 from app.services.promotions import record_bootstrap
@@ -70,7 +71,7 @@ def play_round(
     for _ in range(_MAX_RESTARTS):
         scored = score.score_all(plan.lineup.contenders, plan.state.policy, progress)
         if outcome := _settle(database, plan, scored, on_stored):
-            return outcome
+            return as_judged(outcome[0]), outcome[1]
         plan = _plan(database, plan.caller, plan.state.task, plan.origin, plan.intake)
     raise ConflictError("task_busy", "The champion or the policy keeps changing; submit again.")
 

@@ -20,7 +20,7 @@ def announce_round(tx: Transaction, answer: RoundOut) -> None:
         origin = {"winner": answer.winner, "commit": answer.commit, "ci_run_url": answer.ci_run_url}
         for verdict in answer.verdicts:
             # The evidence has no bound on its size, and receivers can fetch it.
-            data = verdict.model_dump(mode="json", exclude={"evidence"}) | origin
+            data = verdict.model_dump(mode="json", exclude={"evidence", "fate"}) | origin
             event = _event("verdict.created", task, str(verdict.id), data)
             webhooks.add_deliveries(tx, listeners, event)
 
