@@ -3,64 +3,66 @@
 import os
 import sys
 import traceback
+from collections.abc import Collection
 from pkgutil import resolve_name
 
 import typer
-from pydantic import ValidationError
 
-from app.errors import UnavailableError
-from app.schemas.parsing import invalid_request
-from scoring.errors import DethroneError
-
-# Each command's module and function. Importing them all would add a second to every start.
+# Each command's module and function, and its line in `--help`, which imports none of them.
 _COMMANDS = {
-    "compare": "compare:compare",
-    "serve": "serve:serve",
-    "worker": "worker:worker",
-    "demo": "demo:demo",
-    "token": "token:cli",
-    "replay": "replay:replay",
-    "verify": "verify:verify",
-    "export": "moving:export",
-    "import": "moving:import_",
+    "compare": ("compare:compare", "Judge challengers against a champion, from files."),
+    "serve": ("serve:serve", "Run the service."),
+    "worker": ("worker:worker", "Run the jobs of costly rounds."),
+    "demo": ("demo:demo", "Show a promotion, a tie, a refusal and a rollback."),
+    "token": ("token:cli", "Make, list and revoke tokens."),
+    "replay": ("replay:replay", "Judge a task's stored rounds under another policy."),
+    "verify": ("verify:verify", "Check the ledger, and print its head hash."),
+    "export": ("backup:export", "Write everything to one file."),
+    "import": ("backup:import_", "Load an export into an empty database."),
 }
 
 
-def command_line(only: str | None = None) -> typer.Typer:
+def command_line(loaded: Collection[str] = _COMMANDS) -> typer.Typer:
+    """A command that is not among `loaded` is only listed."""
     cli = typer.Typer(
         help="Promotes a challenger model only when it really beat the champion.",
-        callback=lambda: None,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
     )
-    for name in [only] if only in _COMMANDS else _COMMANDS:
-        command = resolve_name(f"{__name__}.{_COMMANDS[name]}")
+    for name, (home, summary) in _COMMANDS.items():
+        command = resolve_name(f"{__name__}.{home}") if name in loaded else typer.Typer()
         if isinstance(command, typer.Typer):
-            cli.add_typer(command, name=name)
+            cli.add_typer(command, name=name, short_help=summary)
         else:
-            cli.command(name)(command)
+            cli.command(name, short_help=summary)(command)
     return cli
 
 
 def main() -> None:
     try:
-        command_line(only=next(iter(sys.argv[1:]), None))()
-    except UnavailableError as error:
-        _fail(f"{error} ({error.cause})" if error.cause else str(error))
-    except (DethroneError, OSError) as error:
-        _fail(str(error))
-    except ValidationError as invalid:
-        _fail(str(invalid_request(invalid.errors())))
+        command_line(loaded=[word for word in sys.argv[1:] if word in _COMMANDS][:1])()
     # Python's own status for a crash is 1, which CI would read as a verdict.
     except Exception as error:
-        if os.environ.get("DETHRONE_DEBUG"):
-            traceback.print_exc()
-        _fail(f"Unexpected {type(error).__name__}: {error} (DETHRONE_DEBUG=1 shows where).")
+        message = "".join(c if c.isprintable() else repr(c)[1:-1] for c in _explained(error))
+        typer.echo(f"Error: {message}", err=True)
+        sys.exit(2)
 
 
-def _fail(message: str) -> None:
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
-    typer.echo(f"Error: {printable}", err=True)
-    sys.exit(2)
+def _explained(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    from app.errors import UnavailableError
+    from app.schemas.parsing import invalid_request
+    from scoring.errors import DethroneError
+
+    if isinstance(error, UnavailableError) and error.cause:
+        return f"{error} ({error.cause})"
+    if isinstance(error, DethroneError | OSError):
+        return str(error)
+    if isinstance(error, ValidationError):
+        return str(invalid_request(error.errors()))
+    if os.environ.get("DETHRONE_DEBUG"):
+        traceback.print_exc()
+    return f"Unexpected {type(error).__name__}: {error} (DETHRONE_DEBUG=1 shows where)."

@@ -73,7 +73,7 @@ def compare(
     from app import reports
     from app.cli import offline
 
-    sources = offline.Observations(observed, table, hub, training, holdout_after, in_sample)
+    sources = offline.RowOptions(observed, table, hub, training, holdout_after, in_sample)
     facts = {"n_params": n_params, "train_end": train_end, "provenance": provenance}
     request = offline.request_of([champion, *challengers], facts, sources, policy, read)
     if pointwise is not None:

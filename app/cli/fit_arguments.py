@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from app.readers.files import TABLE_ENDINGS, ending, fit_name
+from app.readers.formats.files import TABLE_ENDINGS, ending, fit_name
 from scoring.errors import RefusalError
 
 

@@ -27,7 +27,7 @@ from scoring.errors import RefusalError
 
 
 @dataclass(frozen=True)
-class Observations:
+class RowOptions:
     observed: Path | None
     table: Path | None
     hub: Path | None
@@ -47,7 +47,7 @@ class Observations:
 def request_of(
     typed: Sequence[str],
     facts: Mapping[str, Sequence[str] | None],
-    given: Observations,
+    given: RowOptions,
     policy: Policy,
     read: ReadOptions,
 ) -> CompareIn:

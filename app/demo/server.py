@@ -36,7 +36,7 @@ def program(name: str, distribution: str) -> str:
 
 
 @dataclass(frozen=True)
-class Server:
+class DemoServer:
     settings: Settings
     url: str
     token: str
@@ -66,7 +66,7 @@ class Server:
 
 
 @contextmanager
-def serving(home: Path, port: int) -> Iterator[Server]:
+def serving(home: Path, port: int) -> Iterator[DemoServer]:
     """On `port`, or on a free one if that is taken."""
     # The constructor would read the environment, which may name the user's real database.
     settings = Settings.model_construct(home=home)
@@ -82,7 +82,7 @@ def serving(home: Path, port: int) -> Iterator[Server]:
 
 
 @contextmanager
-def _started(settings: Settings, token: str, port: int) -> Iterator[Server]:
+def _started(settings: Settings, token: str, port: int) -> Iterator[DemoServer]:
     with _log(settings).open("wb") as log:
         process = subprocess.Popen(
             [program("dethrone", "dethrone"), "serve", "--host", _HOST, "--port", str(port)],
@@ -92,7 +92,7 @@ def _started(settings: Settings, token: str, port: int) -> Iterator[Server]:
             stderr=log,
         )
     try:
-        yield Server(settings, f"http://{_HOST}:{port}", token, process)
+        yield DemoServer(settings, f"http://{_HOST}:{port}", token, process)
     finally:
         try:
             process.terminate()
@@ -103,7 +103,7 @@ def _started(settings: Settings, token: str, port: int) -> Iterator[Server]:
             process.wait()
 
 
-def _answers(server: Server) -> bool:
+def _answers(server: DemoServer) -> bool:
     """Only this server knows the token, so no other can pass for it."""
     deadline = time.monotonic() + _START_SECONDS
     while server.process.poll() is None and time.monotonic() < deadline:

@@ -8,13 +8,13 @@ from typing import Any
 
 import typer
 
-from app.demo.server import Server
+from app.demo.server import DemoServer
 from scoring.errors import DethroneError
 
 
 @dataclass(frozen=True)
 class Terminal:
-    server: Server
+    server: DemoServer
     client: str
     folder: Path
 
