@@ -3,22 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from app.readers import assembly, camdl
-from app.readers.column import listed
-from app.readers.elpd import matrix_fit
-from app.readers.files import format_of
-from app.readers.fits import FitTable, no_predictions, table_fit
+from app.readers.cells.column import listed
+from app.readers.cells.roles import ROLES, named_column
+from app.readers.cells.table import INDEX, Table
+from app.readers.formats.files import format_of
+from app.readers.formats.tables import read_table
 from app.readers.hub.reading import read_hub
-from app.readers.keys import Side
-from app.readers.long import is_long, long_fit
-from app.readers.observations import after_training
+from app.readers.join import assembly
+from app.readers.join.keys import Side
+from app.readers.join.observations import after_training
+from app.readers.join.time_column import unnamed_time, with_time
+from app.readers.layouts import camdl
+from app.readers.layouts.fits import FitTable, no_predictions, table_fit
+from app.readers.layouts.log_likelihood import matrix_fit
+from app.readers.layouts.long import is_long, long_fit
+from app.readers.layouts.wide import wide_fit, wide_observations
 from app.readers.options import ReadOptions, flag
-from app.readers.roles import ROLES, named_column
 from app.readers.sources import FitSource, Reading, Sources
-from app.readers.table import INDEX, Table
-from app.readers.tables import read_table
-from app.readers.timing import unnamed_time, with_time
-from app.readers.wide import wide_fit, wide_observations
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 
@@ -91,7 +92,7 @@ def _read_fit(
     if kind == "json":
         return camdl.json_fit(name, path, options)
     if kind == "netcdf":
-        from app.readers.netcdf import netcdf_fit
+        from app.readers.layouts.arviz import netcdf_fit
 
         return netcdf_fit(name, path, options)
     table = read_table(path, options)

@@ -8,7 +8,7 @@ import pytest
 from typer.main import get_command
 
 from app.cli import command_line
-from app.readers import files as service_files
+from app.readers.formats import files as service_files
 from app.readers.hub import layout
 from app.readers.options import ReadOptions
 from app.reports import outcomes

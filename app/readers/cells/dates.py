@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.readers.column import Column, cast_or_none, flags, matches
+from app.readers.cells.column import Column, cast_or_none, flags, matches
 from scoring.arrays import FloatArray, IntArray
 from scoring.times import TimeArray
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.readers.column import HEAD, Column, cast_or_none, matches
-from app.readers.dates import DATE, is_dated, read_dates
+from app.readers.cells.column import HEAD, Column, cast_or_none, matches
+from app.readers.cells.dates import DATE, is_dated, read_dates
 from scoring.labels import Labels
 from scoring.times import TimeArray
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.readers.column import HEAD, Column, cast_or_none, flags, matches
+from app.readers.cells.column import HEAD, Column, cast_or_none, flags, matches
 from scoring.arrays import BoolArray, FloatArray
 
 MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.readers.column import HEAD, Column, flags, listed, matches
-from app.readers.dates import CLOCK, DATE, from_compact, from_serial, is_dated, read_dates
-from app.readers.numbers import are_numbers, decimal_mark, is_numeric, read_numbers, tidy
+from app.readers.cells.column import HEAD, Column, flags, listed, matches
+from app.readers.cells.dates import CLOCK, DATE, from_compact, from_serial, is_dated, read_dates
+from app.readers.cells.labels import as_integers, read_labels
+from app.readers.cells.numbers import are_numbers, decimal_mark, is_numeric, read_numbers, tidy
+from app.readers.cells.roles import ROLES, SYNONYMS, fold, loose, named_column
 from app.readers.options import ReadOptions, flag
-from app.readers.roles import ROLES, SYNONYMS, fold, loose, named_column
-from app.readers.texts import as_integers, read_labels
 from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.errors import RefusalError
 from scoring.labels import Labels

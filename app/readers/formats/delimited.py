@@ -1,9 +1,7 @@
 """CSV, TSV and their relatives. Every cell is read as text; its role decides what it becomes."""
 
-import codecs
 import csv
 import io
-import json
 import re
 from collections import Counter
 from itertools import islice
@@ -12,20 +10,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from charset_normalizer import from_bytes
 
-from app.readers.column import quoted
-from app.readers.files import check_shape
-from app.readers.header import HEAD_LINES, find_header, header_marks, name_columns, without_margins
+from app.readers.cells.column import quoted
+from app.readers.cells.roles import known_names
+from app.readers.cells.table import Table
+from app.readers.formats.files import check_shape
+from app.readers.formats.header import (
+    HEAD_LINES,
+    find_header,
+    header_marks,
+    name_columns,
+    without_margins,
+)
+from app.readers.formats.text import as_utf8
 from app.readers.options import ReadOptions
-from app.readers.roles import known_names
-from app.readers.table import Table
 from scoring.errors import RefusalError
 
 # In order of preference.
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NO_SEPARATOR = "\x1f"
-_UNICODE = ("utf_8", "utf_16", "utf_32")
 _NOT_DATA = re.compile(r"\s*(#|```|[\s,;\x1a]*$)")
 _HEAD_BYTES = 1 << 22
 _LONG_LINE = 1 << 12
@@ -70,27 +73,6 @@ def _completed(header: list[str], lines: list[list[str]], separator: str) -> lis
     numbers = {cells[0] for cells in lines if cells[0].isdigit()}
     # Between commas, the cell is more likely the rest of a number with a decimal comma.
     return ["", *header] if len(numbers) == len(lines) and separator != "," else header
-
-
-def as_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
-    """Unicode where the bytes are valid as such, else the stated encoding or Windows-1252."""
-    if data.isascii() and b"\0" not in data:
-        return data, "ascii"
-    usual = json.detect_encoding(data) if b"\0" in data[:4] else "cp1252"
-    try:
-        wanted = codecs.lookup(encoding or usual).name
-    except (LookupError, ValueError):
-        raise RefusalError("bad_option", f"`--encoding` {quoted(encoding)} is unknown.") from None
-    tried = [wanted] if wanted.startswith("utf") else [*_UNICODE, wanted]
-    # A sample of one character leaves nothing to guess from: a table's repeats look like noise.
-    match = from_bytes(data, 1, 1, cp_isolation=tried, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match))[:_LONG_LINE]:
-        raise RefusalError(
-            "bad_encoding",
-            f"{name} is not text in UTF-8, UTF-16 or {wanted}; "
-            "name its encoding with `--encoding`.",
-        )
-    return text.removeprefix("\ufeff").encode(), match.encoding
 
 
 def _head(data: bytes) -> list[str]:

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.readers.column import flags, listed
-from app.readers.numbers import are_numbers, tidy
-from app.readers.roles import column_name, fold, loose
-from app.readers.table import INDEX, Table
+from app.readers.cells.column import flags, listed
+from app.readers.cells.numbers import are_numbers, tidy
+from app.readers.cells.roles import column_name, fold, loose
+from app.readers.cells.table import INDEX, Table
 from scoring.arrays import BoolArray
 from scoring.errors import RefusalError
 

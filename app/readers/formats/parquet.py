@@ -7,11 +7,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from app import limits
-from app.readers.files import check_limit, check_shape, check_size, damaged
-from app.readers.header import name_columns
+from app.readers.cells.table import Table
+from app.readers.formats.files import check_limit, check_shape, check_size, damaged
+from app.readers.formats.header import name_columns
+from app.readers.formats.parquet_pages import pages
 from app.readers.options import ReadOptions
-from app.readers.parquet_pages import pages
-from app.readers.table import Table
 
 _WIDEST_CELL = 32
 _MOST_PAGES = 1_000_000

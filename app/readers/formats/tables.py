@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from app.readers.dates import shared_order
-from app.readers.delimited import read_delimited
-from app.readers.files import format_of, open_unpacked
+from app.readers.cells.dates import shared_order
+from app.readers.cells.table import Table
+from app.readers.formats.delimited import read_delimited
+from app.readers.formats.files import format_of, open_unpacked
+from app.readers.formats.parquet import read_parquet
+from app.readers.formats.workbook import read_workbook
 from app.readers.options import ReadOptions
-from app.readers.parquet import read_parquet
-from app.readers.table import Table
-from app.readers.workbook import read_workbook
 from scoring.errors import RefusalError
 
 

@@ -17,12 +17,18 @@ from python_calamine import (
 )
 
 from app import limits
-from app.readers.column import listed
-from app.readers.files import check_limit, check_shape, check_size, damaged
-from app.readers.header import HEAD_LINES, find_header, header_marks, name_columns, without_margins
+from app.readers.cells.column import listed
+from app.readers.cells.roles import fold, known_names
+from app.readers.cells.table import Table
+from app.readers.formats.files import check_limit, check_shape, check_size, damaged
+from app.readers.formats.header import (
+    HEAD_LINES,
+    find_header,
+    header_marks,
+    name_columns,
+    without_margins,
+)
 from app.readers.options import ReadOptions
-from app.readers.roles import fold, known_names
-from app.readers.table import Table
 from scoring.errors import RefusalError
 from scoring.labels import label_text
 

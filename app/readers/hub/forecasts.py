@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from app.readers.column import listed
-from app.readers.files import check_shape
+from app.readers.cells.column import listed
+from app.readers.cells.roles import ORIGINS, fold
+from app.readers.cells.table import Table
+from app.readers.formats.files import check_shape
 from app.readers.hub.layout import Hub, dates, has_value, stack, texts
 from app.readers.options import ReadOptions
-from app.readers.roles import ORIGINS, fold
-from app.readers.table import Table
 from scoring.errors import RefusalError
 
 AXES = {"quantile": "quantile_level", "sample": "sample_id", "pmf": "class"}

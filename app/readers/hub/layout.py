@@ -10,15 +10,14 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
-from app import limits
-from app.readers.column import listed
-from app.readers.delimited import as_utf8
-from app.readers.files import TABLE_ENDINGS, check_limit, ending, open_unpacked
+from app.readers.cells.column import listed
+from app.readers.cells.labels import date_labels
+from app.readers.cells.roles import fold
+from app.readers.cells.table import Table
+from app.readers.formats.files import TABLE_ENDINGS, ending
+from app.readers.formats.tables import read_table
+from app.readers.formats.text import read_json_bytes
 from app.readers.options import ReadOptions
-from app.readers.roles import fold
-from app.readers.table import Table
-from app.readers.tables import read_table
-from app.readers.texts import date_labels
 from scoring.arrays import BoolArray
 from scoring.errors import RefusalError
 from scoring.times import is_calendar
@@ -49,7 +48,7 @@ class _Tasks(BaseModel):
     rounds: list[_Round] = []
 
 
-class _TargetData(BaseModel):
+class _TargetDataConfig(BaseModel):
     date_col: str | None = None
 
 
@@ -76,7 +75,7 @@ class Hub:
             tuple(each.round_id for each in rounds if each.round_id_from_variable),
             frozenset(fold(name) for task in tasks for name in task.task_ids),
             tuple(target for task in tasks for target in task.target_metadata),
-            _config(root, "target-data.json", _TargetData).date_col,
+            _config(root, "target-data.json", _TargetDataConfig).date_col,
         )
 
     @property
@@ -155,10 +154,7 @@ def _config(root: Path, file: str, model: type[_Config]) -> _Config:
     path, name = root / "hub-config" / file, f"hub-config/{file}"
     if not path.is_file():
         return model()
-    with open_unpacked(path, name) as opened:
-        data = opened.read(limits.MAX_TRACE_BYTES + 1)
-    check_limit(len(data), limits.MAX_TRACE_BYTES, name, "bytes of JSON")
     try:
-        return model.model_validate_json(as_utf8(data, name, None)[0])
+        return model.model_validate_json(read_json_bytes(path, name))
     except ValidationError:
         raise RefusalError("bad_hub", f"{name} does not follow the hubverse's schema.") from None

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from app.readers.assembly import Assembler, check_same_columns, with_dataset
-from app.readers.column import listed
-from app.readers.fits import FitTable, no_predictions, table_fit
-from app.readers.grid import Identity
+from app.readers.cells.column import listed
+from app.readers.cells.labels import date_labels
 from app.readers.hub.forecasts import Forecasts, read_forecasts
 from app.readers.hub.layout import Hub
 from app.readers.hub.targets import ORIGIN, TARGET_DATE, TARGET_DATES, read_observations
-from app.readers.keys import Side
-from app.readers.linking import locate, over_fit_rows
+from app.readers.join.assembly import Assembler, check_same_columns, with_dataset
+from app.readers.join.keys import Side
+from app.readers.join.linking import locate, over_fit_rows
+from app.readers.layouts.fits import FitTable, no_predictions, table_fit
+from app.readers.layouts.lines import Identity
 from app.readers.options import ReadOptions
 from app.readers.sources import Reading
-from app.readers.texts import date_labels
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.rows import Rows

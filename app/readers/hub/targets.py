@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from app.readers.column import listed
-from app.readers.files import check_shape, fit_name
-from app.readers.grid import Identity, group
+from app.readers.cells.column import listed
+from app.readers.cells.roles import ORIGINS, fold, loose
+from app.readers.cells.table import Table
+from app.readers.formats.files import check_shape, fit_name
+from app.readers.formats.tables import read_table
 from app.readers.hub.forecasts import AXES, Forecasts
 from app.readers.hub.layout import Hub, dates, has_value, stack, tables_under, texts
+from app.readers.layouts.lines import Identity, group
 from app.readers.options import ReadOptions
-from app.readers.roles import ORIGINS, fold, loose
-from app.readers.table import Table
-from app.readers.tables import read_table
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.outcomes import outcome_hashes
@@ -32,12 +32,12 @@ _VERSIONS = ("as_of", "version")
 
 
 @dataclass(frozen=True)
-class Observations:
+class TargetData:
     dataset: Dataset
     source: str
 
 
-def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> Observations:
+def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> TargetData:
     """`forecasts` must already have its target date under the name `TARGET_DATE`."""
     sources: Iterable[tuple[str, Callable[[], Iterable[Table]]]]
     if given is not None:
@@ -52,7 +52,7 @@ def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> Obs
                 lines += len(part["y"])
                 check_shape(lines, len(part), name)
         if parts:
-            return Observations(_dataset(stack(name, parts, ReadOptions()), hub), name)
+            return TargetData(_dataset(stack(name, parts, ReadOptions()), hub), name)
     remedy = (
         "a pmf needs the observed category, which `target-data/oracle-output` gives"
         if hub.options.output_type == "pmf"

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from app.readers.column import counted, listed
-from app.readers.fits import FitTable
-from app.readers.grid import Grid, Identity, pivot
-from app.readers.keys import (
+from app.readers.cells.column import counted, listed
+from app.readers.cells.roles import column_name
+from app.readers.cells.table import INDEX, Table
+from app.readers.join.keys import (
     Side,
     keys_among_fits,
     keys_of_each,
     keys_with_observations,
     stated_keys,
 )
-from app.readers.linking import check_spelling, locate, onto, over_fit_rows
-from app.readers.observations import read_dataset, y_column
-from app.readers.roles import column_name
+from app.readers.join.linking import check_spelling, locate, onto, over_fit_rows
+from app.readers.join.observations import read_dataset, y_column
+from app.readers.layouts.fits import FitTable
+from app.readers.layouts.lines import Identity, RowLines, pivot
 from app.readers.sources import Reading
-from app.readers.table import INDEX, Table
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
@@ -54,20 +54,20 @@ class Assembler:
     def candidate(self, fit: FitTable) -> Candidate:
         table = fit.table
         if fit.axis is None:
-            grid = Grid(table, self.rows(table))
+            row_lines = RowLines(table, self.rows(table))
         else:
-            grid = pivot(table, self.identity.within(table), fit.axis)
+            row_lines = pivot(table, self.identity.within(table), fit.axis)
         try:
-            candidate = fit.build(grid)
+            candidate = fit.build(row_lines)
         except RefusalError as refusal:
             named = table.name in refusal.message
             message = refusal.message if named else f"{table.name}: {refusal.message}"
             raise RefusalError(refusal.code, message, refusal.rows) from None
         column, y = table.role("y"), None
         if column is not None and column not in fit.used:
-            y = grid.per_row(column, table.outcomes(column, classes=fit.classifies))
-        self.note(table, fit.kind, grid.rows)
-        return replace(candidate, rows=grid.rows, y=y)
+            y = row_lines.per_row(column, table.outcomes(column, classes=fit.classifies))
+        self.note(table, fit.kind, row_lines.rows)
+        return replace(candidate, rows=row_lines.rows, y=y)
 
     def note(self, table: Table, kind: str, rows: Rows) -> None:
         parts = [kind, f"time {listed(table.time_columns if rows.time is not None else ())}"]

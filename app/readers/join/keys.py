@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from app.readers.column import listed
-from app.readers.fits import FitTable
-from app.readers.grid import Axis, Identity, group
-from app.readers.roles import loose
-from app.readers.table import INDEX, Table
+from app.readers.cells.column import listed
+from app.readers.cells.roles import loose
+from app.readers.cells.table import INDEX, Table
+from app.readers.layouts.fits import FitTable
+from app.readers.layouts.lines import Axis, Identity, group
 from scoring.errors import RefusalError
 
 _ABOUT_THE_MODEL = re.compile(

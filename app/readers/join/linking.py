@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.readers.column import flags, listed
+from app.readers.cells.column import flags, listed
 from scoring.arrays import HashArray, IntArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset

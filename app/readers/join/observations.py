@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.readers.column import listed
-from app.readers.grid import Identity
-from app.readers.keys import Side
-from app.readers.linking import check_spelling, stacked_outcomes, stacked_rows
-from app.readers.table import Table
+from app.readers.cells.column import listed
+from app.readers.cells.table import Table
+from app.readers.join.keys import Side
+from app.readers.join.linking import check_spelling, stacked_outcomes, stacked_rows
+from app.readers.layouts.lines import Identity
 from scoring.arrays import FloatArray
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError

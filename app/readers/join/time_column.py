@@ -6,9 +6,9 @@ Left as a key, it would let rows that share a week's shock count as independent 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from app.readers.keys import Side
-from app.readers.roles import ORIGINS, loose
-from app.readers.table import Table
+from app.readers.cells.roles import ORIGINS, loose
+from app.readers.cells.table import Table
+from app.readers.join.keys import Side
 from scoring.dataset import Dataset
 
 _PERIODS = ("t", "step", "day", "week", "month", "year")

@@ -14,13 +14,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from app import limits
-from app.readers.column import listed
-from app.readers.elpd import elpd_fit
-from app.readers.files import check_limit, check_size, damaged, open_unpacked
-from app.readers.fits import FitTable
+from app.readers.cells.column import listed
+from app.readers.cells.roles import fold
+from app.readers.cells.table import INDEX, Table
+from app.readers.formats.files import check_limit, check_size, damaged, open_unpacked
+from app.readers.layouts.fits import FitTable
+from app.readers.layouts.log_likelihood import elpd_fit
 from app.readers.options import ReadOptions
-from app.readers.roles import fold
-from app.readers.table import INDEX, Table
 from scoring.errors import RefusalError
 
 _LIKELIHOOD, _OBSERVED = "log_likelihood", "observed_data"

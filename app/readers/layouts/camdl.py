@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from app import limits
-from app.readers.column import listed
-from app.readers.delimited import as_utf8
-from app.readers.files import check_limit, check_shape, format_of, open_unpacked
-from app.readers.fits import FitTable
-from app.readers.grid import Grid
+from app.readers.cells.column import listed
+from app.readers.cells.table import Table
+from app.readers.formats.files import check_shape, format_of
+from app.readers.formats.text import read_json_bytes
+from app.readers.layouts.fits import FitTable
+from app.readers.layouts.lines import RowLines
 from app.readers.options import ReadOptions
-from app.readers.table import Table
 from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
@@ -84,13 +83,13 @@ class CamdlFit(FitTable):
 def is_camdl_trace(path: Path) -> bool:
     if format_of(path, path.name) != "json":
         return False
-    data = _json_bytes(path)
+    data = read_json_bytes(path, path.name)
     return all(re.search(mark, data) for mark in _MARKS) and not re.search(_OF_A_FIT, data)
 
 
 def json_fit(name: str, path: Path, options: ReadOptions) -> FitTable:
     try:
-        trace = _Trace.model_validate_json(_json_bytes(path))
+        trace = _Trace.model_validate_json(read_json_bytes(path, path.name))
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         where = listed([".".join(map(str, first["loc"][:3])) or "the top"])
@@ -117,9 +116,9 @@ def json_fit(name: str, path: Path, options: ReadOptions) -> FitTable:
         None if isinstance(trace.conditioning, str) else trace.conditioning.get("hold_out_tail")
     )
 
-    def build(grid: Grid) -> Candidate:
+    def build(row_lines: RowLines) -> Candidate:
         return replace(
-            fit.build(grid),
+            fit.build(row_lines),
             in_sample=window is None,
             train_end=None if window is None else window.train_end,
             provenance="plug_in" if trace.provenance == "plug_in" else "posterior",
@@ -161,7 +160,7 @@ def tsv_fit(name: str, table: Table) -> FitTable | None:
     return replace(
         fit,
         kind=f"{fit.kind}, taken as in-sample since a TSV has no stamp",
-        build=lambda grid: replace(fit.build(grid), in_sample=True, notes=(note,)),
+        build=lambda row_lines: replace(fit.build(row_lines), in_sample=True, notes=(note,)),
     )
 
 
@@ -203,7 +202,7 @@ def _fit(
         fields["interval"] = np.column_stack([joint[level] for level in _INTERVAL])
     details = {"ess": joint["ess"]} if "ess" in joint else {}
 
-    def build(_: Grid) -> Candidate:
+    def build(_: RowLines) -> Candidate:
         return Candidate(name, GivenScores(**fields, streams=streams), details=details)
 
     columns = {"t": joint["time"]} | ({"y_obs": joint["y"]} if "y" in joint else {})
@@ -232,11 +231,11 @@ def _split_streams(table: Table, lines: Vectors) -> tuple[Vectors, dict[str, Vec
         problem = f"needs each stream once at each time, beside a `{_JOINT}` line"
         raise table.column("stream").refusal("duplicate_key", problem, stray)
     places = times.get_indexer(lines["time"]), labels.codes
-    grids = {field: np.full((len(times), len(names)), np.nan) for field in lines}
-    for field, grid in grids.items():
-        grid[places] = lines[field]
+    matrices = {field: np.full((len(times), len(names)), np.nan) for field in lines}
+    for field, matrix in matrices.items():
+        matrix[places] = lines[field]
     parts = {
-        stream: {field: grid[:, code] for field, grid in grids.items()}
+        stream: {field: matrix[:, code] for field, matrix in matrices.items()}
         for code, stream in enumerate(names)
         if stream != _JOINT
     }
@@ -269,10 +268,3 @@ def _note(name: str, warning: _Warning) -> Note:
     }
     code = warning.kind if warning.kind in texts else "camdl_warning"
     return Note(code, f"camdl warns of fit '{name}': {texts.get(code, listed([warning.kind]))}.")
-
-
-def _json_bytes(path: Path) -> bytes:
-    with open_unpacked(path, path.name) as file:
-        data = file.read(limits.MAX_TRACE_BYTES + 1)
-    check_limit(len(data), limits.MAX_TRACE_BYTES, path.name, "bytes of JSON")
-    return as_utf8(data, path.name, None)[0]

@@ -7,10 +7,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from app.readers.column import listed
-from app.readers.grid import Axis, Grid
-from app.readers.roles import SCORES, loose
-from app.readers.table import Table
+from app.readers.cells.column import listed
+from app.readers.cells.roles import SCORES, loose
+from app.readers.cells.table import Table
+from app.readers.layouts.lines import Axis, RowLines
 from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
@@ -33,7 +33,7 @@ class FitTable:
     kind: str
     # The columns that hold predictions, and so cannot be keys.
     used: frozenset[str]
-    build: Callable[[Grid], Candidate]
+    build: Callable[[RowLines], Candidate]
     axis: Axis | None = None
     needs_y: bool = True
 
@@ -46,7 +46,7 @@ class FitTable:
 class _Layout:
     kind: str
     used: tuple[str, ...]
-    predictions: Callable[[Grid], RowPredictions]
+    predictions: Callable[[RowLines], RowPredictions]
     axis: Axis | None = None
 
 
@@ -65,13 +65,13 @@ def table_fit(name: str, table: Table) -> FitTable | None:
     elpd = table.role("elpd_pointwise")
     details = {detail: column for detail in _DETAILS if (column := table.find(detail))}
 
-    def build(grid: Grid) -> Candidate:
+    def build(row_lines: RowLines) -> Candidate:
         def vector(column: str) -> FloatArray:
-            return cast(FloatArray, grid.per_row(column, table.numbers(column)))
+            return cast(FloatArray, row_lines.per_row(column, table.numbers(column)))
 
         return Candidate(
             name,
-            layout.predictions(grid),
+            layout.predictions(row_lines),
             elpd_pointwise=None if elpd is None else vector(elpd),
             details={detail: vector(column) for detail, column in details.items()},
         )
@@ -103,15 +103,17 @@ def _long(table: Table, axis: Axis | None) -> _Layout | None:
         return None
     density = table.find("log_density")
 
-    def quantiles(grid: Grid) -> RowPredictions:
-        return Quantiles(levels=np.array(grid.places, dtype=np.float64), values=grid.cells(column))
+    def quantiles(row_lines: RowLines) -> RowPredictions:
+        return Quantiles(
+            levels=np.array(row_lines.places, dtype=np.float64), values=row_lines.cells(column)
+        )
 
-    def samples(grid: Grid) -> RowPredictions:
-        log_density = None if density is None else grid.cells(density)
-        return Samples(draws=grid.cells(column), log_density=log_density)
+    def samples(row_lines: RowLines) -> RowPredictions:
+        log_density = None if density is None else row_lines.cells(density)
+        return Samples(draws=row_lines.cells(column), log_density=log_density)
 
-    def probabilities(grid: Grid) -> RowPredictions:
-        return Probabilities(classes=list(grid.places), values=grid.cells(column))
+    def probabilities(row_lines: RowLines) -> RowPredictions:
+        return Probabilities(classes=list(row_lines.places), values=row_lines.cells(column))
 
     build = dict(zip(_AXES, (quantiles, samples, probabilities), strict=True))[axis.role]
     return _Layout(build.__name__, (column, density or column), build, axis)
@@ -122,7 +124,7 @@ def _point(table: Table) -> _Layout | None:
     if column is None:
         return None
     return _Layout(
-        f"point from `{column}`", (column,), lambda grid: Point(values=grid.cells(column))
+        f"point from `{column}`", (column,), lambda row_lines: Point(values=row_lines.cells(column))
     )
 
 
@@ -136,8 +138,8 @@ def _scores(table: Table) -> _Layout | None:
     if not columns:
         return None
 
-    def scores(grid: Grid) -> RowPredictions:
-        fields: dict[str, Any] = {role: grid.cells(column) for role, column in columns.items()}
+    def scores(row_lines: RowLines) -> RowPredictions:
+        fields: dict[str, Any] = {role: row_lines.cells(column) for role, column in columns.items()}
         return GivenScores(**fields)
 
     return _Layout(f"scores from {listed(columns.values())}", tuple(columns.values()), scores)
@@ -149,8 +151,8 @@ def _wide_draws(table: Table) -> _Layout | None:
         return None
     columns.sort(key=lambda name: (len(name), name))
 
-    def samples(grid: Grid) -> RowPredictions:
-        return Samples(draws=np.column_stack([grid.cells(column) for column in columns]))
+    def samples(row_lines: RowLines) -> RowPredictions:
+        return Samples(draws=np.column_stack([row_lines.cells(column) for column in columns]))
 
     return _Layout(f"samples from {len(columns)} columns", tuple(columns), samples)
 
@@ -196,8 +198,8 @@ def _parameters(table: Table, family: str, column: str | None, axis: Axis | None
             raise table.lacks("`component`", "a mixture needs one line for each component")
         axis = Axis("sample_id", component)
 
-    def distribution(grid: Grid) -> RowPredictions:
-        params = {name: grid.cells(column) for name, column in columns.items()}
+    def distribution(row_lines: RowLines) -> RowPredictions:
+        params = {name: row_lines.cells(column) for name, column in columns.items()}
         return Distribution(family=family, params=params)
 
     layout = _Layout(f"{family} distribution", (*columns.values(), column or ""), distribution)

@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from app import limits
-from app.readers.files import check_limit
-from app.readers.table import Table
+from app.readers.cells.table import Table
+from app.readers.formats.files import check_limit
 from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.errors import RefusalError
 from scoring.labels import Labels
@@ -77,7 +77,9 @@ class Axis:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class RowLines:
+    """A fit's rows, and the lines of its table that hold each of them."""
+
     table: Table
     rows: Rows
     # rows x places: the line that fills each cell. None where each line is a row.
@@ -127,7 +129,7 @@ def _ranks(values: TimeArray) -> tuple[IntArray, int]:
     return codes, int(codes[-1]) + 1
 
 
-def pivot(table: Table, identity: Identity, axis: Axis) -> Grid:
+def pivot(table: Table, identity: Identity, axis: Axis) -> RowLines:
     labels = axis.labels(table)
     row_of, size = group(len(table), identity.codes(table))
     counts = np.bincount(row_of)
@@ -146,7 +148,7 @@ def pivot(table: Table, identity: Identity, axis: Axis) -> Grid:
         problem = f"has rows whose lines are not the {width} that most rows have"
         raise _refusal("ragged_rows", table, problem, axis, rows, odd)
     lines = order.reshape(size, width)
-    return Grid(table, rows, lines, tuple(map(str, labels[lines[0]].tolist())))
+    return RowLines(table, rows, lines, tuple(map(str, labels[lines[0]].tolist())))
 
 
 def _sorted_lines(row_of: IntArray, labels: Labels) -> tuple[IntArray, IntArray]:

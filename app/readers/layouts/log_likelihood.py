@@ -1,29 +1,22 @@
-"""A Bayesian fit's pointwise elpd, from its log-likelihood draws."""
+"""A Bayesian fit's log-likelihood draws, as a fit that is scored by its pointwise elpd."""
 
-import math
 import re
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
 
-from app.readers.column import listed
-from app.readers.fits import FitTable
-from app.readers.grid import Grid
-from app.readers.table import INDEX, Table
+from app.readers.cells.column import listed
+from app.readers.cells.table import INDEX, Table
+from app.readers.layouts.fits import FitTable
+from app.readers.layouts.lines import RowLines
 from scoring.arrays import BoolArray, FloatArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
 from scoring.kinds import GivenScores
 from scoring.rows import Rows
+from scoring.rules.elpd import FEWEST_DRAWS, WAIC_VARIANCE_LIMIT, pareto_k_limit, psis_loo, waic
 from scoring.trace import Note
 
-# The tail that PSIS fits is a fifth of the draws, and needs five of them.
-_FEWEST_DRAWS = 25
-# Past this many draws, the tail grows with their square root.
-_LONG_RUN = 240
-# Vehtari, Gelman and Gabry (2017), section 2.2.
-_WAIC_VARIANCE_LIMIT = 0.4
 _NUMBERED = re.compile(r"(?P<stem>.*?)[_.\[]?(?P<number>\d+(?:[.,] ?\d+)*)\]?")
 _LOG_LIKELIHOOD = re.compile(r"log_?lik(elihood)?|ll")
 _DRAW_COLUMNS = ("chain", ".chain", "draw", ".draw", "lp__")
@@ -34,15 +27,15 @@ def elpd_fit(name: str, table: Table, log_likelihood: FloatArray) -> FitTable:
     method = table.options.elpd or "loo"
     draws = log_likelihood.shape[1]
 
-    def build(grid: Grid) -> Candidate:
-        if draws < _FEWEST_DRAWS:
-            message = f"{table.name} has {draws} draws, and an elpd needs {_FEWEST_DRAWS} or more."
+    def build(row_lines: RowLines) -> Candidate:
+        if draws < FEWEST_DRAWS:
+            message = f"{table.name} has {draws} draws, and an elpd needs {FEWEST_DRAWS} or more."
             raise RefusalError("too_few_draws", message)
         broken = np.asarray(~np.isfinite(log_likelihood).all(axis=1))
         if broken.any():
             message = f"{table.name} has a log-likelihood that is missing or infinite."
-            raise RefusalError("not_finite", message, grid.rows.describe(broken))
-        candidate = (_loo if method == "loo" else _waic)(name, log_likelihood, grid.rows)
+            raise RefusalError("not_finite", message, row_lines.rows.describe(broken))
+        candidate = (_loo if method == "loo" else _waic)(name, log_likelihood, row_lines.rows)
         return replace(candidate, provenance="posterior")
 
     kind = f"scores by {'PSIS-LOO' if method == 'loo' else 'WAIC'} from {draws:,} draws"
@@ -92,40 +85,20 @@ def _position(column: str) -> list[int]:
 
 
 def _loo(name: str, log_likelihood: FloatArray, rows: Rows) -> Candidate:
-    """Vehtari, Simpson, Gelman, Yao and Gabry (2024), with the draws taken as independent."""
-    from arviz_stats.base import array_stats
-
-    draws = log_likelihood.shape[1]
-    tail = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
-    # ArviZ rounds the tail's length down and R's loo rounds it up. `r_eff` sets nothing but that
-    # length, so this value gives R's numbers.
-    r_eff = 9 * draws / (tail + 0.5) ** 2 if draws > _LONG_RUN else 1.0
-    tail = tail if draws > _LONG_RUN else draws // 5
-    # Where the largest weights are all equal there is no tail to smooth, and no need to.
-    lowest = np.partition(log_likelihood, tail - 1, axis=1)[:, :tail]
-    flat = np.ptp(lowest, axis=1) < 1e-12
-    elpd = math.log(draws) - logsumexp(-log_likelihood, axis=1)
-    shape = np.full(len(elpd), np.nan)
-    if not flat.all():
-        with np.errstate(all="ignore"):
-            smoothed, fitted, _ = array_stats.loo(log_likelihood[~flat, None, :], r_eff=r_eff)
-        elpd[~flat] = np.where(np.isfinite(smoothed), smoothed, elpd[~flat])
-        shape[~flat] = np.where(np.isnan(fitted), np.inf, fitted)
-    limit = min(1 - 1 / math.log10(draws), 0.7)
+    elpd, pareto_k = psis_loo(log_likelihood)
+    limit = pareto_k_limit(log_likelihood.shape[1])
     problem = f"a Pareto k above {limit:.2f}", "refit without those rows, or use K-fold"
-    notes = _notes("high_pareto_k", name, shape > limit, rows, *problem)
-    details = {"pareto_k": shape}
+    notes = _notes("high_pareto_k", name, pareto_k > limit, rows, *problem)
+    details = {"pareto_k": pareto_k}
     return Candidate(
         name, GivenScores(log_score=elpd), elpd_pointwise=elpd, details=details, notes=notes
     )
 
 
 def _waic(name: str, log_likelihood: FloatArray, rows: Rows) -> Candidate:
-    """Vehtari, Gelman and Gabry (2017), equations 11 and 12."""
-    variance = log_likelihood.var(axis=1, ddof=1)
-    elpd = logsumexp(log_likelihood, axis=1) - math.log(log_likelihood.shape[1]) - variance
-    problem = f"a log-likelihood variance above {_WAIC_VARIANCE_LIMIT}", "use `--elpd loo`"
-    notes = _notes("unreliable_waic", name, variance > _WAIC_VARIANCE_LIMIT, rows, *problem)
+    elpd, variance = waic(log_likelihood)
+    problem = f"a log-likelihood variance above {WAIC_VARIANCE_LIMIT}", "use `--elpd loo`"
+    notes = _notes("unreliable_waic", name, variance > WAIC_VARIANCE_LIMIT, rows, *problem)
     return Candidate(name, GivenScores(log_score=elpd), elpd_pointwise=elpd, notes=notes)
 
 

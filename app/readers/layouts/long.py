@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from app.readers.column import listed
-from app.readers.fits import FitTable, no_predictions, table_fit
+from app.readers.cells.column import listed
+from app.readers.cells.table import Table
+from app.readers.layouts.fits import FitTable, no_predictions, table_fit
 from app.readers.sources import FitSource
-from app.readers.table import Table
 from scoring.errors import RefusalError
 
 _MODEL = ("model", "model_id", "model_name")

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.readers.column import listed
-from app.readers.fits import FitTable, no_predictions, table_fit
-from app.readers.keys import Side, stated_keys
-from app.readers.roles import ROLES, loose
-from app.readers.table import Table
+from app.readers.cells.column import listed
+from app.readers.cells.roles import ROLES, loose
+from app.readers.cells.table import Table
+from app.readers.join.keys import Side, stated_keys
+from app.readers.layouts.fits import FitTable, no_predictions, table_fit
 from scoring.errors import RefusalError
 from scoring.labels import Labels
 

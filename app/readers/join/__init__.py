@@ -1,0 +1,1 @@
+"""Fits and observations, paired row by row."""

@@ -1,0 +1,1 @@
+"""A table's lines and columns as a fit's predictions."""
