@@ -11,15 +11,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmarks.simulation import settings
+from benchmarks.simulation import scenarios
 from benchmarks.simulation.experiments import OneRound
 from benchmarks.simulation.gates import Dethrone, Gate, Mixle
 from benchmarks.simulation.plot import save_plot
-from benchmarks.simulation.settings import Setting
+from benchmarks.simulation.scenarios import Scenario
 from gate import Policy
 
 
-class Report:
+class ErrorRateTables:
     def __init__(self, runs: int, seed: int) -> None:
         self.runs, self.seed = runs, seed
         self.rivals: dict[str, Gate] = {
@@ -31,48 +31,52 @@ class Report:
         self.shares: dict[str, dict[str, float]] = {}
         self.missed = 0
 
-    def in_detail(self, listed: Sequence[Setting[OneRound]]) -> None:
+    def in_detail(self, listed: Sequence[Scenario[OneRound]]) -> None:
         details = ("`ci` covers", "`short_series`", "target", "met")
         _header("promoted", "default", *self.rivals, *details)
-        for setting in listed:
-            promoted, covered, warned = setting.experiment.in_detail(Policy(), *self._size(setting))
-            shares = self._beside_rivals(setting, promoted)
-            _row(setting.name, *shares, covered, warned, *self._target(setting, promoted, covered))
+        for scenario in listed:
+            promoted, covered, warned = scenario.experiment.in_detail(
+                Policy(), *self._size(scenario)
+            )
+            shares = self._beside_rivals(scenario, promoted)
+            _row(
+                scenario.name, *shares, covered, warned, *self._target(scenario, promoted, covered)
+            )
 
-    def promoted(self, title: str, listed: Sequence[Setting[Any]]) -> None:
-        targets = any(setting.at_most or setting.at_least for setting in listed)
+    def promoted(self, title: str, listed: Sequence[Scenario[Any]]) -> None:
+        targets = any(scenario.at_most or scenario.at_least for scenario in listed)
         _header(title, "default", *self.rivals, *(("target", "met") if targets else ()))
-        for setting in listed:
-            promoted = setting.experiment.promoted(Dethrone(Policy()), *self._size(setting))
-            shares = self._beside_rivals(setting, promoted)
-            _row(setting.name, *shares, *(self._target(setting, promoted) if targets else ()))
+        for scenario in listed:
+            promoted = scenario.experiment.promoted(Dethrone(Policy()), *self._size(scenario))
+            shares = self._beside_rivals(scenario, promoted)
+            _row(scenario.name, *shares, *(self._target(scenario, promoted) if targets else ()))
 
     def calibration(self) -> None:
         _header("vetoed", "default", "target", "met")
-        for setting in settings.CALIBRATION:
-            vetoed = setting.experiment.vetoed(Policy(), *self._size(setting))
-            _row(setting.name, vetoed, *self._target(setting, vetoed))
+        for scenario in scenarios.CALIBRATION:
+            vetoed = scenario.experiment.vetoed(Policy(), *self._size(scenario))
+            _row(scenario.name, vetoed, *self._target(scenario, vetoed))
 
-    def _size(self, setting: Setting[Any]) -> tuple[int, int]:
-        """Each setting has its own seed, so adding one changes no other."""
-        return self.runs, zlib.crc32(setting.name.encode(), self.seed)
+    def _size(self, scenario: Scenario[Any]) -> tuple[int, int]:
+        """Each scenario has its own seed, so adding one changes no other."""
+        return self.runs, zlib.crc32(scenario.name.encode(), self.seed)
 
-    def _beside_rivals(self, setting: Setting[Any], default: float) -> list[float]:
-        shares = self.shares[setting.name] = {"default": default}
+    def _beside_rivals(self, scenario: Scenario[Any], default: float) -> list[float]:
+        shares = self.shares[scenario.name] = {"default": default}
         for name, gate in self.rivals.items():
-            shares[name] = setting.experiment.promoted(gate, *self._size(setting))
+            shares[name] = scenario.experiment.promoted(gate, *self._size(scenario))
         return list(shares.values())
 
-    def _target(self, setting: Setting[Any], share: float, covered: float = 1) -> tuple[str, str]:
-        if setting.at_most is not None:
-            target, met = f"≤ {setting.at_most:.1%}", share <= setting.at_most
-        elif setting.at_least is not None:
-            target, met = f"≥ {setting.at_least:.0%}", share >= setting.at_least
+    def _target(self, scenario: Scenario[Any], share: float, covered: float = 1) -> tuple[str, str]:
+        if scenario.at_most is not None:
+            target, met = f"≤ {scenario.at_most:.1%}", share <= scenario.at_most
+        elif scenario.at_least is not None:
+            target, met = f"≥ {scenario.at_least:.0%}", share >= scenario.at_least
         else:
             return "", ""
-        if setting.coverage is not None:
-            target += f", covers ≥ {setting.coverage:.0%}"
-            met = met and covered >= setting.coverage
+        if scenario.coverage is not None:
+            target += f", covers ≥ {scenario.coverage:.0%}"
+            met = met and covered >= scenario.coverage
         self.missed += not met
         return target, "yes" if met else "**no**"
 
@@ -94,14 +98,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", type=Path, help="an SVG file to draw the false promotions in")
     options = parser.parse_args(arguments)
-    report = Report(options.runs, options.seed)
-    report.in_detail(settings.NO_BETTER)
-    report.promoted("any promoted", settings.MANY_TRIES)
+    report = ErrorRateTables(options.runs, options.seed)
+    report.in_detail(scenarios.NO_BETTER)
+    report.promoted("any promoted", scenarios.MANY_TRIES)
     if options.plot:
         save_plot(report.shares, options.plot)
-    report.promoted("promoted", settings.BETTER)
+    report.promoted("promoted", scenarios.BETTER)
     report.calibration()
-    report.promoted("promoted", settings.HARDER)
+    report.promoted("promoted", scenarios.HARDER)
     return 1 if report.missed else 0
 
 

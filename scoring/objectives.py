@@ -28,13 +28,13 @@ def available(trace: Trace) -> tuple[Objective, ...]:
 
 def default_objective(trace: Trace) -> Objective:
     """Scores that hold nothing but a PIT fall back on `calibration_error`."""
-    if _holds_chances(trace):
+    if _holds_probabilities(trace):
         return "squared_error"
     supported = available(trace)
     return next((name for name in DEFAULT_ORDER if name in supported), supported[0])
 
 
-def _holds_chances(trace: Trace) -> bool:
+def _holds_probabilities(trace: Trace) -> bool:
     """Probabilities sent as points, on which absolute error would reward overconfidence."""
     y, interval = trace.y, trace.scores.interval
     if trace.kind != "point" or interval is None or not isinstance(y, np.ndarray):

@@ -13,10 +13,10 @@ from scoring.dataset import Dataset
 from scoring.errors import BadRowsError, RefusalError, refuse_rows
 from scoring.hashing import uniforms
 from scoring.joining import Joined, join
-from scoring.kinds.base import Observed
+from scoring.kinds.base import ObservedRows
 from scoring.models.base import Model, Request
 from scoring.models.forecasts import gather
-from scoring.models.holdout import scored_window, with_training_ends
+from scoring.models.window import scored_window, with_training_ends
 from scoring.options import Progress, ScoringOptions
 from scoring.rows import Index, Rows
 from scoring.trace import Note, Scores, Trace
@@ -41,7 +41,7 @@ def score(
     _check_claims(candidate, joined)
     predictions = candidate.predictions.take(_index(joined))
     with _naming(candidate, rows):
-        observed = Observed(size, joined.y, uniforms(rows.ids, options.seed))
+        observed = ObservedRows(size, joined.y, uniforms(rows.ids, options.seed))
         scores = predictions.score(observed, options)
     if predictions.kind == "distribution" and "crps" not in scores.objectives:
         message = f"Fit '{candidate.name}' has too many rows and draws for a CRPS; thin its draws."

@@ -1,4 +1,4 @@
-"""A dot plot of false promotions: one line per setting, one marker per gate."""
+"""A dot plot of false promotions: one line per scenario, one marker per gate."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ _STYLES = (("o", "#0072b2"), ("s", "#d55e00"), ("^", "#009e73"), ("x", "#333333"
 
 
 def save_plot(shares: Mapping[str, Mapping[str, float]], path: Path) -> None:
-    """`shares` maps setting -> gate -> share promoted."""
+    """`shares` maps scenario -> gate -> share promoted."""
     import matplotlib
     from matplotlib.figure import Figure
 

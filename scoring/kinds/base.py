@@ -14,7 +14,7 @@ from scoring.wire import Record
 
 
 @dataclass(frozen=True, eq=False)
-class Observed:
+class ObservedRows:
     """The rows that a kind is asked to score."""
 
     size: int
@@ -51,7 +51,7 @@ class RowPredictions(Record):
         """One hash per row, equal exactly where the predictions are."""
 
     @abstractmethod
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         """Raises `BadRowsError` for values that make no prediction."""
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from scoring.arrays import FloatArray, HashArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.hashing import combine, hash_numbers, hash_texts
-from scoring.kinds.base import Observed
+from scoring.kinds.base import ObservedRows
 from scoring.labels import Labels
 from scoring.options import Objective, Scale, ScoringOptions
 from scoring.outcomes import Outcomes
@@ -18,7 +18,7 @@ from scoring.rules.quantiles import HUB_LEVELS, interval_score
 _LARGEST = 1e100
 
 
-def outcomes(observed: Observed) -> Outcomes:
+def outcomes(observed: ObservedRows) -> Outcomes:
     if observed.y is None:
         raise RefusalError(
             "no_observations", "These predictions need observations; send a `dataset` with `y`."
@@ -26,7 +26,7 @@ def outcomes(observed: Observed) -> Outcomes:
     return observed.y
 
 
-def numeric_outcomes(observed: Observed, scale: Scale) -> FloatArray:
+def numeric_outcomes(observed: ObservedRows, scale: Scale) -> FloatArray:
     """On the natural scale, but checked against `scale`."""
     y = outcomes(observed)
     if isinstance(y, Labels):

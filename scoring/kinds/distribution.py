@@ -12,7 +12,7 @@ from scoring.families.base import WEIGHT, CountFamily
 from scoring.families.predictive import Predictive
 from scoring.families.summary import MAX_EVALUATIONS_PER_ROW, log_score_and_pit, summarize
 from scoring.kinds import common
-from scoring.kinds.base import Observed, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions
 from scoring.kinds.fields import Parameter
 from scoring.options import Objective, ScoringOptions
 from scoring.rows import Index
@@ -81,7 +81,7 @@ class Distribution(RowPredictions):
     def fingerprints(self, size: int) -> HashArray:
         return common.fingerprint(f"{self.kind} {self.family}", self.params, size)
 
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)
         predictive = self._predictive(len(y))
         counts = isinstance(predictive.family, CountFamily)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from scoring.arrays import FloatArray, HashArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
-from scoring.kinds.base import Observed, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions
 from scoring.kinds.fields import Matrix, Vector
 from scoring.options import Objective, Scale, ScoringOptions
 from scoring.rows import Index
@@ -80,7 +80,7 @@ class GivenScores(RowPredictions):
     def fingerprints(self, size: int) -> HashArray:
         return common.fingerprint(self.kind, self._columns, size)
 
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         self._check_values()
         objectives = _objectives(self, options.scale)
         if self.log_score_replicates is not None:

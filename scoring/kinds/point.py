@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from scoring.arrays import HashArray
-from scoring.kinds.base import Observed, ValuesByRow
+from scoring.kinds.base import ObservedRows, ValuesByRow
 from scoring.kinds.common import check_values, fingerprint, numeric_outcomes
 from scoring.kinds.fields import Vector
 from scoring.options import ScoringOptions
@@ -23,7 +23,7 @@ class Point(ValuesByRow):
     def fingerprints(self, size: int) -> HashArray:
         return fingerprint(self.kind, {"values": self.values}, size)
 
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = numeric_outcomes(observed, options.scale)
         check_values(self.values, "values", options.scale)
         error = rescaled(self.values, options.scale) - rescaled(y, options.scale)

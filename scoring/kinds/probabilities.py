@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
-from scoring.kinds.base import Observed, ValuesByRow
+from scoring.kinds.base import ObservedRows, ValuesByRow
 from scoring.kinds.fields import Matrix
 from scoring.labels import Label, Labels, label_text
 from scoring.options import Objective, ScoringOptions
@@ -45,7 +45,7 @@ class Probabilities(ValuesByRow):
         tag = f"{self.kind} {[_meaning(name) for name in names]}"
         return common.fingerprint(tag, {"values": self.values.take(order, axis=1)}, size)
 
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         # One order of the classes makes every sum, and so every score, the same to the last bit.
         names, order = self._by_name()
         actual = _observed_columns(common.outcomes(observed), names)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
-from scoring.kinds.base import Observed, ValuesByRow
+from scoring.kinds.base import ObservedRows, ValuesByRow
 from scoring.kinds.fields import Matrix, Vector
 from scoring.options import ScoringOptions
 from scoring.rules.logs import rescaled
@@ -52,7 +52,7 @@ class Quantiles(ValuesByRow):
         tag = f"{self.kind} {levels.round(6).tolist()}"
         return common.fingerprint(tag, {"values": values}, size)
 
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)
         levels, values = self._ascending()
         common.check_values(values, "values", options.scale)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from scoring.arrays import FloatArray, HashArray
 from scoring.errors import RefusalError
 from scoring.kinds import common
-from scoring.kinds.base import Observed, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions
 from scoring.kinds.fields import Matrix
 from scoring.options import Objective, ScoringOptions
 from scoring.rows import Index
@@ -53,7 +53,7 @@ class Samples(RowPredictions):
     def fingerprints(self, size: int) -> HashArray:
         return common.fingerprint(self.kind, self._columns, size)
 
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)
         common.check_values(self.draws, "draws", options.scale)
         target, levels = rescaled(y, options.scale), common.wis_levels(options)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from scoring.arrays import HashArray
 from scoring.errors import RefusalError
-from scoring.kinds.base import Observed, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions
 from scoring.kinds.common import fingerprint
 from scoring.options import ScoringOptions
 from scoring.rows import Index
@@ -32,7 +32,7 @@ class Scalar(RowPredictions):
     def fingerprints(self, size: int) -> HashArray:
         return fingerprint(self.kind, {"value": np.array(self.value)}, size)
 
-    def score(self, observed: Observed, options: ScoringOptions) -> Scores:
+    def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         if not math.isfinite(self.value):
             raise RefusalError("not_finite", "A scalar's `value` must be a finite number.")
         return Scores(scalar=self.value)

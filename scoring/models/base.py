@@ -13,8 +13,8 @@ from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.labels import Labels, label_text
 from scoring.models.forecasts import Forecast
-from scoring.models.jobs import MAX_JOBS, Job
-from scoring.models.parameters import Chains, Cloud, Params, ParamSet, bad_params, listed
+from scoring.models.parameters import Chains, Params, ParamSet, PosteriorDraws, bad_params, listed
+from scoring.models.segments import MAX_SEGMENTS, Segment
 from scoring.options import Progress, ScoringOptions
 from scoring.wire import Record
 
@@ -52,12 +52,12 @@ class Model(Record):
     param_sets: list[ParamSet] | None = Field(
         None,
         min_length=1,
-        max_length=MAX_JOBS,
+        max_length=MAX_SEGMENTS,
         fail_fast=True,
         description="In place of `params`: parameters by key, by training end, or both.",
     )
     exclude_chains: list[int | str] = Field(default_factory=list, max_length=1000)
-    draws: int = Field(64, ge=1, le=MAX_DRAWS, description="Of a cloud; 1 takes its mean.")
+    draws: int = Field(64, ge=1, le=MAX_DRAWS, description="Of a posterior; 1 takes its mean.")
     replicates: int = Field(5, ge=1, le=MAX_REPLICATES, description="Unused by exact filters.")
 
     @model_validator(mode="after")
@@ -95,25 +95,25 @@ class Model(Record):
     def forecasts(self, request: Request) -> Iterator[Forecast]:
         """Each wanted row, scored once. Reports the passes that it runs, and none that it skips."""
 
-    def _clouds(self, names: Sequence[str]) -> list[Cloud]:
+    def _posteriors(self, names: Sequence[str]) -> list[PosteriorDraws]:
         """For each parameter set, its checked draws, less excluded chains, thinned to `draws`."""
         sets = self.sets
         labels = {label_text(chain) for each in sets for chain in each.chains or ()}
         if unknown := [text for text in map(label_text, self.exclude_chains) if text not in labels]:
             raise bad_params(f"`exclude_chains` names {listed(unknown)}, but `chains` does not.")
-        clouds = []
+        posteriors = []
         for number, each in enumerate(sets):
             try:
-                cloud = each.cloud(names, self.exclude_chains)
-                self._check_values(cloud)
+                posterior = each.posterior(names, self.exclude_chains)
+                self._check_values(posterior)
             except RefusalError as refusal:
                 where = f"In `param_sets[{number}]`: " if self.param_sets else ""
                 raise RefusalError(refusal.code, where + refusal.message) from None
-            clouds.append(cloud.thinned(self.draws))
-        return clouds
+            posteriors.append(posterior.thinned(self.draws))
+        return posteriors
 
     @abstractmethod
-    def _check_values(self, cloud: Cloud) -> None:
+    def _check_values(self, posterior: PosteriorDraws) -> None:
         """Refuses parameters that make no model, naming them."""
 
     def _check_dataset(self, dataset: Dataset) -> None:
@@ -131,16 +131,20 @@ class Model(Record):
 
 
 def cost_of(
-    jobs: Sequence[Job], clouds: Sequence[Cloud], replicates: int, seconds: float, each: str
+    segments: Sequence[Segment],
+    posteriors: Sequence[PosteriorDraws],
+    replicates: int,
+    seconds: float,
+    each: str,
 ) -> Cost:
     """`each` says what one pass is."""
-    draws = [clouds[job.param_set].size for job in jobs]
+    draws = [posteriors[segment.param_set].size for segment in segments]
     passes = sum(draws) * replicates
     factors = [("up to " if min(draws) < max(draws) else "") + _counted(max(draws), "draw")]
     if replicates > 1:
         factors.append(f"{replicates} replicates")
-    if len(jobs) > 1:
-        factors.append(f"{len(jobs):,} series or training ends")
+    if len(segments) > 1:
+        factors.append(f"{len(segments):,} series or training ends")
     return Cost(
         passes,
         seconds,

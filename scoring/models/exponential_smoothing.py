@@ -6,7 +6,7 @@ import pandas as pd
 from pydantic import Field
 
 from scoring.arrays import FloatArray
-from scoring.models.parameters import Cloud, bad_model
+from scoring.models.parameters import PosteriorDraws, bad_model
 from scoring.models.state_space import MAX_STATES, StateSpaceModel
 
 
@@ -24,13 +24,13 @@ class ExponentialSmoothing(StateSpaceModel):
     def _states(self) -> int:
         return 2 + self.trend + (self.seasonal or 0)
 
-    def _check_values(self, cloud: Cloud) -> None:
-        super()._check_values(cloud)
-        for name, values in cloud.columns.items():
+    def _check_values(self, posterior: PosteriorDraws) -> None:
+        super()._check_values(posterior)
+        for name, values in posterior.columns.items():
             if name.startswith(("smoothing_", "damping_")):
                 # Rates between 1 and 2 are unusual, but can be stable.
                 most = 1 if name == "damping_trend" else 2
-                cloud.require(name, (values >= 0) & (values <= most), f"between 0 and {most}")
+                posterior.require(name, (values >= 0) & (values <= most), f"between 0 and {most}")
 
     def _build(self, y: FloatArray, exog: pd.DataFrame | None) -> Any:
         from statsmodels.tsa.statespace import exponential_smoothing

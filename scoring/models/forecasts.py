@@ -10,7 +10,7 @@ from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.dataset import Dataset
 from scoring.errors import BadRowsError, RefusalError
 from scoring.hashing import uniforms
-from scoring.kinds.base import Observed, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions
 from scoring.options import ScoringOptions
 from scoring.rows import Rows
 from scoring.trace import Note, Scores
@@ -46,7 +46,7 @@ def without_key(rows: Rows, name: str | None) -> Rows:
 
 def score_rows(kind: RowPredictions, rows: Rows, y: FloatArray, options: ScoringOptions) -> Scores:
     try:
-        return kind.score(Observed(len(rows), y, uniforms(rows.ids, options.seed)), options)
+        return kind.score(ObservedRows(len(rows), y, uniforms(rows.ids, options.seed)), options)
     except BadRowsError as bad:
         message = (
             f"Its forecasts have {bad.problem} on some rows; check its parameters against the data."

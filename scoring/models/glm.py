@@ -16,8 +16,8 @@ from scoring.models.base import Cost, Model, Request, cost_of
 from scoring.models.covariates import covariate
 from scoring.models.expressions import MAX_LENGTH, Expression, Formula, Variable, parse
 from scoring.models.forecasts import Forecast, blocks, scored, scoring_seconds
-from scoring.models.jobs import Job, plan
-from scoring.models.parameters import MAX_PARAMS, Cloud, bad_model, listed, too_large
+from scoring.models.parameters import MAX_PARAMS, PosteriorDraws, bad_model, listed, too_large
+from scoring.models.segments import Segment, segments_of
 
 Family = Literal["normal", "poisson", "negative_binomial", "gamma", "bernoulli", "binomial"]
 Link = Literal[
@@ -69,39 +69,44 @@ class Glm(Model):
         return False
 
     def cost(self, dataset: Dataset) -> Cost:
-        terms, jobs, clouds = self._plan(dataset)
+        terms, segments, posteriors = self._setup(dataset)
         operations, seconds = sum(len(term.steps) for term in terms.values()), 0.0
-        for job in jobs:
-            rows, draws = len(job.history) - job.first, clouds[job.param_set].size
+        for segment in segments:
+            rows, draws = len(segment.history) - segment.first, posteriors[segment.param_set].size
             seconds += operations * (1e-5 + 5e-9 * rows) + 2e-9 * rows * draws * len(terms)
             seconds += scoring_seconds(rows, draws)
         each = f"a regression on {len(dataset.rows):,} rows"
-        return cost_of(jobs, clouds, 1, seconds, each)
+        return cost_of(segments, posteriors, 1, seconds, each)
 
     def forecasts(self, request: Request) -> Iterator[Forecast]:
         dataset = request.dataset
-        terms, jobs, clouds = self._plan(dataset)
+        terms, segments, posteriors = self._setup(dataset)
         offset = _resolve(self.offset, "`offset`", dataset)
-        for job in jobs:
-            cloud, rows = clouds[job.param_set], job.history[job.targets(request.wanted)]
-            parts, done = blocks(len(rows), cloud.size), 0
+        for segment in segments:
+            posterior, rows = (
+                posteriors[segment.param_set],
+                segment.history[segment.targets(request.wanted)],
+            )
+            parts, done = blocks(len(rows), posterior.size), 0
             for number, block in enumerate(parts, 1):
                 source = rows[block]
                 with np.errstate(all="ignore"):
-                    eta = np.zeros((len(source), cloud.size)) + _column(offset, dataset, source)
+                    eta = np.zeros((len(source), posterior.size)) + _column(offset, dataset, source)
                     # Term by term: a matrix product rounds a row by where it is among the others.
                     for name, term in terms.items():
-                        eta += _column(term, dataset, source) * cloud.columns[name]
-                    kind = self._predictions(eta, cloud, dataset, source)
+                        eta += _column(term, dataset, source) * posterior.columns[name]
+                    kind = self._predictions(eta, posterior, dataset, source)
                 yield scored(kind, dataset, source, request.options)
-                before, done = done, cloud.size * number // len(parts)
+                before, done = done, posterior.size * number // len(parts)
                 request.progress(done - before)
 
-    def _check_values(self, cloud: Cloud) -> None:
+    def _check_values(self, posterior: PosteriorDraws) -> None:
         if self.family in _DISPERSED:
-            cloud.require("dispersion", cloud.columns["dispersion"] > 0, "above 0")
+            posterior.require("dispersion", posterior.columns["dispersion"] > 0, "above 0")
 
-    def _plan(self, dataset: Dataset) -> tuple[dict[str, Expression], list[Job], list[Cloud]]:
+    def _setup(
+        self, dataset: Dataset
+    ) -> tuple[dict[str, Expression], list[Segment], list[PosteriorDraws]]:
         self._check_dataset(dataset)
         if self.link is None and self.family not in _USUAL_LINK:
             raise bad_model(f"Name the `link` of a {self.family} model: `log` or `inverse`, say.")
@@ -111,9 +116,9 @@ class Glm(Model):
             _resolve(formula, field, dataset)
         names = self._term_names()
         terms = {name: _resolve(name, f"the term `{name}`", dataset) for name in names}
-        clouds = self._clouds([*names, *["dispersion"] * (self.family in _DISPERSED)])
+        posteriors = self._posteriors([*names, *["dispersion"] * (self.family in _DISPERSED)])
         keys = [name for name in self.sets[0].keys if name in dataset.rows.keys]
-        return dict(sorted(terms.items())), plan(self.sets, dataset, keys), clouds
+        return dict(sorted(terms.items())), segments_of(self.sets, dataset, keys), posteriors
 
     def _term_names(self) -> list[str]:
         params = self.sets[0].params
@@ -128,7 +133,7 @@ class Glm(Model):
         return [name for name in params if name != "dispersion"]
 
     def _predictions(
-        self, eta: FloatArray, cloud: Cloud, dataset: Dataset, source: IntArray
+        self, eta: FloatArray, posterior: PosteriorDraws, dataset: Dataset, source: IntArray
     ) -> RowPredictions:
         link = self.link or _USUAL_LINK[self.family]
         mean = _MEAN_OF[link](eta)
@@ -137,7 +142,7 @@ class Glm(Model):
             both = np.stack([complement, mean], axis=1)
             values = np.where(both < 0, np.nan, both).mean(axis=2)
             return Probabilities.model_validate({"classes": [0, 1], "values": values})
-        dispersion = cloud.columns.get("dispersion", np.ones(1))
+        dispersion = posterior.columns.get("dispersion", np.ones(1))
         match self.family:
             case "normal":
                 params = {"mean": mean, "sd": np.sqrt(dispersion)}
@@ -150,7 +155,7 @@ class Glm(Model):
                 params = {"trials": _column(trials, dataset, source), "probability": mean}
             case _:
                 params = {"mean": mean}
-        draws = slice(None) if cloud.size > 1 else 0
+        draws = slice(None) if posterior.size > 1 else 0
         params = {name: np.broadcast_to(v, eta.shape)[:, draws] for name, v in params.items()}
         return Distribution.model_validate({"family": self.family, "params": params})
 

@@ -1,4 +1,4 @@
-"""Fitted parameters: one vector or a cloud of posterior draws, by position or by name."""
+"""Fitted parameters: one vector or posterior draws, by position or by name."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from scoring.labels import Label, label_text
 from scoring.wire import Record
 
 MAX_PARAMS = 500
-MAX_CLOUD = 200_000
+MAX_POSTERIOR_DRAWS = 200_000
 _SHOWN_NAMES = 12
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200)]
@@ -22,7 +22,9 @@ Params = Annotated[
     _Numbers
     | Annotated[list[_Numbers], Field(fail_fast=True)]
     | dict[Name, FiniteFloat | _Numbers],
-    Field(description="By position or by name. A cloud is draws x parameters, or a list by name."),
+    Field(
+        description="By position or by name. A posterior is draws x parameters, or a list by name."
+    ),
 ]
 Chains = Annotated[
     list[int | str], Field(fail_fast=True), Field(description="The chain of each draw in `params`.")
@@ -48,7 +50,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Cloud:
+class PosteriorDraws:
     """The draws of each parameter. A parameter that is the same in every draw has one value."""
 
     columns: Mapping[str, FloatArray]
@@ -63,15 +65,19 @@ class Cloud:
             where = f" in {np.count_nonzero(~valid)} of its draws" if len(valid) > 1 else ""
             raise bad_params(f"Parameter `{name}` must be {wanted}, but is {value:g}{where}.")
 
-    def thinned(self, draws: int) -> "Cloud":
+    def thinned(self, draws: int) -> "PosteriorDraws":
         """The mean for one draw; else evenly spaced draws, which takes no seed."""
         if draws >= self.size:
             return self
         if draws == 1:
             with np.errstate(over="ignore"):
-                return Cloud({name: c.mean(keepdims=True) for name, c in self.columns.items()})
+                return PosteriorDraws(
+                    {name: c.mean(keepdims=True) for name, c in self.columns.items()}
+                )
         chosen = (2 * np.arange(draws) + 1) * self.size // (2 * draws)
-        return Cloud({name: c[chosen] if len(c) > 1 else c for name, c in self.columns.items()})
+        return PosteriorDraws(
+            {name: c[chosen] if len(c) > 1 else c for name, c in self.columns.items()}
+        )
 
     def matrix(self, names: Sequence[str] | None = None) -> FloatArray:
         """draws x parameters."""
@@ -103,20 +109,26 @@ class ParamSet(Record):
             return max((len(v) for v in self.params.values() if isinstance(v, list)), default=0)
         return len(self.params) if self.params and isinstance(self.params[0], list) else 0
 
-    def cloud(self, names: Sequence[str], exclude_chains: Sequence[int | str]) -> Cloud:
+    def posterior(
+        self, names: Sequence[str], exclude_chains: Sequence[int | str]
+    ) -> PosteriorDraws:
         """The draws that remain, with the parameters in the order of `names`."""
-        cloud = Cloud(self._columns(names))
-        if cloud.size > MAX_CLOUD:
-            raise too_large(f"`params` has {cloud.size:,} draws; the limit is {MAX_CLOUD:,}.")
-        if self.chains is not None and len(self.chains) != cloud.size:
-            raise bad_params(f"`chains` has {len(self.chains)} labels for {cloud.size} draws.")
+        posterior = PosteriorDraws(self._columns(names))
+        if posterior.size > MAX_POSTERIOR_DRAWS:
+            raise too_large(
+                f"`params` has {posterior.size:,} draws; the limit is {MAX_POSTERIOR_DRAWS:,}."
+            )
+        if self.chains is not None and len(self.chains) != posterior.size:
+            raise bad_params(f"`chains` has {len(self.chains)} labels for {posterior.size} draws.")
         if not exclude_chains or self.chains is None:
-            return cloud
+            return posterior
         excluded = set(map(label_text, exclude_chains))
         kept = np.array([label_text(chain) not in excluded for chain in self.chains])
         if not kept.any():
             raise bad_params("`exclude_chains` leaves no draw.")
-        return Cloud({name: c[kept] if len(c) > 1 else c for name, c in cloud.columns.items()})
+        return PosteriorDraws(
+            {name: c[kept] if len(c) > 1 else c for name, c in posterior.columns.items()}
+        )
 
     def _columns(self, names: Sequence[str]) -> dict[str, FloatArray]:
         if isinstance(self.params, dict):

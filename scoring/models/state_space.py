@@ -16,10 +16,10 @@ from scoring.kinds import Distribution
 from scoring.models.base import Cost, Model, Request, cost_of
 from scoring.models.covariates import covariate
 from scoring.models.forecasts import Forecast, blocks, observations, scored, scoring_seconds
-from scoring.models.grid import Spacing, regular_grid
-from scoring.models.jobs import Job, key_hashes, plan
-from scoring.models.parameters import Cloud, Name, bad_model, bad_params, listed, too_large
+from scoring.models.parameters import Name, PosteriorDraws, bad_model, bad_params, listed, too_large
+from scoring.models.segments import Segment, key_hashes, segments_of
 from scoring.models.stationarity import check_stationary
+from scoring.models.time_grid import Spacing, regular_grid
 from scoring.trace import Note
 
 MAX_STATES = 400
@@ -30,18 +30,18 @@ MAX_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Plan:
-    jobs: list[Job]
-    clouds: list[Cloud]
+class _KalmanSetup:
+    segments: list[Segment]
+    posteriors: list[PosteriorDraws]
     regressors: list[str]
     # Each dataset row's step number.
     steps: IntArray
     states: int
     # How many observations it takes before the forecasts stop resting on a diffuse prior.
-    warm_up: int
+    burn_in: int
 
-    def length(self, job: Job) -> int:
-        return int(self.steps[job.history[-1]] - self.steps[job.history[0]]) + 1
+    def length(self, segment: Segment) -> int:
+        return int(self.steps[segment.history[-1]] - self.steps[segment.history[0]]) + 1
 
 
 class StateSpaceModel(Model):
@@ -62,47 +62,47 @@ class StateSpaceModel(Model):
         """The autoregressions that must be stationary: the lag of each of their parameters."""
         return []
 
-    def _warm_up(self, prototype: Any) -> int:
+    def _burn_in(self, prototype: Any) -> int:
         return 0
 
-    def _check_values(self, cloud: Cloud) -> None:
-        variances = [name for name in cloud.columns if name.startswith(("sigma2", "var."))]
-        positive = np.zeros(cloud.size, dtype=np.bool_)
+    def _check_values(self, posterior: PosteriorDraws) -> None:
+        variances = [name for name in posterior.columns if name.startswith(("sigma2", "var."))]
+        positive = np.zeros(posterior.size, dtype=np.bool_)
         for name in variances:
-            cloud.require(name, cloud.columns[name] >= 0, "a variance, 0 or more")
-            positive |= cloud.columns[name] > 0
+            posterior.require(name, posterior.columns[name] >= 0, "a variance, 0 or more")
+            positive |= posterior.columns[name] > 0
         if not positive.all():
             raise bad_params(f"The model has no noise: {listed(variances)} must be above 0.")
 
     def cost(self, dataset: Dataset) -> Cost:
-        work = self._plan(dataset)
-        per_step = 1e-6 + 1e-8 * work.states**2 + 1e-10 * work.states**3
-        per_pass, seconds = 5e-4 + 2e-8 * work.states**3, 0.0
-        for job in work.jobs:
-            draws = work.clouds[job.param_set].size
-            seconds += 2e-3 + draws * (per_pass + per_step * work.length(job))
-            seconds += scoring_seconds(len(job.history) - job.first, draws)
-        longest = max(map(work.length, work.jobs))
-        each = f"a Kalman filter over {longest:,} steps with a state of size {work.states}"
-        return cost_of(work.jobs, work.clouds, 1, seconds, each)
+        setup = self._setup(dataset)
+        per_step = 1e-6 + 1e-8 * setup.states**2 + 1e-10 * setup.states**3
+        per_pass, seconds = 5e-4 + 2e-8 * setup.states**3, 0.0
+        for segment in setup.segments:
+            draws = setup.posteriors[segment.param_set].size
+            seconds += 2e-3 + draws * (per_pass + per_step * setup.length(segment))
+            seconds += scoring_seconds(len(segment.history) - segment.first, draws)
+        longest = max(map(setup.length, setup.segments))
+        each = f"a Kalman filter over {longest:,} steps with a state of size {setup.states}"
+        return cost_of(setup.segments, setup.posteriors, 1, seconds, each)
 
     def forecasts(self, request: Request) -> Iterator[Forecast]:
-        work = self._plan(request.dataset)
-        for job in work.jobs:
-            targets = job.targets(request.wanted)
+        setup = self._setup(request.dataset)
+        for segment in setup.segments:
+            targets = segment.targets(request.wanted)
             if not targets.size:
                 continue
-            notes = _check_warm_up(work.warm_up, job, targets, request)
-            mean, sd = self._filter(work, job, targets, request)
+            notes = _check_burn_in(setup.burn_in, segment, targets, request)
+            mean, sd = self._filter(setup, segment, targets, request)
             for block in blocks(*mean.shape):
                 draws = slice(None) if mean.shape[1] > 1 else 0
                 params = {"mean": mean[block, draws], "sd": sd[block, draws]}
                 normal = Distribution.model_validate({"family": "normal", "params": params})
-                source = job.history[targets[block]]
+                source = segment.history[targets[block]]
                 yield replace(scored(normal, request.dataset, source, request.options), notes=notes)
                 request.progress(0)
 
-    def _plan(self, dataset: Dataset) -> _Plan:
+    def _setup(self, dataset: Dataset) -> _KalmanSetup:
         self._check_dataset(dataset)
         if self._states() > MAX_STATES:
             raise too_large(f"Its state has size {self._states():,}; the limit is {MAX_STATES}.")
@@ -111,21 +111,21 @@ class StateSpaceModel(Model):
         names = list(prototype.param_names)
         if len(set(names)) < len(names):
             raise bad_model(f"Two parameters share a name among {listed(names)}; rename one.")
-        clouds = self._clouds(names)
+        posteriors = self._posteriors(names)
         for lags in self._lag_polynomials(names):
-            check_stationary(lags, clouds)
+            check_stationary(lags, posteriors)
         keys = list(dataset.rows.keys)
-        work = _Plan(
-            plan(self.sets, dataset, keys),
-            clouds,
+        setup = _KalmanSetup(
+            segments_of(self.sets, dataset, keys),
+            posteriors,
             regressors,
             _step_numbers(dataset, self.spacing),
             prototype.k_states,
-            self._warm_up(prototype),
+            self._burn_in(prototype),
         )
-        for job in work.jobs:
-            _check_size(work, job)
-        return work
+        for segment in setup.segments:
+            _check_size(setup, segment)
+        return setup
 
     def _prototype(self, regressors: Sequence[str]) -> Any:
         """The model on a stand-in series, to ask for its parameters' names."""
@@ -139,23 +139,23 @@ class StateSpaceModel(Model):
             raise bad_model(f"statsmodels rejects this `{self.type}` model: {error}") from None
 
     def _filter(
-        self, work: _Plan, job: Job, targets: IntArray, request: Request
+        self, setup: _KalmanSetup, segment: Segment, targets: IntArray, request: Request
     ) -> tuple[FloatArray, FloatArray]:
         """The one-step forecasts' means and sds, each targets x draws."""
         from statsmodels.tsa.statespace import kalman_filter
 
-        history = job.history[: targets[-1] + 1]
-        step = work.steps[history] - work.steps[history[0]]
+        history = segment.history[: targets[-1] + 1]
+        step = setup.steps[history] - setup.steps[history[0]]
         y = np.full(step[-1] + 1, np.nan)
         y[step] = observations(request.dataset)[history]
         seen = ~np.isnan(y[step])
-        exog = np.zeros((len(y), len(work.regressors)))
-        for column, name in enumerate(work.regressors):
+        exog = np.zeros((len(y), len(setup.regressors)))
+        for column, name in enumerate(setup.regressors):
             exog[step[seen], column] = covariate(request.dataset, name, history[seen])
-        frame = pd.DataFrame(exog, columns=work.regressors) if work.regressors else None
+        frame = pd.DataFrame(exog, columns=setup.regressors) if setup.regressors else None
         model = self._built(y, frame)
         keep_forecasts = kalman_filter.MEMORY_CONSERVE & ~kalman_filter.MEMORY_NO_FORECAST
-        draws, at = work.clouds[job.param_set].matrix(), step[targets]
+        draws, at = setup.posteriors[segment.param_set].matrix(), step[targets]
         mean, variance = np.empty((2, len(targets), len(draws)))
         with np.errstate(all="ignore"):
             for number, params in enumerate(draws):
@@ -206,7 +206,7 @@ class RegressionModel(StateSpaceModel):
         options = {"mle_regression", "use_exact_diffuse", "initial_variance"}
         return self.model_dump(include=options, exclude_none=True)
 
-    def _warm_up(self, prototype: Any) -> int:
+    def _burn_in(self, prototype: Any) -> int:
         # statsmodels counts the diffuse states only for its approximate start.
         prototype.use_exact_diffuse = False
         prototype.initialize_default()
@@ -220,20 +220,22 @@ def _step_numbers(dataset: Dataset, spacing: Spacing) -> IntArray:
     return np.argsort(dataset.order[np.argsort(series[dataset.order], kind="stable")])
 
 
-def _check_size(work: _Plan, job: Job) -> None:
-    length, draws = work.length(job), work.clouds[job.param_set].size
-    most = min(MAX_STEPS, MAX_CELLS // (work.states + len(work.regressors)))
+def _check_size(setup: _KalmanSetup, segment: Segment) -> None:
+    length, draws = setup.length(segment), setup.posteriors[segment.param_set].size
+    most = min(MAX_STEPS, MAX_CELLS // (setup.states + len(setup.regressors)))
     if length > most:
         raise too_large(
             f"A series spans {length:,} steps, gaps included; this model's limit is {most:,}."
         )
-    if (rows := len(job.history) - job.first) * draws > MAX_CELLS:
+    if (rows := len(segment.history) - segment.first) * draws > MAX_CELLS:
         raise too_large(f"A series of {rows:,} rows allows `draws` up to {MAX_CELLS // rows}.")
 
 
-def _check_warm_up(needed: int, job: Job, targets: IntArray, request: Request) -> tuple[Note, ...]:
+def _check_burn_in(
+    needed: int, segment: Segment, targets: IntArray, request: Request
+) -> tuple[Note, ...]:
     """A forecast from a diffuse prior scores an arbitrary loss, which any rival would collect."""
-    before = observations(request.dataset)[job.history[: targets[0]]]
+    before = observations(request.dataset)[segment.history[: targets[0]]]
     if (seen := np.count_nonzero(~np.isnan(before))) >= needed:
         return ()
     if not request.in_sample:
@@ -241,7 +243,7 @@ def _check_warm_up(needed: int, job: Job, targets: IntArray, request: Request) -
             "short_history",
             f"It needs {needed} observations before its first forecast, and has {seen}; keep the "
             "training rows in the dataset, before `holdout_after`.",
-            request.dataset.rows[job.history[targets[:1]]].names(),
+            request.dataset.rows[segment.history[targets[:1]]].names(),
         )
     message = (
         f"The first {needed} forecasts of each series come from a diffuse prior, so their scores "

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scoring.models.parameters import Cloud, bad_params, listed, too_large
+from scoring.models.parameters import PosteriorDraws, bad_params, listed, too_large
 
 # Of draws x the square of the order.
 _MAX_WORK = 2e8
 
 
-def check_stationary(lags: dict[str, int], clouds: Sequence[Cloud]) -> None:
+def check_stationary(lags: dict[str, int], posteriors: Sequence[PosteriorDraws]) -> None:
     """Steps Levinson's recursion down: every partial autocorrelation must be inside (-1, 1)."""
     degree = max(lags.values(), default=0)
-    if sum(cloud.size + 1 for cloud in clouds) * degree**2 > _MAX_WORK:
+    if sum(posterior.size + 1 for posterior in posteriors) * degree**2 > _MAX_WORK:
         raise too_large(f"It has too many draws for an autoregression of order {degree}.")
-    for cloud in clouds if lags else ():
-        phi = np.zeros((cloud.size, degree))
-        phi[:, np.array(list(lags.values())) - 1] = cloud.matrix(list(lags))
+    for posterior in posteriors if lags else ():
+        phi = np.zeros((posterior.size, degree))
+        phi[:, np.array(list(lags.values())) - 1] = posterior.matrix(list(lags))
         while phi.size:
             last = phi[:, -1:]
             if not (np.abs(last) < 1).all():

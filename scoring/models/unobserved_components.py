@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field, FiniteFloat
 
 from scoring.arrays import FloatArray
-from scoring.models.parameters import Cloud, bad_model
+from scoring.models.parameters import PosteriorDraws, bad_model
 from scoring.models.state_space import MAX_STATES, RegressionModel
 from scoring.models.stationarity import lags_named
 from scoring.wire import Record
@@ -59,10 +59,10 @@ class UnobservedComponents(RegressionModel):
     def _lag_polynomials(self, names: Sequence[str]) -> list[dict[str, int]]:
         return [lags_named("ar.L", names)]
 
-    def _check_values(self, cloud: Cloud) -> None:
-        super()._check_values(cloud)
-        if (damping := cloud.columns.get("damping.cycle")) is not None:
-            cloud.require("damping.cycle", (damping >= 0) & (damping <= 1), "between 0 and 1")
+    def _check_values(self, posterior: PosteriorDraws) -> None:
+        super()._check_values(posterior)
+        if (damping := posterior.columns.get("damping.cycle")) is not None:
+            posterior.require("damping.cycle", (damping >= 0) & (damping <= 1), "between 0 and 1")
 
     def _build(self, y: FloatArray, exog: pd.DataFrame | None) -> Any:
         from statsmodels.tsa.statespace import structural

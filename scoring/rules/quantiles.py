@@ -9,7 +9,8 @@ from scoring.rules.pit import randomized_pit
 # The 23 levels that the forecast hubs ask for.
 HUB_LEVELS = (0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99)
 INTERVAL_LEVELS = (0.05, 0.5, 0.95)
-# Compiling takes a process about a second, once, which a smaller job would notice.
+# numpy alone takes 2 to 3 times as long, and misses the speed target. But compiling takes a
+# process about a second, once, which a smaller job would notice.
 _COMPILED_FROM_CELLS = 1 << 24
 
 

@@ -28,7 +28,7 @@ def test_timed_rows_need_a_cut():
     )
 
 
-def test_a_cloud_with_terms_and_an_offset_in_several_blocks(monkeypatch):
+def test_a_posterior_with_terms_and_an_offset_in_several_blocks(monkeypatch):
     monkeypatch.setattr(forecasts, "BLOCK_CELLS", 15)
     draws = np.array([[0.1, 1.2, 0.5], [0.3, 1.0, 0.2], [0.0, 1.1, 0.9]])
     spec = {

@@ -159,12 +159,12 @@ def test_regressors_come_from_the_covariates():
     assert refusal(by_name, dataset(NILE, covariates={"x": x}, after=70)).rows == ("time=4",)
 
 
-CLOUD = [[450, 0.5, 20000], [90, 0.9, 25000], [0, 5, -1], [300, 0.7, 15000]]
+DRAWS_SENT = [[450, 0.5, 20000], [90, 0.9, 25000], [0, 5, -1], [300, 0.7, 15000]]
 
 
-def test_a_cloud_mixes_densities_after_excluding_chains():
-    spec = {**AR, "params": CLOUD, "chains": [1, 1, 2, "b"], "exclude_chains": ["2"]}
-    kept, data, calls = np.delete(CLOUD, 2, axis=0), dataset(NILE, after=70), []
+def test_a_posterior_mixes_densities_after_excluding_chains():
+    spec = {**AR, "params": DRAWS_SENT, "chains": [1, 1, 2, "b"], "exclude_chains": ["2"]}
+    kept, data, calls = np.delete(DRAWS_SENT, 2, axis=0), dataset(NILE, after=70), []
     trace = run(spec, data, progress=calls.append)
     each = [by_hand(NILE, *draw)[69:] for draw in kept]
     assert log_scores(trace) == pytest.approx(special.logsumexp(each, axis=0) - np.log(3))
@@ -174,7 +174,7 @@ def test_a_cloud_mixes_densities_after_excluding_chains():
     assert mean.provenance == "plug_in"
 
 
-def test_a_large_cloud_is_thinned_over_its_whole_length_whatever_the_seed():
+def test_a_large_posterior_is_thinned_over_its_whole_length_whatever_the_seed():
     spec = {**AR, "params": {"intercept": [0] * 500 + [900] * 500, "ar.L1": 0, "sigma2": 2e4}}
     data = dataset(NILE, after=70)
     first, second = (run(spec, data, ScoringOptions(seed=seed)) for seed in (0, 1))
@@ -282,11 +282,11 @@ def test_a_diffuse_forecast_is_never_scored_as_held_out(exact):
         ({**AR, "seasonal_order": [1, 0, 0, 4], "params": [0, 0, -1.1, 1]}, "bad_params", "S.L4"),
         ({**AR, "params": {"intercept": 1, "ar": 0, "sigma2": 1}}, "bad_params", "unknown `ar`"),
         ({**AR, "params": {"intercept": [1], "ar.L1": [0, 0], "sigma2": 1}}, "bad_params", "few"),
-        ({**AR, "params": CLOUD}, "bad_params", "1 of its draws"),
-        ({**AR, "params": CLOUD, "chains": [1, 2]}, "bad_params", "`chains`"),
-        ({**AR, "params": CLOUD, "exclude_chains": [3]}, "bad_params", "`3`"),
+        ({**AR, "params": DRAWS_SENT}, "bad_params", "1 of its draws"),
+        ({**AR, "params": DRAWS_SENT, "chains": [1, 2]}, "bad_params", "`chains`"),
+        ({**AR, "params": DRAWS_SENT, "exclude_chains": [3]}, "bad_params", "`3`"),
         (
-            {**AR, "params": CLOUD, "chains": [1] * 4, "exclude_chains": [1]},
+            {**AR, "params": DRAWS_SENT, "chains": [1] * 4, "exclude_chains": [1]},
             "bad_params",
             "no draw",
         ),

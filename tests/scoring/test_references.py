@@ -6,7 +6,7 @@ import pytest
 
 from scoring import crps_ensemble
 from scoring.kinds import Distribution, GivenScores, Quantiles, Samples
-from scoring.kinds.base import Observed
+from scoring.kinds.base import ObservedRows
 from scoring.options import ScoringOptions
 from tests.support.scored import scored
 from tests.support.shared import DATA, needs_data
@@ -17,7 +17,7 @@ FORECAST = ["reference_date", "location", "horizon"]
 
 
 def pit_at(predictions, y, v):
-    observed = Observed(len(y), np.asarray(y, dtype=float), np.full(len(y), v))
+    observed = ObservedRows(len(y), np.asarray(y, dtype=float), np.full(len(y), v))
     return predictions.score(observed, ScoringOptions()).pit
 
 

@@ -13,7 +13,7 @@ from gate.pairing.refusals import refuse_incomparable
 from scoring.dataset import Dataset
 from scoring.models.base import Cost, Model, Request
 from scoring.models.forecasts import Forecast, observations
-from scoring.models.parameters import Cloud
+from scoring.models.parameters import PosteriorDraws
 from scoring.objectives import OBJECTIVES
 from scoring.trace import Scores
 
@@ -48,7 +48,7 @@ class _StandIn(Model):
         y = observations(request.dataset)[source]
         yield Forecast(source, y, scores, request.dataset.rows.ids[source])
 
-    def _check_values(self, cloud: Cloud) -> None:
+    def _check_values(self, posterior: PosteriorDraws) -> None:
         """The bill has checked them."""
 
 

@@ -11,16 +11,16 @@ from pydantic import Field, FiniteFloat
 from scoring.arrays import BoolArray
 from scoring.dataset import Dataset
 from scoring.models.base import Cost, Model, Request, cost_of
-from scoring.models.compartmental.passes import POOLED_SAMPLES, Filter
+from scoring.models.compartmental.passes import POOLED_SAMPLES, ParticleFilter
 from scoring.models.compartmental.pooled_scores import pooled_scores
 from scoring.models.compartmental.program import Program, assemble
 from scoring.models.compartmental.structure import Identifier, Stream, Structure, Transition
 from scoring.models.compartmental.timeline import Layout, substeps
 from scoring.models.expressions import Formula
 from scoring.models.forecasts import Forecast, without_key
-from scoring.models.grid import Spacing
-from scoring.models.jobs import Job, key_hashes, plan
-from scoring.models.parameters import MAX_PARAMS, Cloud, Name, bad_model, listed, too_large
+from scoring.models.parameters import MAX_PARAMS, Name, PosteriorDraws, bad_model, listed, too_large
+from scoring.models.segments import Segment, key_hashes, segments_of
+from scoring.models.time_grid import Spacing
 from scoring.trace import Note
 
 MAX_PARTICLES = 200_000
@@ -37,13 +37,13 @@ _SHOWN_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class _Plan:
+class _ParticleSetup:
     layout: Layout
     program: Program
     covariates: list[str]
-    clouds: list[Cloud]
-    jobs: list[Job]
-    # The estimate for one pass of each job.
+    posteriors: list[PosteriorDraws]
+    segments: list[Segment]
+    # The estimate for one pass of each segment.
     seconds: list[float]
 
 
@@ -66,33 +66,35 @@ class Compartmental(Model):
     )
 
     def cost(self, dataset: Dataset) -> Cost:
-        work = self._plan(dataset)
+        setup = self._setup(dataset)
         seconds = sum(
-            work.clouds[job.param_set].size * self.replicates * each
-            + 1e-3 * (5 + len(job.history) - job.first)
-            for job, each in zip(work.jobs, work.seconds, strict=True)
+            setup.posteriors[segment.param_set].size * self.replicates * each
+            + 1e-3 * (5 + len(segment.history) - segment.first)
+            for segment, each in zip(setup.segments, setup.seconds, strict=True)
         )
-        longest = max(len(job.history) for job in work.jobs)
+        longest = max(len(segment.history) for segment in setup.segments)
         each = f"a filter of {self.particles:,} particles over {longest:,} rows"
-        return cost_of(work.jobs, work.clouds, self.replicates, seconds, each)
+        return cost_of(setup.segments, setup.posteriors, self.replicates, seconds, each)
 
     def forecasts(self, request: Request) -> Iterator[Forecast]:
-        work, rows = self._plan(request.dataset), request.dataset.rows
-        layout = work.layout
+        setup, rows = self._setup(request.dataset), request.dataset.rows
+        layout = setup.layout
         present = np.unique(layout.stream).tolist()
         streams = {layout.structure.streams[n].name: n for n in present} if present[1:] else {}
         joint_over = self.stream_key if streams else None
-        jobs = [job for job in work.jobs if self._scores_any(job, layout, request)]
+        segments = [
+            segment for segment in setup.segments if self._scores_any(segment, layout, request)
+        ]
         collapsed = np.zeros(len(rows), dtype=np.bool_)
-        for job in jobs:
-            targets = job.history[job.targets(request.wanted)]
-            history = job.history[layout.time[job.history] <= layout.time[targets[-1]]]
+        for segment in segments:
+            targets = segment.history[segment.targets(request.wanted)]
+            history = segment.history[layout.time[segment.history] <= layout.time[targets[-1]]]
             series = int(key_hashes(rows[history[:1]], layout.series_keys)[0])
-            passes = Filter(
+            passes = ParticleFilter(
                 layout.structure,
-                work.program,
-                layout.timeline(history, targets, self.dt, work.covariates),
-                work.clouds[job.param_set],
+                setup.program,
+                layout.timeline(history, targets, self.dt, setup.covariates),
+                setup.posteriors[segment.param_set],
                 self.particles,
                 self.replicates,
                 entropy=(request.options.seed, series),
@@ -104,12 +106,14 @@ class Compartmental(Model):
             units = without_key(rows[source], joint_over)
             y, scores = pooled_scores(pooled, passes.timeline, units, streams, request.options)
             notes = (
-                self._collapses(request.dataset, collapsed, joint_over) if job is jobs[-1] else ()
+                self._collapses(request.dataset, collapsed, joint_over)
+                if segment is segments[-1]
+                else ()
             )
             yield Forecast(source, y, scores, passes.fingerprints(), notes, joint_over)
 
-    def _scores_any(self, job: Job, layout: Layout, request: Request) -> bool:
-        times = len(layout.one_per_time(job.history[job.targets(request.wanted)]))
+    def _scores_any(self, segment: Segment, layout: Layout, request: Request) -> bool:
+        times = len(layout.one_per_time(segment.history[segment.targets(request.wanted)]))
         if times > (most := MAX_SCORED_CELLS // len(self.streams)):
             raise too_large(f"It would score {times:,} times of a series; the limit is {most:,}.")
         return times > 0
@@ -137,10 +141,10 @@ class Compartmental(Model):
     def _structure(self) -> Structure:
         return Structure.of(self.compartments, self.transitions, self.streams)
 
-    def _check_values(self, cloud: Cloud) -> None:
-        self._structure.check_values(cloud)
+    def _check_values(self, posterior: PosteriorDraws) -> None:
+        self._structure.check_values(posterior)
 
-    def _plan(self, dataset: Dataset) -> _Plan:
+    def _setup(self, dataset: Dataset) -> _ParticleSetup:
         self._check_dataset(dataset)
         if self.replicates < 2:
             raise bad_model(
@@ -152,22 +156,25 @@ class Compartmental(Model):
         if structure.operations * sum(2000 + each.draws for each in self.sets) > _MAX_CHECKS:
             raise too_large("It has too many parameter sets or draws for formulas this long.")
         names, covariates = self._inputs(structure, dataset)
-        clouds = [Cloud(dict(sorted(each.columns.items()))) for each in self._clouds(names)]
+        posteriors = [
+            PosteriorDraws(dict(sorted(each.columns.items()))) for each in self._posteriors(names)
+        ]
         program = assemble(structure, covariates, sorted(names))
         height = len(self.compartments) + len(program.tally_streams)
         if self.particles * height > MAX_STATE_CELLS:
             raise too_large(f"Its state allows up to {MAX_STATE_CELLS // height:,} `particles`.")
-        if max(cloud.size for cloud in clouds) * self.replicates > POOLED_SAMPLES:
+        if max(posterior.size for posterior in posteriors) * self.replicates > POOLED_SAMPLES:
             raise too_large(f"`draws` x `replicates` is limited to {POOLED_SAMPLES:,}.")
         layout = Layout.of(dataset, structure, self.stream_key, self.start, self.spacing)
-        jobs = plan(self.sets, dataset, layout.series_keys)
-        longest = {job.history[0]: job for job in jobs}
+        segments = segments_of(self.sets, dataset, layout.series_keys)
+        longest = {segment.history[0]: segment for segment in segments}
         per_row = {
-            first: self._pass_seconds(layout, program, job, len(covariates)) / len(job.history)
-            for first, job in longest.items()
+            first: self._pass_seconds(layout, program, segment, len(covariates))
+            / len(segment.history)
+            for first, segment in longest.items()
         }
-        seconds = [per_row[job.history[0]] * len(job.history) for job in jobs]
-        return _Plan(layout, program, covariates, clouds, jobs, seconds)
+        seconds = [per_row[segment.history[0]] * len(segment.history) for segment in segments]
+        return _ParticleSetup(layout, program, covariates, posteriors, segments, seconds)
 
     def _inputs(self, structure: Structure, dataset: Dataset) -> tuple[list[str], list[str]]:
         """The parameters that it takes, in the order sent, and the covariates that it reads."""
@@ -187,8 +194,10 @@ class Compartmental(Model):
             raise bad_model(f"`param_names` must list each of {listed(needed)} once.")
         return self.param_names or needed, covariates
 
-    def _pass_seconds(self, layout: Layout, program: Program, job: Job, covariates: int) -> float:
-        stops = layout.stops(job.history)
+    def _pass_seconds(
+        self, layout: Layout, program: Program, segment: Segment, covariates: int
+    ) -> float:
+        stops = layout.stops(segment.history)
         width = (len(self.streams) + 1) * max(covariates, self.replicates)
         if len(stops) * width > MAX_TIMELINE_CELLS:
             raise too_large(

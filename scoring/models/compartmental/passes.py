@@ -14,7 +14,7 @@ from scoring.hashing import combine, digest, hash_numbers, mix
 from scoring.models.compartmental.program import Program
 from scoring.models.compartmental.structure import Structure, out_of_domain
 from scoring.models.compartmental.timeline import Timeline
-from scoring.models.parameters import Cloud, bad_params
+from scoring.models.parameters import PosteriorDraws, bad_params
 from scoring.options import Progress
 
 # The predictive samples of a step, shared out among the passes however many there are.
@@ -24,7 +24,7 @@ _Pass = tuple[FloatArray, FloatArray, NDArray[np.float32]]
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
+class PooledPasses:
     # replicates x stops x (streams + 1), the joint last: log scores, mixed over the draws.
     logs: FloatArray
     # The lowest of any pass at each stop; NaN where nothing was observed.
@@ -34,11 +34,11 @@ class Pooled:
 
 
 @dataclass(frozen=True, eq=False)
-class Filter:
+class ParticleFilter:
     structure: Structure
     program: Program
     timeline: Timeline
-    cloud: Cloud
+    posterior: PosteriorDraws
     particles: int
     replicates: int
     # With the pass's number, this fixes its random numbers.
@@ -47,8 +47,10 @@ class Filter:
     def fingerprints(self) -> HashArray:
         """Of all that a forecast follows from but the seed: the model, and the stops before it."""
         line, sizes = self.timeline, np.array([self.particles, self.replicates])
-        initial = self.structure.initial_counts(self.cloud)
-        model = np.uint64(int(digest(*self.program, initial, self.cloud.matrix(), sizes)[:16], 16))
+        initial = self.structure.initial_counts(self.posterior)
+        model = np.uint64(
+            int(digest(*self.program, initial, self.posterior.matrix(), sizes)[:16], 16)
+        )
         covariates = line.covariates.reshape(len(line.times), -1)
         ahead = hash_numbers(
             np.column_stack([line.times, line.substeps, covariates, np.isnan(line.y)])
@@ -56,13 +58,13 @@ class Filter:
         seen = combine(ahead, hash_numbers(np.column_stack([line.y, line.resets])))
         return mix(np.cumsum(seen) - seen + ahead + model)[line.slots >= 0]
 
-    def run(self, progress: Progress) -> Pooled:
+    def run(self, progress: Progress) -> PooledPasses:
         from scoring.models.compartmental import kernel
 
-        draws, (stops, streams) = self.cloud.size, self.timeline.y.shape
+        draws, (stops, streams) = self.posterior.size, self.timeline.y.shape
         passes = draws * self.replicates
         share, scored = POOLED_SAMPLES // passes, int(self.timeline.slots.max()) + 1
-        initial, params = self.structure.initial_counts(self.cloud), self.cloud.matrix()
+        initial, params = self.structure.initial_counts(self.posterior), self.posterior.matrix()
 
         def one_pass(number: int) -> _Pass:
             replicate, draw = divmod(number, draws)
@@ -75,7 +77,7 @@ class Filter:
             )  # fmt: skip
             if fault.formula >= 0:
                 quantity = self.structure.dynamic[fault.formula]
-                problem = out_of_domain(quantity, fault.value, self.cloud, draw)
+                problem = out_of_domain(quantity, fault.value, self.posterior, draw)
                 raise bad_params(f"{problem} at t = {fault.time:g}.")
             return logs, ess, samples
 
@@ -89,7 +91,7 @@ class Filter:
             lowest = np.minimum(lowest, ess)
             pool[:, :, number * share : (number + 1) * share] = samples
             progress(1)
-        return Pooled(total - np.log(draws), lowest, pool)
+        return PooledPasses(total - np.log(draws), lowest, pool)
 
 
 def _in_order(work: Callable[[int], _Result], count: int, threads: int) -> Iterator[_Result]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scoring.arrays import BoolArray, FloatArray
 from scoring.kinds import Samples
-from scoring.models.compartmental.passes import Pooled
+from scoring.models.compartmental.passes import PooledPasses
 from scoring.models.compartmental.timeline import Timeline
 from scoring.models.forecasts import blocks, score_rows, stacked
 from scoring.options import ScoringOptions
@@ -18,7 +18,7 @@ from scoring.trace import Scores
 
 
 def pooled_scores(
-    pooled: Pooled,
+    pooled: PooledPasses,
     timeline: Timeline,
     rows: Rows,
     streams: Mapping[str, int],

@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from scoring.arrays import BoolArray, FloatArray
 from scoring.models.expressions import NAME, Expression, Formula, Variable, parse
-from scoring.models.parameters import Cloud, Name, bad_model, bad_params, listed
+from scoring.models.parameters import Name, PosteriorDraws, bad_model, bad_params, listed
 from scoring.wire import Record
 
 MAX_COUNT = 1e12
@@ -150,19 +150,19 @@ class Structure:
         used = {name for quantity in self.observed[stream] for name in quantity.names}
         return [name for name in self.flows if name in used]
 
-    def initial_counts(self, cloud: Cloud) -> FloatArray:
+    def initial_counts(self, posterior: PosteriorDraws) -> FloatArray:
         """draws x compartments."""
-        counts = np.empty((cloud.size, len(self.initial)))
+        counts = np.empty((posterior.size, len(self.initial)))
         for column, quantity in enumerate(self.initial.values()):
-            values = quantity.expression.evaluate(lambda variable: cloud.columns[variable.name])
-            _require(quantity, values, cloud)
+            values = quantity.expression.evaluate(lambda variable: posterior.columns[variable.name])
+            _require(quantity, values, posterior)
             counts[:, column] = np.round(values)
         return counts
 
-    def check_values(self, cloud: Cloud) -> None:
+    def check_values(self, posterior: PosteriorDraws) -> None:
         """Finds before the filter runs what it can; the filter checks every value that it uses."""
-        counts = np.maximum(self.initial_counts(cloud), 1)
-        known = {"t": np.zeros(1), "N": counts.sum(axis=1), **cloud.columns}
+        counts = np.maximum(self.initial_counts(posterior), 1)
+        known = {"t": np.zeros(1), "N": counts.sum(axis=1), **posterior.columns}
         known |= dict.fromkeys(self.flows, np.ones(1))
         known |= dict(zip(self.initial, counts.T, strict=True))
 
@@ -170,11 +170,11 @@ class Structure:
             return np.asarray(known[variable.name])
 
         for quantity in self.dynamic:
-            own = [cloud.columns[name] for name in quantity.names if name in cloud.columns]
+            own = [posterior.columns[name] for name in quantity.names if name in posterior.columns]
             # The state here is made up, so it is evidence only against a negative parameter.
             telling = len(own) == len(quantity.names) or any((each < 0).any() for each in own)
             if telling and known.keys() >= set(quantity.names):
-                _require(quantity, quantity.expression.evaluate(value_of), cloud)
+                _require(quantity, quantity.expression.evaluate(value_of), posterior)
 
     def _check_names(self) -> None:
         names = [*self.initial, *self.flows, "t", "pi"]
@@ -202,15 +202,19 @@ class Structure:
                 )
 
 
-def _require(quantity: Quantity, values: FloatArray, cloud: Cloud) -> None:
+def _require(quantity: Quantity, values: FloatArray, posterior: PosteriorDraws) -> None:
     valid = np.atleast_1d(quantity.allows(values))
     if not valid.all():
         draw = int(np.argmin(valid))
-        raise bad_params(out_of_domain(quantity, np.atleast_1d(values)[draw], cloud, draw) + ".")
+        raise bad_params(
+            out_of_domain(quantity, np.atleast_1d(values)[draw], posterior, draw) + "."
+        )
 
 
-def out_of_domain(quantity: Quantity, value: float, cloud: Cloud, draw: int) -> str:
-    columns = {name: cloud.columns[name] for name in quantity.names if name in cloud.columns}
+def out_of_domain(quantity: Quantity, value: float, posterior: PosteriorDraws, draw: int) -> str:
+    columns = {
+        name: posterior.columns[name] for name in quantity.names if name in posterior.columns
+    }
     given = ", ".join(f"`{name}` = {c[draw % len(c)]:g}" for name, c in columns.items())
     sentence = f"{quantity.title} must be {quantity.domain}, but is {value:g}"
     return f"With {given}, {sentence}" if given else sentence[0].upper() + sentence[1:]

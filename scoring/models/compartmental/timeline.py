@@ -12,9 +12,9 @@ from scoring.errors import RefusalError
 from scoring.models.compartmental.structure import MAX_COUNT, Structure
 from scoring.models.covariates import covariate
 from scoring.models.forecasts import observations
-from scoring.models.grid import Spacing, days, refuse_digit_dates, regular_grid
-from scoring.models.jobs import key_hashes
 from scoring.models.parameters import bad_model, listed
+from scoring.models.segments import key_hashes
+from scoring.models.time_grid import Spacing, days, refuse_digit_dates, regular_grid
 from scoring.times import check_comparable, parse_moment
 
 

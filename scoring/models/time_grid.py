@@ -31,7 +31,7 @@ def days(time: TimeArray) -> FloatArray:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class TimeGrid:
     # For each row, a step number. Only differences within a series mean anything.
     steps: IntArray
     unit: _Unit
@@ -51,16 +51,16 @@ class Grid:
         return days((index - offset).to_numpy())
 
 
-def regular_grid(rows: Rows, series: HashArray) -> Grid:
+def regular_grid(rows: Rows, series: HashArray) -> TimeGrid:
     """The period is the median gap within series: a fixed time, calendar months or weekdays."""
     assert rows.time is not None
     order = np.lexsort((rows.time, series))
     time = rows.time[order]
     within = series[order][1:] == series[order][:-1]
     if not within.any():
-        return Grid(np.zeros(len(rows), dtype=np.intp), "fixed", 1.0)
+        return TimeGrid(np.zeros(len(rows), dtype=np.intp), "fixed", 1.0)
     misfits = []
-    for unit, clock in _clocks(time, within):
+    for unit, clock in _in_likely_units(time, within):
         with np.errstate(all="ignore"):
             gaps = np.diff(clock)[within]
             period = float(np.quantile(gaps, 0.5, method="lower"))
@@ -75,7 +75,7 @@ def regular_grid(rows: Rows, series: HashArray) -> Grid:
             advance[1:][within] = whole
             steps = np.empty_like(advance)
             steps[order] = np.cumsum(advance)
-            return Grid(steps, unit, period)
+            return TimeGrid(steps, unit, period)
         misfits.append(order[1:][within][~fits])
     raise RefusalError(
         "irregular_time",
@@ -105,7 +105,7 @@ def refuse_digit_dates(rows: Rows) -> None:
             )
 
 
-def _clocks(time: TimeArray, within: BoolArray) -> list[tuple[_Unit, FloatArray]]:
+def _in_likely_units(time: TimeArray, within: BoolArray) -> list[tuple[_Unit, FloatArray]]:
     """The units that these times may be regular in, the likeliest first."""
     fixed = days(time)
     if not is_calendar(time):

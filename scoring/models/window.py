@@ -9,8 +9,8 @@ from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.models.base import Model
-from scoring.models.jobs import owners, training_ends
 from scoring.models.parameters import bad_model
+from scoring.models.segments import param_set_of_rows, training_ends
 from scoring.outcomes import unobserved
 from scoring.stamps import without_outgrown_seal
 from scoring.times import Moment, check_comparable, moment_value
@@ -50,7 +50,7 @@ def with_training_ends(
     model: Model, candidate: Candidate, dataset: Dataset, wanted: BoolArray
 ) -> Candidate:
     """Checks that each wanted row has parameters, and stamps the fit with what those saw."""
-    owner = owners(model.sets, dataset.rows)
+    owner = param_set_of_rows(model.sets, dataset.rows)
     ends = training_ends(model.sets)
     if (orphans := wanted & (owner < 0)).any():
         needs = "their keys" if ends is None else "their keys and a `train_end` before them"

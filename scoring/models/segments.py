@@ -1,4 +1,4 @@
-"""Divides a dataset among a model's parameter sets: one job for each series and training end."""
+"""Divides a dataset into segments: one for each series and training end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ from scoring.outcomes import unobserved
 from scoring.rows import Rows
 from scoring.times import TimeArray, check_comparable, parse_times
 
-MAX_JOBS = 50_000
+MAX_SEGMENTS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Segment:
     # Which of the model's parameter sets it runs.
     param_set: int
     # The dataset's rows of one series in time order, from its first to the last that is forecast.
@@ -29,7 +29,7 @@ class Job:
     first: int
 
     def targets(self, wanted: BoolArray) -> IntArray:
-        """Where in `history` the wanted rows of this job are."""
+        """Where in `history` the wanted rows of this segment are."""
         return self.first + np.flatnonzero(wanted[self.history[self.first :]])
 
 
@@ -45,7 +45,7 @@ def key_hashes(rows: Rows, names: Sequence[str]) -> HashArray:
     return _hash_columns([rows.keys[name] for name in names], len(rows))
 
 
-def owners(sets: Sequence[ParamSet], rows: Rows) -> IntArray:
+def param_set_of_rows(sets: Sequence[ParamSet], rows: Rows) -> IntArray:
     """For each row, the set with its keys and the latest training end before it; else -1."""
     names = sorted(sets[0].keys)
     if any(sorted(each.keys) != names for each in sets):
@@ -65,11 +65,13 @@ def owners(sets: Sequence[ParamSet], rows: Rows) -> IntArray:
     return np.asarray(np.where(owned, order[found], -1), dtype=np.intp)
 
 
-def plan(sets: Sequence[ParamSet], dataset: Dataset, series_keys: Sequence[str]) -> list[Job]:
-    """The jobs that have an observation to forecast, series by series."""
+def segments_of(
+    sets: Sequence[ParamSet], dataset: Dataset, series_keys: Sequence[str]
+) -> list[Segment]:
+    """The segments that have an observation to forecast, series by series."""
     if split := sorted(set(sets[0].keys) & set(dataset.rows.keys) - set(series_keys)):
         raise bad_model(f"The streams share their parameters; drop {listed(split)} from `keys`.")
-    owner = owners(sets, dataset.rows)
+    owner = param_set_of_rows(sets, dataset.rows)
     hashes = key_hashes(dataset.rows, series_keys)
     order = dataset.order[np.argsort(hashes[dataset.order], kind="stable")]
     series, owner = hashes[order], owner[order]
@@ -79,15 +81,15 @@ def plan(sets: Sequence[ParamSet], dataset: Dataset, series_keys: Sequence[str])
     if not at.size:
         raise RefusalError("no_rows", "No observed row has the keys and times of `param_sets`.")
     breaks = np.flatnonzero((series[at][1:] != series[at][:-1]) | (np.diff(owner[at]) != 0)) + 1
-    if len(breaks) >= MAX_JOBS:
+    if len(breaks) >= MAX_SEGMENTS:
         raise too_large(
             f"It needs {len(breaks) + 1:,} runs, one for each series and training end; the limit "
-            f"is {MAX_JOBS:,}. Each combination of keys is a series."
+            f"is {MAX_SEGMENTS:,}. Each combination of keys is a series."
         )
     firsts, lasts = at[np.r_[0, breaks]], at[np.r_[breaks - 1, -1]]
     starts = np.searchsorted(series, series[firsts])
     return [
-        Job(int(owner[first]), order[start : last + 1], int(first - start))
+        Segment(int(owner[first]), order[start : last + 1], int(first - start))
         for start, first, last in zip(starts, firsts, lasts, strict=True)
     ]
 
