@@ -1,13 +1,14 @@
 """A verdict's outcome, its obstacles and its checks, in words for whoever has to approve it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from app.dashboard.sizes import size_of
-from gate import CheckOutcome, Policy, Verdict
+from app.dashboard.effects import effect_of
+from app.reports.view import WINS
+from app.schemas.results import Fate
+from gate import CheckOutcome, Policy, Status, Verdict
 
 
-@dataclass(frozen=True)
-class Status:
+class Headline(NamedTuple):
     # Names the colour and the icon.
     tone: str
     label: str
@@ -16,12 +17,23 @@ class Status:
     ending: str
 
 
-_WINS = Status("good", "Challenger wins", "beats", " and passes every check")
-_BLOCKED = Status("warn", "Ahead, but blocked", "is ahead of", ", but may not replace it")
-_REVIEW = Status("warn", "Needs review", "looks better than", ", but a person has to decide")
-_UNTESTED = Status("warn", "Needs review", "has not been shown to beat", "")
-_LOSES = Status("bad", "Champion is better", "does worse than", ", which stays")
-_TIE = Status("even", "No clear win", "has not been shown to beat", "")
+HEADLINES: dict[str, Headline] = {
+    WINS: Headline("good", "Challenger wins", "beats", " and passes every check"),
+    Status.PASSES: Headline("good", "Also passes", "beats", " and passes every check"),
+    Status.TIE: Headline("even", "Tie", "has not been shown to beat", ""),
+    Status.WORSE: Headline("bad", "Worse", "does worse than", ", which stays"),
+    Status.BLOCKED: Headline("warn", "Blocked", "is blocked from replacing", " by a check"),
+    Status.REVIEW: Headline("warn", "Needs review", "may replace", " only if a person decides so"),
+}
+
+# Tone and label.
+FATES = {
+    Fate.WAITING: ("note", "Ready to promote"),
+    Fate.PROMOTED: ("good", "Promoted"),
+    Fate.OVERRIDDEN: ("warn", "Overridden"),
+    Fate.ROLLED_BACK: ("warn", "Rolled back"),
+    Fate.STALE: ("idle", "Not promoted, and now stale"),
+}
 
 OBSTACLES = {
     "not_significant": "The difference could be chance",
@@ -87,12 +99,30 @@ ASSURANCES = {
     "rows": "Both were judged on the same rows",
 }
 
+# In a table, and in full.
 STAMPS = {
-    "in_sample": "In sample",
-    "hold_out_declared": "Held out, on the submitter's word",
-    "hold_out_tail": "Held out, under seal",
-    "plug_in": "Point estimates (plug-in)",
-    "posterior": "Posterior draws",
+    "in_sample": ("in sample", "In sample"),
+    "hold_out_declared": ("held out", "Held out, on the submitter's word"),
+    "hold_out_tail": ("sealed", "Held out, under seal"),
+    "plug_in": ("plug-in", "Point estimates (plug-in)"),
+    "posterior": ("posterior", "Posterior draws"),
+}
+
+# For the comparison table's columns, which reports head with the names of their fields.
+HEADINGS = {
+    "score": "Mean score",
+    "gain": "Gain",
+    "p_adjusted": "Adjusted p",
+    "crps": "CRPS",
+    "delta_crps": "Δ\N{NO-BREAK SPACE}CRPS",
+    "pit_cov90": "90% coverage",
+    "mc_se": "Monte Carlo SE",
+    "delta_elpd": "Δ\N{NO-BREAK SPACE}elpd",
+    "se_delta_elpd": "SE",
+    "lag1_autocorr": "Lag-1 autocorr.",
+    "lr": "Likelihood ratio",
+    "decibans": "Decibans",
+    "evidence": "Evidence",
 }
 
 # Tone and label, in the order in which checks are listed.
@@ -112,24 +142,14 @@ CHANGES = {
 }
 
 
-def status_of(verdict: Verdict) -> Status:
-    if verdict.promote:
-        return _WINS
-    if verdict.favored == "challenger":
-        return _REVIEW if verdict.needs_review else _BLOCKED
-    if verdict.favored == "champion" and verdict.has_statistical_evidence:
-        return _LOSES
-    return _UNTESTED if verdict.needs_review else _TIE
-
-
 def obstacle_of(verdict: Verdict) -> str:
     """What first stood in the way of a refused challenger."""
-    return OBSTACLES.get(verdict.reasons[0].code, "A check objects")
+    return OBSTACLES[verdict.reasons[0].code]
 
 
 def gist_of(verdict: Verdict, policy: Policy) -> str:
     """The size of the difference and the first obstacle, in one sentence."""
-    size = size_of(verdict, policy)
+    size = effect_of(verdict, policy)
     if verdict.promote or verdict.reasons[0].code == "worse":
         return f"{size}, which is more than chance explains."
     obstacle = obstacle_of(verdict)

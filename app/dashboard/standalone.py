@@ -6,7 +6,8 @@ import hashlib
 from markupsafe import Markup
 
 from app.dashboard.templating import environment, stylesheet
-from app.dashboard.verdict_view import ranked, verdict_views
+from app.dashboard.verdict_page import verdict_pages
+from app.reports.view import ranked
 from app.schemas.results import RoundOut
 from app.services.rounds.score import ScoredRound
 
@@ -18,7 +19,7 @@ def render_standalone(answer: RoundOut, scored: ScoredRound) -> str:
         .get_template("standalone.html")
         .render(
             answer=answer,
-            views=verdict_views(answer, ranked(answer), scored),
+            pages=verdict_pages(answer, ranked(answer.verdicts), scored),
             style=Markup(style),
             style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         )

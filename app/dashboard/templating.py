@@ -6,8 +6,10 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.dashboard import comparison, explaining, facts, sizes, verdict_view, wording
+from app.dashboard import effects, explaining, records, wording
 from app.dashboard.plots.chart import SIDE
+from app.dashboard.plots.forest import gains_forest
+from app.reports import blocks, comparison, numbers, view
 from gate.wording import counted
 from scoring.options import HIGHER_IS_BETTER
 
@@ -15,27 +17,31 @@ STATIC = Path(__file__).parent / "static"
 
 _FILTERS = (
     counted,
-    comparison.comparison_columns,
+    gains_forest,
+    blocks.shortened,
+    comparison.comparison,
+    effects.effect_of,
     explaining.gist_of,
     explaining.obstacle_of,
-    explaining.status_of,
     explaining.worst_first,
-    facts.metadata_of,
-    facts.numbers_of,
-    facts.policy_changes,
-    facts.settings_of,
-    sizes.size_of,
-    verdict_view.ranked,
-    verdict_view.round_forest,
-    verdict_view.shared_caveats,
+    numbers.column,
+    records.metadata_of,
+    records.numbers_of,
+    records.policy_changes,
+    records.settings_of,
+    records.tables_of,
+    view.deciding_reasons,
+    view.merged_caveats,
+    view.ranked,
+    view.status_word,
     wording.confidence,
+    wording.group_name,
     wording.moment,
     wording.number,
     wording.objective_name,
-    wording.percent,
     wording.prose,
-    wording.shortened,
     wording.signed,
+    wording.typeset,
 )
 
 

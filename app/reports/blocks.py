@@ -13,7 +13,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     title: str
     cells: Sequence[str]
     numeric: bool = True
@@ -26,19 +26,25 @@ class Section:
     title: str
     items: Sequence[Item] = ()
     # The first column names the rows.
-    columns: Sequence[Column] = ()
+    columns: Sequence[TableColumn] = ()
     # A reader who wants only the decision may skip it.
     detail: bool = False
 
 
 @dataclass(frozen=True)
-class Report:
+class Outline:
     headline: str
+    # Of a report's only verdict; several have theirs among the reasons.
+    status: str
     sections: Sequence[Section]
     # The fits' names, as they may turn up in any text.
     names: Sequence[str]
     # Each stored verdict's challenger and the address of its page.
     links: Sequence[tuple[str, str]]
+
+
+def filled(columns: Sequence[TableColumn]) -> list[TableColumn]:
+    return [column for column in columns if any(column.cells)]
 
 
 def printable(text: str) -> str:
@@ -48,5 +54,8 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 3]}..."
+def shortened(text: str, most: int = 60) -> str:
+    """The middle goes, since versions of one model differ at the end."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most - most // 3 - 1]}\N{HORIZONTAL ELLIPSIS}{text[-(most // 3) :]}"

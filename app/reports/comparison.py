@@ -1,12 +1,11 @@
-"""The comparison table, and the facts about each fit that would only widen it."""
+"""The comparison table, and each fit's stamps, which would only widen it."""
 
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from app.reports import numbers
-from app.reports.blocks import Column, Item, Section, shortened
+from app.reports.blocks import Item, Section, TableColumn, filled, shortened
 from app.schemas.results import FitOut, RoundOut, VerdictOut
 from gate.checks.stamps import FitStamps
 from gate.wording import counted
@@ -16,41 +15,43 @@ _MOST_METADATA = 300
 
 
 def comparison(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
+    """The champion, then these challengers. A column that is empty for all of them is left out."""
     by_name = {row.model: row for row in answer.table}
     rows = [by_name[answer.champion], *(by_name[verdict.challenger] for verdict in verdicts)]
 
-    def figures(field: str, digits: int = 3, decimals: int = 0, sign: bool = False) -> Column:
+    def figures(field: str, digits: int = 3, decimals: int = 0, sign: bool = False) -> TableColumn:
         values = [getattr(row, field) for row in rows]
-        return Column(field, numbers.column(values, digits, decimals=decimals, sign=sign))
+        cells = numbers.column(values, digits, decimals=decimals, sign=sign)
+        return TableColumn(field, cells, opens_group=field == "delta_elpd")
 
     columns = [
-        Column("model", [row.model for row in rows], numeric=False),
+        TableColumn("model", [row.model for row in rows], numeric=False),
         figures("score", 4, decimals=3),
         *(_tests(verdicts) if len(verdicts) > 1 else ()),
         *([] if answer.objective == "crps" else [figures("crps", 4)]),
         *([] if answer.objective == "crps" else [figures("delta_crps", sign=True)]),
-        Column("pit_cov90", [numbers.percent(row.pit_cov90) for row in rows]),
+        TableColumn("pit_cov90", [numbers.percent(row.pit_cov90) for row in rows]),
         figures("elpd", decimals=2),
         figures("mc_se", 2),
-        replace(figures("delta_elpd", decimals=2, sign=True), opens_group=True),
+        figures("delta_elpd", decimals=2, sign=True),
         figures("se_delta_elpd", decimals=2),
-        Column("lag1_autocorr", [_correlation(row.lag1_autocorr) for row in rows]),
-        Column("lr", [numbers.exp(row.delta_elpd) for row in rows]),
+        TableColumn("lag1_autocorr", [_correlation(row.lag1_autocorr) for row in rows]),
+        TableColumn("lr", [numbers.exp(row.delta_elpd) for row in rows]),
         figures("decibans", 2, decimals=1, sign=True),
-        Column("evidence", [row.evidence or "" for row in rows], numeric=False),
+        TableColumn("evidence", [row.evidence or "" for row in rows], numeric=False),
     ]
     size = f" on {counted(rows[0].t_score, 'row')}" if rows[0].t_score else ""
     scale = " on the log scale" if answer.policy.scale == "log" else ""
     better = "higher" if answer.objective in HIGHER_IS_BETTER else "lower"
     title = f"Comparison{size} (score: mean {answer.objective}{scale}, {better} is better)"
-    return Section(title, columns=columns)
+    return Section(title, columns=filled(columns))
 
 
-def _tests(verdicts: Sequence[VerdictOut]) -> list[Column]:
+def _tests(verdicts: Sequence[VerdictOut]) -> list[TableColumn]:
     gains = [math.nan, *(verdict.delta for verdict in verdicts)]
     return [
-        Column("gain", numbers.column(gains, sign=True)),
-        Column("p_adjusted", ["", *(numbers.p_value(each.p_adjusted) for each in verdicts)]),
+        TableColumn("gain", numbers.column(gains, sign=True)),
+        TableColumn("p_adjusted", ["", *(numbers.p_value(each.p_adjusted) for each in verdicts)]),
     ]
 
 
@@ -63,19 +64,21 @@ def stamps(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
     for verdict in verdicts:
         if pair := verdict.evidence.stamps:
             stamped |= {verdict.champion: pair.champion, verdict.challenger: pair.challenger}
-    facts = {fit.name: _facts(fit, stamped[fit.name]) for fit in answer.fits if fit.name in stamped}
+    told = {
+        fit.name: _phrases(fit, stamped[fit.name]) for fit in answer.fits if fit.name in stamped
+    }
     shared = [
-        fact for fact in facts.get(answer.champion, ()) if all(fact in f for f in facts.values())
+        each for each in told.get(answer.champion, ()) if all(each in t for t in told.values())
     ]
-    items = [Item(", ".join(shared), "both" if len(facts) == 2 else "all")]
+    items = [Item(", ".join(shared), "both" if len(told) == 2 else "all")]
     items += [
-        Item(", ".join(fact for fact in own if fact not in shared), name)
-        for name, own in facts.items()
+        Item(", ".join(each for each in own if each not in shared), name)
+        for name, own in told.items()
     ]
     return Section("Fits", [item for item in items if item.text], detail=True)
 
 
-def _facts(fit: FitOut, stamps: FitStamps) -> list[str]:
+def _phrases(fit: FitOut, stamps: FitStamps) -> list[str]:
     metadata = json.dumps(fit.metadata, ensure_ascii=False) if fit.metadata else None
     named = {
         "train_end": stamps.train_end,

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from app.reports.blocks import Column, Item, Report, Section, printable
+from app.reports.blocks import Item, Outline, Section, TableColumn, printable
 
 # GitHub takes 65,536 characters in a comment; the rest is left for whoever posts it.
 MAX_BYTES = 60_000
@@ -21,7 +21,7 @@ _MARKUP = re.compile(
 _STARTS_BLOCK = re.compile(r"[-+=]+|\d+[.)]|<|/.*")
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: Outline) -> str:
     """Where the whole is too long for a comment, every list is cut to the same length."""
     most = max(len(report.names), *(len(section.items) for section in report.sections))
     writer = _Writer(report.names)
@@ -36,8 +36,10 @@ class _Writer:
         known = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
         self.pieces = re.compile(rf"'({known})'|`([^`]+)`|(\((?=['`])|\s+|\S+)")
 
-    def page(self, report: Report, most: int) -> str:
+    def page(self, report: Outline, most: int) -> str:
         parts = [f"### {self.inline(report.headline)}"]
+        if report.status:
+            parts.append(f"Status: **{report.status}**")
         parts += [self.section(each, most) for each in report.sections if not each.detail]
         if details := [self.section(each, most) for each in report.sections if each.detail]:
             parts += ["<details><summary>Checks and details</summary>", *details, "</details>"]
@@ -60,7 +62,7 @@ class _Writer:
             label += f" (**{item.mark}**)" if item.mark != "passed" else " (passed)"
         return f"- {label}{': ' if label else ''}{self.inline(item.text)}"
 
-    def table(self, columns: Sequence[Column], most: int) -> Iterator[str]:
+    def table(self, columns: Sequence[TableColumn], most: int) -> Iterator[str]:
         cells = (
             [
                 column.title,

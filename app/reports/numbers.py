@@ -33,11 +33,9 @@ def p_value(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    return "" if math.isnan(share) else f"{round(share, 2) + 0.0:,.0%}"
-
-
-def interval(bounds: tuple[float, float]) -> str:
-    return "" if any(map(math.isnan, bounds)) else " to ".join(map(number, bounds))
+    text = number(100 * share, 2 if abs(share) < 0.99 else 3)
+    # "100% lower error" would claim that there is none left.
+    return "99.9%" if text == "100" and share < 1 else text and f"{text}%"
 
 
 def column(

@@ -21,14 +21,3 @@ def fails(verdict: Verdict, fail_on: FailOn) -> bool:
 def exit_status(verdicts: Sequence[Verdict], fail_on: FailOn) -> int:
     passed = any(verdict.promote for verdict in verdicts)
     return int(not passed and any(fails(verdict, fail_on) for verdict in verdicts))
-
-
-def standing(verdict: Verdict, winner: str | None) -> str:
-    """The verdict in one word."""
-    if verdict.promote:
-        return "wins" if verdict.challenger == winner else "passes"
-    if verdict.needs_review:
-        return "review"
-    if verdict.favored == "champion":
-        return "worse"
-    return "tie" if verdict.favored == "tie" and not is_worse(verdict) else "blocked"

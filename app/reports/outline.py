@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from app.reports import numbers
-from app.reports.blocks import Column, Item, Report, Section
-from app.reports.caveats import caveats
+from app.reports.blocks import Item, Outline, Section, TableColumn, filled
 from app.reports.comparison import comparison, stamps
-from app.reports.outcomes import standing
+from app.reports.view import deciding_reasons, merged_caveats, ranked, status_word
 from app.schemas.results import RoundOut, VerdictOut
-from gate import CheckOutcome, Remark
+from gate import CheckOutcome
 
 # These checks describe rather than judge, and have sections of their own.
 _DESCRIBING = ("power", "drivers")
@@ -18,39 +17,33 @@ _DRIVERS_SHOWN = 3
 _MARKS = {"passed": "passed", "failed": "FAILED", "error": "ERROR", "unavailable": "not run"}
 
 
-def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | None) -> Report:
-    verdicts = sorted(verdicts, key=lambda v: (v.challenger != answer.winner, not v.promote))
+def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | None) -> Outline:
+    as_sent, verdicts = verdicts, ranked(verdicts)
     alone = verdicts[0] if len(verdicts) == 1 else None
-    reasons = _reasons(alone) if alone else _standings(answer, verdicts)
+    reasons = _reasons(alone) if alone else _statuses(answer, verdicts)
     checks = _checks(answer, verdicts)
-    names = [fit.name for fit in answer.fits]
+    said = "\n".join(item.text for item in (*reasons, *checks))
     sections = [
         Section("Why", reasons),
         comparison(answer, verdicts),
         Section("Other checks" if alone else "Checks", checks, detail=True),
         Section("What a tie means", _ties(verdicts)),
         _drivers(alone) if alone else _drivers_of_each(verdicts),
-        Section("Caveats", caveats(verdicts, names, said=[*reasons, *checks])),
+        Section("Caveats", [Item(each.message) for each in merged_caveats(as_sent, said)]),
         stamps(answer, verdicts),
         Section("How the files were read", [Item(note) for note in answer.reading], detail=True),
     ]
-    return Report(
+    return Outline(
         headline=alone.summary if alone else _headline(answer),
-        sections=[tidy for each in sections if (tidy := _without_blanks(each))],
-        names=names,
+        status=status_word(alone, answer.winner) if alone else "",
+        sections=[each for each in sections if each.items or each.columns],
+        names=[fit.name for fit in answer.fits],
         links=[
             (verdict.challenger, f"{base_url.rstrip('/')}/verdicts/{quote(verdict.id, safe='')}")
             for verdict in verdicts
             if base_url and verdict.id
         ],
     )
-
-
-def _without_blanks(section: Section) -> Section | None:
-    columns = [column for column in section.columns if any(column.cells)]
-    if not section.items and not columns:
-        return None
-    return Section(section.title, section.items, columns, section.detail)
 
 
 def _headline(answer: RoundOut) -> str:
@@ -62,32 +55,22 @@ def _headline(answer: RoundOut) -> str:
     return f"'{answer.winner}' beats '{answer.champion}' and can be promoted, {rank}."
 
 
-def _behind(reason: Remark, verdict: VerdictOut) -> CheckOutcome | None:
-    """The check that a reason comes from: a reason is that check's finding, then a remedy."""
-    return next((c for c in verdict.checks if reason.message.startswith(c.message[:-1])), None)
-
-
-def _deciding(verdict: VerdictOut) -> list[Remark]:
-    return [reason for reason in verdict.reasons if reason.code not in _DESCRIBING]
-
-
 def _reasons(verdict: VerdictOut) -> list[Item]:
+    checks = {check.name: check for check in verdict.checks}
     return [
-        Item(reason.message, check.title, _MARKS.get(check.outcome, ""))
-        if (check := _behind(reason, verdict))
-        else Item(reason.message)
-        for reason in _deciding(verdict)
+        Item(each.message, checks[each.check].title, _MARKS.get(checks[each.check].outcome, ""))
+        for each in deciding_reasons(verdict)
     ]
 
 
-def _standings(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> list[Item]:
+def _statuses(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> list[Item]:
     told = [_grounds(verdict) for verdict in verdicts]
     shared = [ground for ground in told[0] if all(ground in grounds for grounds in told)]
     items = [
         Item(
             " ".join(ground for ground in grounds if ground not in shared),
             verdict.challenger,
-            standing(verdict, answer.winner),
+            status_word(verdict, answer.winner),
         )
         for verdict, grounds in zip(verdicts, told, strict=True)
     ]
@@ -97,17 +80,14 @@ def _standings(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> list[Item]:
 def _grounds(verdict: VerdictOut) -> list[str]:
     if verdict.promote:
         return [check.message for check in verdict.checks if check.name == "paired"]
-    return [reason.message for reason in _deciding(verdict)]
+    return [reason.message for reason in deciding_reasons(verdict)]
 
 
 def _checks(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> list[Item]:
     items, idle = [], []
     for row in zip(*(verdict.checks for verdict in verdicts), strict=True):
         check = row[0]
-        told = [
-            any(_behind(reason, verdict) == own for reason in verdict.reasons)
-            for verdict, own in zip(verdicts, row, strict=True)
-        ]
+        told = [any(each.check == check.name for each in v.reasons) for v in verdicts]
         if check.name in _DESCRIBING or all(told):
             continue
         if not any(told) and all(_idle(own, answer) for own in row):
@@ -139,15 +119,6 @@ def _tally(row: Sequence[CheckOutcome], verdicts: Sequence[VerdictOut]) -> Itera
             yield Item(f"{text}.", row[0].title, mark)
 
 
-def _described(name: str, verdicts: Sequence[VerdictOut], *, labelled: bool) -> list[Item]:
-    return [
-        Item(check.message, verdict.challenger if labelled else "")
-        for verdict in verdicts
-        for check in verdict.checks
-        if check.name == name and check.outcome == "info"
-    ]
-
-
 def _ties(verdicts: Sequence[VerdictOut]) -> list[Item]:
     def unsettled(verdict: VerdictOut) -> bool:
         power = verdict.evidence.power
@@ -155,7 +126,12 @@ def _ties(verdicts: Sequence[VerdictOut]) -> list[Item]:
             return False
         return bool(power.more_steps) or (verdict.favored == "tie" and power.detectable_gain > 0)
 
-    return _described("power", list(filter(unsettled, verdicts)), labelled=len(verdicts) > 1)
+    return [
+        Item(check.message, verdict.challenger if len(verdicts) > 1 else "")
+        for verdict in filter(unsettled, verdicts)
+        for check in verdict.checks
+        if check.name == "power"
+    ]
 
 
 def _drivers(verdict: VerdictOut) -> Section:
@@ -165,28 +141,26 @@ def _drivers(verdict: VerdictOut) -> Section:
     largest = [*found.steps[:_DRIVERS_SHOWN], *found.slices[:_DRIVERS_SHOWN]]
     # Near a tie the total is almost nothing, and shares of it say nothing.
     tied = verdict.favored == "tie"
-    return Section(
-        f"Where the difference comes from (total gain {numbers.signed(found.total_gain)})",
-        columns=[
-            Column("step or slice", [each.label for each in largest], numeric=False),
-            Column("rows", [f"{each.rows:,}" for each in largest]),
-            Column("gain", numbers.column([each.gain for each in largest], sign=True)),
-            Column("share", ["" if tied else numbers.percent(each.share) for each in largest]),
-        ],
-        detail=True,
-    )
+    columns = [
+        TableColumn("step or slice", [each.label for each in largest], numeric=False),
+        TableColumn("rows", [f"{each.rows:,}" for each in largest]),
+        TableColumn("gain", numbers.column([each.gain for each in largest], sign=True)),
+        TableColumn("share", ["" if tied else numbers.percent(each.share) for each in largest]),
+    ]
+    title = f"Where the difference comes from (total gain {numbers.signed(found.total_gain)})"
+    return Section(title, columns=filled(columns), detail=True)
 
 
 def _drivers_of_each(verdicts: Sequence[VerdictOut]) -> Section:
     found = {v.challenger: v.evidence.drivers for v in verdicts if v.evidence.drivers}
     columns = [
-        Column("model", list(found), numeric=False),
-        Column("total gain", [numbers.signed(each.total_gain) for each in found.values()]),
+        TableColumn("model", list(found), numeric=False),
+        TableColumn("total gain", [numbers.signed(each.total_gain) for each in found.values()]),
     ]
     for noun, largest in (
         ("step", [each.steps[:1] for each in found.values()]),
         ("slice", [each.slices[:1] for each in found.values()]),
     ):
         cells = ["".join(f"{d.label} ({numbers.signed(d.gain)})" for d in top) for top in largest]
-        columns.append(Column(f"largest {noun}", cells, numeric=False))
-    return Section("Where the difference comes from", columns=columns, detail=True)
+        columns.append(TableColumn(f"largest {noun}", cells, numeric=False))
+    return Section("Where the difference comes from", columns=filled(columns), detail=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from app.reports.blocks import Column, Item, Report, printable
+from app.reports.blocks import Item, Outline, TableColumn, printable
 
 WIDTH = 100
 _INDENT = _GAP = "  "
@@ -15,8 +15,10 @@ _WIDEST_LABEL = 28
 _BREAK = re.compile(r"(?<! [=<]) (?![=<] )")
 
 
-def as_text(report: Report) -> str:
+def as_text(report: Outline) -> str:
     lines = _wrapped(report.headline, "")
+    if report.status:
+        lines.append(f"Status: {report.status}")
     for section in report.sections:
         lines += ["", section.title, *_items(section.items), *_table(section.columns)]
     if report.links:
@@ -56,7 +58,7 @@ def _items(items: Sequence[Item]) -> Iterator[str]:
         yield from _wrapped(item.text, f"{lead}- " if bulleted else lead)
 
 
-def _table(columns: Sequence[Column]) -> Iterator[str]:
+def _table(columns: Sequence[TableColumn]) -> Iterator[str]:
     """Columns that do not fit go on below, beside the rows' names again."""
     if not columns:
         return
@@ -79,7 +81,7 @@ def _fits(columns: Sequence[Sequence[str]]) -> bool:
     return cell_len(_INDENT + _GAP.join(cells[0] for cells in columns)) <= WIDTH
 
 
-def _aligned(column: Column) -> list[str]:
+def _aligned(column: TableColumn) -> list[str]:
     cells = [printable(cell) for cell in (column.title, *column.cells)]
     width = max(map(cell_len, cells))
     return [_padded(cell, width, right=column.numeric) for cell in cells]

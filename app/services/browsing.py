@@ -1,22 +1,18 @@
 """What the dashboard reads. Each answer is one snapshot, and none costs more as history grows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from app.errors import ConflictError
 from app.schemas.results import RoundOut, VerdictOut
 from app.schemas.tasks import LedgerEntry, PolicyVersion
 from app.services.auth.access import Caller
-from app.services.fate import obstacle_to
+from app.services.fate import with_fates
 from app.services.history import visible_round
 from app.services.promotions import rollback_target
-from app.services.rounds.score import ScoredRound
 from app.services.state import TaskState, task_state
-from app.storage import browsing, rounds, tasks, traces, verdicts
+from app.storage import browsing, rounds, tasks, verdicts
 from app.storage.database import Database, Transaction
-from app.storage.packing import Unpacker
 from app.storage.verdicts import Selection
-from gate import Policy
 
 ENTRIES_SHOWN = 20
 
@@ -24,11 +20,8 @@ ENTRIES_SHOWN = 20
 @dataclass(frozen=True)
 class VerdictLine:
     verdict: VerdictOut
-    # The one that it was judged under.
-    policy: Policy
-    promoted: bool
-    # Whether it can be promoted now.
-    ready: bool
+    # Without its verdicts.
+    round: RoundOut
 
 
 @dataclass(frozen=True)
@@ -63,17 +56,6 @@ class TaskHistory:
     older_entries: int | None
 
 
-@dataclass(frozen=True)
-class Prospects:
-    """What has become of a verdict, and what may still."""
-
-    overview: TaskOverview
-    obstacle: ConflictError | None
-    promotion: LedgerEntry | None
-    # The ledger's position and the policy's version when it was judged.
-    judged_at: tuple[int, int]
-
-
 def task_lines(database: Database, caller: Caller) -> list[TaskLine]:
     with database.read() as tx:
         return [_task_line(tx, name) for name in tasks.names(tx) if caller.sees(name)]
@@ -102,7 +84,7 @@ def task_history(
     with database.read() as tx:
         overview, found = _overview(tx, task), verdicts.page(tx, wanted)
         entries = browsing.newest_entries(tx, task, ENTRIES_SHOWN + 1, before=entries_before)
-        lines = _verdict_lines(tx, overview.state, list(found.values())[: selection.limit])
+        lines = _verdict_lines(tx, list(found.values())[: selection.limit])
     return TaskHistory(
         overview,
         lines,
@@ -112,35 +94,16 @@ def task_history(
     )
 
 
-def prospects_of(database: Database, caller: Caller, verdict: VerdictOut) -> Prospects:
+def position_when_judged(database: Database, caller: Caller, verdict: VerdictOut) -> int:
+    """Of the task's latest ledger entry at that time."""
     caller.require("reader", verdict.task)
     with database.read() as tx:
-        overview, key = _overview(tx, str(verdict.task)), rounds.key_of(tx, str(verdict.round_id))
-        return Prospects(
-            overview,
-            obstacle_to(tx, overview.state, verdict),
-            browsing.promotions_of(tx, [str(verdict.id)]).get(str(verdict.id)),
-            (key.ledger_position, key.policy_version),
-        )
+        return rounds.key_of(tx, str(verdict.round_id)).ledger_position
 
 
 def find_round(database: Database, caller: Caller, round_id: str) -> RoundOut:
     with database.read() as tx:
         return visible_round(tx, caller, round_id).answer
-
-
-def scored_verdict(database: Database, caller: Caller, verdict: VerdictOut) -> ScoredRound:
-    """The two traces of a verdict; under `common_rows` all of its round's, which chose the rows."""
-    with database.read() as tx:
-        stored = visible_round(tx, caller, str(verdict.round_id))
-        answer, unpacker = stored.answer, Unpacker(tx, stored.key.task)
-        ids = [
-            trace_id
-            for fit, trace_id in zip(answer.fits, stored.trace_ids, strict=True)
-            if answer.policy.common_rows or fit.name in (verdict.champion, verdict.challenger)
-        ]
-        found = traces.by_id(tx, ids)
-        return ScoredRound(answer.policy, tuple(unpacker.unpack(each.manifest) for each in found))
 
 
 def _latest_of(task: str) -> Selection:
@@ -154,24 +117,13 @@ def _task_line(tx: Transaction, task: str) -> TaskLine:
         return TaskLine(task, state.head, None)
     # A round's verdicts are equally late, so its best one stands for it.
     best = max(verdicts.of_round(tx, str(last.round_id)), key=lambda v: (v.promote, v.delta))
-    return TaskLine(task, state.head, *_verdict_lines(tx, state, [best]))
+    return TaskLine(task, state.head, *_verdict_lines(tx, [best]))
 
 
-def _verdict_lines(
-    tx: Transaction, state: TaskState, found: Collection[VerdictOut]
-) -> list[VerdictLine]:
-    versions = {each.version: each.policy for each in tasks.policy_versions(tx, state.task)}
-    policies = {
-        round_id: versions[rounds.key_of(tx, str(round_id)).policy_version]
-        for round_id in {each.round_id for each in found}
-    }
-    promoted = browsing.promotions_of(tx, [str(each.id) for each in found])
-    return [
-        VerdictLine(
-            each, policies[each.round_id], each.id in promoted, not obstacle_to(tx, state, each)
-        )
-        for each in found
-    ]
+def _verdict_lines(tx: Transaction, found: Sequence[VerdictOut]) -> list[VerdictLine]:
+    ids = {str(each.round_id) for each in found}
+    answers = {round_id: browsing.round_without_verdicts(tx, round_id) for round_id in ids}
+    return [VerdictLine(each, answers[str(each.round_id)]) for each in with_fates(tx, found)]
 
 
 def _overview(tx: Transaction, task: str) -> TaskOverview:

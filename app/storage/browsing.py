@@ -1,12 +1,11 @@
-"""The ledger as people look through it: newest first, or by the verdicts that it cites."""
-
-from collections.abc import Collection
+"""The record as people look through it."""
 
 from sqlalchemy import select
 
+from app.schemas.results import RoundOut
 from app.schemas.tasks import LedgerEntry
 from app.storage.database import Transaction
-from app.storage.tables import ledger
+from app.storage.tables import ledger, rounds
 
 
 def newest_entries(
@@ -19,6 +18,6 @@ def newest_entries(
     return [LedgerEntry(**row._mapping) for row in rows]
 
 
-def promotions_of(tx: Transaction, verdict_ids: Collection[str]) -> dict[str, LedgerEntry]:
-    rows = tx.execute(select(ledger).where(ledger.c.verdict_id.in_(verdict_ids)))
-    return {row.verdict_id: LedgerEntry(**row._mapping) for row in rows}
+def round_without_verdicts(tx: Transaction, round_id: str) -> RoundOut:
+    query = select(rounds.c.document).where(rounds.c.id == round_id)
+    return RoundOut.model_validate_json(tx.execute(query).scalar_one())

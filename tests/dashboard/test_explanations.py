@@ -22,7 +22,7 @@ def report(body):
     ("name", "said", "plots"),
     [
         ("series", ["seasonal-v2 beats seasonal-v1", "days went to"], "cumulative forecasts pit"),
-        ("sites", ["Ahead, but blocked", "worst in “west”", "Blocks"], "cumulative forecasts pit"),
+        ("sites", ["Blocked", "worst in “west”", "Blocks"], "cumulative forecasts pit"),
         ("classifier", ["By observed class", "wins were the larger"], "cumulative reliability"),
         ("untimed", ["could be chance", "more rows could settle it"], "cumulative forecasts pit"),
         ("in-sample", ["Needs review", "rows that it learned from"], "cumulative forecasts pit"),

@@ -2,14 +2,12 @@ import re
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from app.dashboard.plots.axes import number_axis, time_axis
-from app.dashboard.plots.calibration import wilson_interval
 from app.dashboard.plots.chart import SIDE
 from app.dashboard.plots.thinning import envelope, extremes, one_per_cell
 from app.dashboard.standalone import render_standalone
-from app.dashboard.verdict_view import verdict_views
+from app.dashboard.verdict_page import verdict_pages
 from app.schemas.results import FitOut
 from app.services.rounds import score
 from gate import Policy, judge
@@ -71,8 +69,8 @@ def test_a_million_rows_fit_in_500_kb_and_keep_their_extreme(shape):
     }[shape]()
     answer, scored = judged(rows)
     assert len(render_standalone(answer, scored).encode()) < 500_000
-    (view,) = verdict_views(answer, answer.verdicts, scored)
-    charts = view.figures[1].charts[:2]
+    (page,) = verdict_pages(answer, answer.verdicts, scored)
+    charts = page.figures[1].charts[:2]
     reached = [highest(c, "challenger") for c in charts if "challenger" in str(c.marks)]
     assert max(reached) == pytest.approx(500, abs=0.5)
 
@@ -125,10 +123,3 @@ def test_any_range_gets_distinct_ticks(centre, spread):
 def test_time_ticks_fall_on_round_moments(first, last, labels):
     axis = time_axis(np.array([first, last], "datetime64[us]"))
     assert [tick.label for tick in axis.ticks] == labels
-
-
-@pytest.mark.parametrize(("right", "rows"), [(0, 5), (7, 10), (990, 1000)])
-def test_the_reliability_interval_is_wilsons(right, rows):
-    expected = stats.binomtest(right, rows).proportion_ci(method="wilson")
-    found = wilson_interval(np.array(right / rows), np.array(float(rows)))
-    assert found == pytest.approx(tuple(expected), abs=1e-6)

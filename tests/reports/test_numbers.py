@@ -24,7 +24,7 @@ def test_number(value, text):
 def test_what_does_not_apply_prints_as_nothing():
     nan = math.nan
     shapes = (numbers.signed, numbers.p_value, numbers.percent, numbers.exp)
-    assert [shape(nan) for shape in shapes] + [numbers.interval((nan, nan))] == [""] * 5
+    assert [shape(nan) for shape in shapes] == [""] * 4
 
 
 def test_a_ratio_past_the_range_of_floats_is_neither_infinite_nor_zero():

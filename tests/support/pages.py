@@ -1,5 +1,6 @@
 """Reading the dashboard's pages and sending its forms, without a browser."""
 
+import re
 from html.parser import HTMLParser
 
 from tests.support.server import ADMIN_TOKEN
@@ -30,6 +31,11 @@ class Html(HTMLParser):
     def hidden(self):
         inputs = (found for tag, found in self.tags if tag == "input")
         return {each["name"]: each["value"] for each in inputs if each.get("type") == "hidden"}
+
+
+def badges(response):
+    """The text of each badge on a page, in order."""
+    return re.findall(r'<span class="badge \w+"><svg.*?</svg>([^<]*)', response.text)
 
 
 def shown(response, status=200):

@@ -56,18 +56,18 @@ class _Reporting:
         return Response(report, headers=_HEADERS, media_type=_MEDIA_TYPES[shape])
 
 
-Report = Annotated[_Reporting, Depends()]
+Reporting = Annotated[_Reporting, Depends()]
 
 
 @router.get("/verdicts/{id}/report", response_class=Response, responses=_REPORT)
-def get_verdict_report(caller: Reader, id: Reference, database: Db, report: Report) -> Response:
+def get_verdict_report(caller: Reader, id: Reference, database: Db, report: Reporting) -> Response:
     answer, verdict = history.round_of_verdict(database, caller, id)
     return report.of(answer, verdict.id)
 
 
 @router.get("/tasks/{task}/rounds/{id}/report", response_class=Response, responses=_REPORT)
 def get_round_report(
-    caller: Reader, task: Reference, id: Reference, database: Db, report: Report
+    caller: Reader, task: Reference, id: Reference, database: Db, report: Reporting
 ) -> Response:
     return report.of(history.get_round(database, caller, task, id))
 
@@ -84,7 +84,7 @@ def get_pointwise(
 ) -> Response:
     """Both fits' scores on each judged row, and the challenger's gain there as `delta`."""
     verdict = history.get_verdict(database, caller, id)
-    scored = history.scored_round(database, caller, str(verdict.round_id))
+    scored = history.scored_verdict(database, caller, verdict)
     judged = pointwise(scored.traces[0], scored.traces[1:], scored.policy)
     table = verdict_table(judged, verdict.challenger)
     headers = dict(_HEADERS)

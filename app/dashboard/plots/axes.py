@@ -33,7 +33,7 @@ class Tick:
 
 
 @dataclass(frozen=True)
-class Axis:
+class PlotAxis:
     low: float
     high: float
     ticks: tuple[Tick, ...] = ()
@@ -62,33 +62,35 @@ def drawable(values: FloatArray) -> Any:
     return np.abs(values) < _LARGEST
 
 
-def number_axis(*columns: Any, margin: float = 0.05, unit: str = "", whole: bool = False) -> Axis:
+def number_axis(
+    *columns: Any, margin: float = 0.05, unit: str = "", whole: bool = False
+) -> PlotAxis:
     """Spans every drawable value of the columns. `whole` keeps the ticks to whole numbers."""
     low, high = _span(columns)
     pad = margin * (high - low)
     step = max(_round_step((high - low + 2 * pad) / 5.5), float(whole))
-    bare = Axis(low - pad, high + pad)
+    bare = PlotAxis(low - pad, high + pad)
     marks = [n * step for n in range(math.ceil(bare.low / step), math.floor(bare.high / step) + 1)]
     largest = max(abs(low), abs(high))
     ticks = tuple(Tick(bare.percent(m), _label(m, step, largest) + unit) for m in marks)
-    return Axis(bare.low, bare.high, ticks)
+    return PlotAxis(bare.low, bare.high, ticks)
 
 
 def time_numbers(time: TimeArray) -> FloatArray:
     return (time.view(np.int64) if is_calendar(time) else time).astype(np.float64)
 
 
-def time_axis(time: TimeArray) -> Axis:
+def time_axis(time: TimeArray) -> PlotAxis:
     """For times in order."""
     ends = time[[0, -1]]
     first, last = time_numbers(ends).tolist()
     if not is_calendar(time):
         return number_axis(ends, margin=0.01, whole=bool((time == np.round(time)).all()))
     pad = max((last - first) / 100, 1000)
-    bare = Axis(first - pad, last + pad)
+    bare = PlotAxis(first - pad, last + pad)
     moments, form = (ends[:1], "{0.day} {0:%b}") if first == last else _round_moments(ends)
     ticks = (Tick(bare.percent(at), _moment_label(int(at), form)) for at in time_numbers(moments))
-    return Axis(bare.low, bare.high, tuple(ticks))
+    return PlotAxis(bare.low, bare.high, tuple(ticks))
 
 
 def _round_moments(ends: TimeArray) -> tuple[TimeArray, str]:

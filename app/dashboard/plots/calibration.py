@@ -3,37 +3,33 @@
 import numpy as np
 
 from app.dashboard.plots.axes import number_axis
-from app.dashboard.plots.chart import Chart, Duel, Figure
+from app.dashboard.plots.chart import Chart, Figure, PlottedPair
 from scoring.arrays import FloatArray
 from scoring.objectives import coverage_90
+from scoring.reliability import pit_histogram, reliability_curve
 from scoring.trace import Trace
 
-_Z_95 = 1.959964
 
-
-def calibration(duel: Duel) -> Figure | None:
+def calibration(pair: PlottedPair) -> Figure | None:
     classifiers = {
-        role: fit for role, fit in duel.fits.items() if "confidence" in fit.scores.details
+        role: fit for role, fit in pair.fits.items() if "confidence" in fit.scores.details
     }
     if classifiers:
         return _reliability(classifiers)
-    pits = {role: fit.scores.pit for role, fit in duel.fits.items() if fit.scores.pit is not None}
-    return _pit_histograms(duel, pits) if pits else None
+    pits = {role: fit.scores.pit for role, fit in pair.fits.items()}
+    shares = {role: 100 * pit_histogram(pit) for role, pit in pits.items() if pit is not None}
+    return _pit_histograms(pair, shares) if shares else None
 
 
-def _pit_histograms(duel: Duel, pits: dict[str, FloatArray]) -> Figure:
-    size = len(duel.champion)
-    bins = 5 if size < 50 else 10 if size < 2000 else 20
-    edges = np.linspace(0, 1, bins + 1)
-    shares = {role: 100 * np.histogram(pit, bins, (0, 1))[0] / size for role, pit in pits.items()}
+def _pit_histograms(pair: PlottedPair, shares: dict[str, FloatArray]) -> Figure:
     x_axis = number_axis([0, 100], margin=0, unit="%")
     y_axis = number_axis(*(1.08 * each for each in shares.values()), [0], margin=0, unit="%")
     charts = []
     for role, heights in shares.items():
-        note = f"90% intervals held {coverage_90(duel.fits[role]):.0%} of outcomes"
+        note = f"90% intervals held {coverage_90(pair.fits[role]):.0%} of outcomes"
         chart = Chart(role.capitalize(), x_axis, y_axis, note)
-        chart.bars(role, 100 * edges, heights)
-        chart.guide((0, 100 / bins), (100, 100 / bins))
+        chart.bars(role, np.linspace(0, 100, len(heights) + 1), heights)
+        chart.guide((0, 100 / len(heights)), (100, 100 / len(heights)))
         charts.append(chart)
     caption = (
         "Honest forecasts give level bars (a PIT histogram). A U shape means overconfidence, "
@@ -44,12 +40,15 @@ def _pit_histograms(duel: Duel, pits: dict[str, FloatArray]) -> Figure:
 
 
 def _reliability(classifiers: dict[str, Trace]) -> Figure:
-    groups = {role: _by_confidence(fit) for role, fit in classifiers.items()}
+    rows = {
+        role: (fit.scores.details["confidence"], fit.scores.objectives["accuracy"])
+        for role, fit in classifiers.items()
+    }
+    groups = {role: 100 * reliability_curve(*each) for role, each in rows.items()}
     axis = number_axis(*groups.values(), [100], margin=0.03, unit="%")
     charts = []
     for role, (said, found, lower, upper) in groups.items():
-        scores = classifiers[role].scores
-        sure, right = scores.details["confidence"].mean(), scores.objectives["accuracy"].mean()
+        sure, right = (each.mean() for each in rows[role])
         chart = Chart(
             role.capitalize(), axis, axis, f"{sure:.0%} sure on average, {right:.0%} right"
         )
@@ -64,20 +63,3 @@ def _reliability(classifiers: dict[str, Trace]) -> Figure:
     x_title, y_title = "How sure it was", "How often it was right"
     legend = [("line guide", "Ideal")]
     return Figure("reliability", "Calibration", caption, charts, x_title, y_title, legend)
-
-
-def _by_confidence(fit: Trace) -> FloatArray:
-    """In percent: each group's mean confidence, its accuracy and that accuracy's interval."""
-    confidence, right = fit.scores.details["confidence"], fit.scores.objectives["accuracy"]
-    group = np.minimum(confidence * 10, 9).astype(np.intp)
-    rows = np.bincount(group)
-    used = rows > 0
-    said, found = (np.bincount(group, each)[used] / rows[used] for each in (confidence, right))
-    return 100 * np.array([said, found, *wilson_interval(found, rows[used].astype(np.float64))])
-
-
-def wilson_interval(share: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray]:
-    weight = _Z_95**2 / rows
-    centre = (share + weight / 2) / (1 + weight)
-    reach = np.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
-    return centre - reach, centre + reach

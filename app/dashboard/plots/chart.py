@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from app.dashboard.plots.axes import Axis, drawable
+from app.dashboard.plots.axes import PlotAxis, drawable
 from app.dashboard.plots.thinning import envelope, extremes, one_per_cell
 from scoring.arrays import FloatArray
 from scoring.trace import Trace
@@ -18,7 +18,7 @@ SIDE = 2000
 
 
 @dataclass(frozen=True)
-class Duel:
+class PlottedPair:
     """Two fits on the rows that were judged."""
 
     champion: Trace
@@ -26,7 +26,7 @@ class Duel:
     # None for a comparison of two means.
     gains: FloatArray | None
     # The champion's score on each row, if a gain can be stated as a share of it.
-    bases: FloatArray | None
+    baseline: FloatArray | None
     # From 0 to 1: how much of a page's room for points this pair may use.
     room: float = 1.0
 
@@ -48,8 +48,8 @@ class Mark:
 @dataclass
 class Chart:
     title: str
-    x: Axis
-    y: Axis
+    x: PlotAxis
+    y: PlotAxis
     note: str = ""
     marks: list[Mark] = field(default_factory=list)
 

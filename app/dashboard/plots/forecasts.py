@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from app.dashboard.plots.axes import number_axis, time_axis, time_numbers
-from app.dashboard.plots.chart import Chart, Duel, Figure
-from app.dashboard.wording import period, shortened, signed, signed_percent
+from app.dashboard.plots.chart import Chart, Figure, PlottedPair
+from app.dashboard.wording import period, signed, signed_percent
+from app.reports.blocks import shortened
+from gate.breakdown import extreme_stretch
 from scoring.arrays import FloatArray, IntArray
 from scoring.labels import Labels
 from scoring.rows import Rows
@@ -22,11 +24,11 @@ _WINDOW = 96
 _MOST_DOTS = 120
 
 
-def forecasts(duel: Duel) -> Figure | None:
-    y, rows = duel.champion.y, duel.champion.rows
+def forecasts(pair: PlottedPair) -> Figure | None:
+    y, rows = pair.champion.y, pair.champion.rows
     intervals = {
         role: fit.scores.interval
-        for role, fit in duel.fits.items()
+        for role, fit in pair.fits.items()
         if fit.scores.interval is not None and np.isfinite(fit.scores.interval).any()
     }
     if y is None or isinstance(y, Labels) or not intervals:
@@ -34,8 +36,8 @@ def forecasts(duel: Duel) -> Figure | None:
     if rows.time is not None and rows.timed and not rows.ambiguous:
         series = _series_numbers(rows)
         if len(rows) >= 2 * (series.max() + 1):
-            return _Series(duel, rows.time, y, intervals, series).figure()
-    return _against_observed(duel, y, intervals)
+            return _Series(pair, rows.time, y, intervals, series).figure()
+    return _against_observed(pair, y, intervals)
 
 
 def _series_numbers(rows: Rows) -> IntArray:
@@ -53,14 +55,14 @@ def _has_bounds(interval: FloatArray) -> bool:
 class _Series:
     def __init__(
         self,
-        duel: Duel,
+        pair: PlottedPair,
         time: TimeArray,
         y: FloatArray,
         intervals: dict[str, FloatArray],
         series: IntArray,
     ) -> None:
-        self.duel, self.time, self.y, self.intervals, self.series = duel, time, y, intervals, series
-        self.gains = np.zeros(len(y)) if duel.gains is None else duel.gains
+        self.pair, self.time, self.y, self.intervals, self.series = pair, time, y, intervals, series
+        self.gains = np.zeros(len(y)) if pair.gains is None else pair.gains
         self.totals = np.bincount(series, self.gains)
         self.ranked = self._ranking()
 
@@ -68,9 +70,9 @@ class _Series:
         count, longest = len(self.totals), int(np.bincount(self.series).max())
         # Few long series in some detail are worth more than many in none.
         most = min(max(2 * _STRIPS // longest, _OPEN_PANELS), _MOST_PANELS)
-        shown = _both_ends(self.ranked, self.duel.allowance(most, 2))
+        shown = _both_ends(self.ranked, self.pair.allowance(most, 2))
         first = _both_ends(shown, _OPEN_PANELS) if count > _OPEN_PANELS else np.sort(shown)
-        strips = min(self.duel.allowance(_STRIPS, 60) // len(shown), 400)
+        strips = min(self.pair.allowance(_STRIPS, 60) // len(shown), 400)
         if count == 1 and longest > _LONG:
             # Three blurs on top of each other would hide the lower two.
             charts = [self._overview(role, strips) for role in self.intervals]
@@ -84,7 +86,7 @@ class _Series:
             caption += f" Of {count:,} series, these are the largest gains and the weakest."
         if longest > 2 * strips:
             caption += " Long series are thinned; every peak and trough is kept."
-        if longest > _LONG and self.duel.gains is not None:
+        if longest > _LONG and self.pair.gains is not None:
             charts += [self._close_up(best=True), self._close_up(best=False)]
         legend = [("dots observed" if longest <= _MOST_DOTS else "line observed", "Observed")]
         for role, interval in self.intervals.items():
@@ -100,8 +102,8 @@ class _Series:
         The far end goes by share of the champion's score. By size, it would only show small sites.
         """
         ranked = np.argsort(-self.totals, kind="stable")
-        if self.duel.bases is not None:
-            shares = self.totals / np.maximum(np.bincount(self.series, self.duel.bases), 1e-150)
+        if self.pair.baseline is not None:
+            shares = self.totals / np.maximum(np.bincount(self.series, self.pair.baseline), 1e-150)
             rest = ranked[_OPEN_PANELS // 2 :]
             rest[:] = rest[np.argsort(-shares[rest], kind="stable")]
         return ranked
@@ -117,10 +119,8 @@ class _Series:
 
     def _close_up(self, best: bool) -> Chart:
         rows = np.flatnonzero(self.series == self.ranked[0 if best else -1])
-        size = min(self.duel.allowance(_WINDOW, 24), len(rows))
-        running = np.r_[0, np.cumsum(np.maximum(self.gains[rows], -1e100))]
-        start = (np.argmax if best else np.argmin)(running[size:] - running[:-size])
-        rows = rows[start : start + size]
+        size = min(self.pair.allowance(_WINDOW, 24), len(rows))
+        rows = rows[extreme_stretch(self.gains[rows], size, best=best)]
         parts = (f"Challenger's {'best' if best else 'worst'} stretch", self._name(rows))
         title = f"{', '.join(filter(None, parts))}: {period(self.time[rows])}"
         return self._panel(title, rows, size, list(self.intervals), dots=False)
@@ -134,8 +134,8 @@ class _Series:
             time_numbers(time),
             Chart(title, time_axis(time), number_axis(y, *intervals.values())),
         )
-        if title and self.duel.gains is not None:
-            gain, bases = self.gains[rows].mean(), self.duel.bases
+        if title and self.pair.gains is not None:
+            gain, bases = self.gains[rows].mean(), self.pair.baseline
             base = 0 if bases is None else bases[rows].mean()
             chart.note = f"gain {signed(gain)} per row"
             chart.note += f" ({signed_percent(gain / base)})" if base > 0 else ""
@@ -154,7 +154,7 @@ class _Series:
         return chart
 
     def _name(self, rows: IntArray) -> str:
-        keys = self.duel.champion.rows[rows[:1]].keys
+        keys = self.pair.champion.rows[rows[:1]].keys
         parts = (f"{shortened(name, 30)} {key.tolist()[0]}" for name, key in keys.items())
         return shortened(", ".join(parts), 90)
 
@@ -165,11 +165,11 @@ def _both_ends(ranked: IntArray, most: int) -> IntArray:
     return np.concatenate([ranked[: most - most // 2], ranked[-(most // 2) :]])
 
 
-def _against_observed(duel: Duel, y: FloatArray, intervals: dict[str, FloatArray]) -> Figure:
+def _against_observed(pair: PlottedPair, y: FloatArray, intervals: dict[str, FloatArray]) -> Figure:
     order = np.argsort(y)
     y, charts = y[order], []
     x_axis, y_axis = number_axis(y), number_axis(y, *intervals.values())
-    side = duel.allowance(64, 20)
+    side = pair.allowance(64, 20)
     for role, interval in intervals.items():
         lower, median, upper = interval[order].T
         chart = Chart(role.capitalize(), x_axis, y_axis)

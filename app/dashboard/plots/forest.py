@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.dashboard.plots.axes import Axis, number_axis
+from app.dashboard.plots.axes import PlotAxis, number_axis
 from app.dashboard.wording import signed, signed_percent
+from gate import Verdict
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Line:
 @dataclass(frozen=True)
 class Forest:
     lines: Sequence[Line]
-    axis: Axis
+    axis: PlotAxis
     zero: float
     floor: float | None
     relative: bool
@@ -65,6 +66,10 @@ def forest(estimates: Sequence[Estimate], floor: float = 0.0, relative: bool = F
         for each, (point, low, high) in zip(estimates, scaled, strict=True)
     ]
     return Forest(lines, axis, axis.percent(0), axis.percent(floor) if floor else None, relative)
+
+
+def gains_forest(verdicts: Sequence[Verdict], floor: float) -> Forest:
+    return forest([Estimate(each.challenger, each.delta, each.ci) for each in verdicts], floor)
 
 
 def _interval(ci: tuple[float, float]) -> str:

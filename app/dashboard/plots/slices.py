@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.dashboard.plots.chart import Duel
+from app.dashboard.plots.chart import PlottedPair
 from app.dashboard.plots.forest import Estimate, Forest, forest
-from app.dashboard.wording import shortened
+from app.reports.blocks import shortened
 from gate import Verdict
+from gate.breakdown import group_means
 from gate.checks.slices import ColumnSlices
 from scoring.arrays import FloatArray
 
@@ -30,21 +31,20 @@ class SlicePlot:
     forest: Forest
 
 
-def slice_plots(verdict: Verdict, duel: Duel) -> list[SlicePlot]:
-    if verdict.evidence.slices is None or duel.gains is None:
+def slice_plots(verdict: Verdict, pair: PlottedPair) -> list[SlicePlot]:
+    if verdict.evidence.slices is None or pair.gains is None:
         return []
     columns = [each for each in verdict.evidence.slices.columns if each.count > 1]
-    most = max(4, duel.allowance(_MOST_LINES, 4) // max(len(columns), 1))
-    return [_plot(each, duel, duel.gains, most) for each in columns]
+    most = max(4, pair.allowance(_MOST_LINES, 4) // max(len(columns), 1))
+    return [_plot(each, pair, pair.gains, most) for each in columns]
 
 
-def _plot(column: ColumnSlices, duel: Duel, gains: FloatArray, most: int) -> SlicePlot:
-    key = duel.champion.rows.keys[column.column]
-    rows = np.bincount(key.codes)
+def _plot(column: ColumnSlices, pair: PlottedPair, gains: FloatArray, most: int) -> SlicePlot:
+    key = pair.champion.rows.keys[column.column]
     # A large site would dwarf the small ones, unless each is measured by its own score.
-    deltas, bases = (
-        np.bincount(key.codes, each) / np.maximum(rows, 1)
-        for each in (gains, np.zeros(len(gains)) if duel.bases is None else duel.bases)
+    deltas = group_means(key.codes, gains)
+    bases = (
+        np.zeros(len(deltas)) if pair.baseline is None else group_means(key.codes, pair.baseline)
     )
     values = pa.array([each.value for each in column.slices], pa.large_string())
     listed = dict(zip(pc.index_in(values, key.names).to_pylist(), column.slices, strict=True))
@@ -57,7 +57,7 @@ def _plot(column: ColumnSlices, duel: Duel, gains: FloatArray, most: int) -> Sli
         for code, each in listed.items()
     }
     # Of many slices, the gate tests the extremes by size, which need not be those by share.
-    eligible = np.flatnonzero(measurable if relative else rows)
+    eligible = np.flatnonzero(measurable if relative else np.bincount(key.codes))
     for code in eligible[[np.argmax(sizes[eligible]), np.argmin(sizes[eligible])]].tolist():
         label = shortened(key.names[code].as_py(), 50)
         estimates.setdefault(code, Estimate(label, deltas[code], (math.nan,) * 2, bases[code]))

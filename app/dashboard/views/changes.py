@@ -121,10 +121,9 @@ def _promotion(request: Request, database: Database, caller: Caller, verdict_id:
     answer, verdict = history.round_of_verdict(database, caller, verdict_id)
     task = str(verdict.task)
     caller.require("promoter", task, "Promoting")
-    prospects = browsing.prospects_of(database, caller, verdict)
-    if prospects.obstacle and not verdict.promote:
-        raise prospects.obstacle
-    seen, version = prospects.judged_at
+    if not verdict.promote:
+        raise ConflictError("verdict_refused", f"The gate refused this one. {verdict.summary}")
+    seen, version = browsing.position_when_judged(database, caller, verdict), answer.policy_version
     return _Dialogue(request, database, caller, task, "promote", seen, version, answer, verdict)
 
 

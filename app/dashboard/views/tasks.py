@@ -22,11 +22,11 @@ Position = Annotated[int | None, Query(ge=0, le=2**62)]
 Outcome = Literal["", "passed", "ahead", "refused", "tie", "worse"]
 _OUTCOMES: dict[Outcome, tuple[str, dict[str, Any]]] = {
     "": ("Any", {}),
-    "passed": ("Challenger wins", {"promote": True}),
-    "ahead": ("Ahead, blocked or not", {"favored": "challenger"}),
+    "passed": ("Passed the gate", {"promote": True}),
+    "ahead": ("Challenger ahead", {"favored": "challenger"}),
     "refused": ("Refused, for any reason", {"promote": False}),
-    "tie": ("No clear win", {"favored": "tie"}),
-    "worse": ("Champion is better", {"favored": "champion"}),
+    "tie": ("Neither ahead", {"favored": "tie"}),
+    "worse": ("Champion ahead", {"favored": "champion"}),
 }
 
 

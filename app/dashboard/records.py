@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from app.dashboard.wording import NOT_APPLICABLE, number, shortened
+from app.dashboard.wording import NOT_APPLICABLE, number
+from app.reports.blocks import shortened
 from app.schemas.tasks import PolicyVersion
 from gate import Policy
 
@@ -18,20 +19,7 @@ _MAIN_SETTINGS = ("objective", "alpha", "min_effect")
 
 
 @dataclass(frozen=True)
-class Listing:
-    name: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
-@dataclass(frozen=True)
-class Numbers:
-    pairs: Sequence[tuple[str, str]]
-    listings: Sequence[Listing]
-
-
-@dataclass(frozen=True)
-class Setting:
+class PolicyField:
     name: str
     value: str
     description: str
@@ -39,12 +27,16 @@ class Setting:
     prominent: bool
 
 
-def numbers_of(evidence: BaseModel) -> Numbers:
-    fields = dict(_flattened(evidence.model_dump()))
-    return Numbers(
-        [(name, _text(value)) for name, value in fields.items() if not _is_listing(value)],
-        [_listing(name, value) for name, value in fields.items() if _is_listing(value)],
-    )
+def numbers_of(evidence: BaseModel) -> list[tuple[str, str]]:
+    return [(name, _text(v)) for name, v in _flattened(evidence.model_dump()) if not _is_table(v)]
+
+
+def tables_of(evidence: BaseModel) -> Iterator[tuple[str, list[str], list[list[str]]]]:
+    """The name, header and rows of each list of records; a list within a record is left out."""
+    for name, records in _flattened(evidence.model_dump()):
+        if _is_table(records):
+            header = [field for field, value in records[0].items() if not _is_table(value)]
+            yield name, header, [[_text(record[field]) for field in header] for record in records]
 
 
 def metadata_of(metadata: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -58,10 +50,10 @@ def metadata_of(metadata: Mapping[str, Any]) -> list[tuple[str, str]]:
     return shown
 
 
-def settings_of(policy: Policy) -> list[Setting]:
+def settings_of(policy: Policy) -> list[PolicyField]:
     values, defaults = policy.model_dump(), Policy().model_dump()
     return [
-        Setting(
+        PolicyField(
             name,
             _setting(values[name]),
             field.description or "",
@@ -98,14 +90,8 @@ def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + name, value
 
 
-def _is_listing(value: Any) -> bool:
+def _is_table(value: Any) -> bool:
     return isinstance(value, tuple | list) and bool(value) and isinstance(value[0], Mapping)
-
-
-def _listing(name: str, records: Sequence[Mapping[str, Any]]) -> Listing:
-    """A list within a list is left to the plots."""
-    header = [field for field, value in records[0].items() if not _is_listing(value)]
-    return Listing(name, header, [[_text(record[field]) for field in header] for record in records])
 
 
 def _text(value: Any) -> str:
