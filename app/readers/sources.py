@@ -36,3 +36,5 @@ class Reading:
     fits: tuple[Candidate, ...]
     # How the files were read, one line a file: the kind, the time column, the keys, the row count.
     notes: tuple[str, ...]
+    # The dataset's rows were taken from the fits' rows, or cut down to them.
+    rows_follow_fits: bool = False

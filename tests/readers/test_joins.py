@@ -246,3 +246,14 @@ def test_a_test_split_goes_by_its_index_in_one_file_as_in_two(tmp_path, features
 def test_an_index_does_not_hide_an_id_that_repeats(tmp_path):
     lines = pd.DataFrame({"id": list("aab"), "loss": 1}, [7, 3, 9])
     assert refusal(write(tmp_path / "f.csv", lines.to_csv())).code == "duplicate_key"
+
+
+def test_a_reading_says_whether_its_rows_follow_the_fits(tmp_path):
+    observed = write(tmp_path / "y.csv", {"time": [1, 2, 3], "y": 0})
+    plain = write(tmp_path / "a.csv", {"time": [1, 2], "prediction": 1})
+    ahead = write(tmp_path / "b.csv", {"time": 2, "horizon": [1, 2], "prediction": 1})
+    wide = write(tmp_path / "c.csv", {"time": [1, 2], "y": 0, "prediction": 1})
+    assert not read(plain, observed=observed).rows_follow_fits
+    assert not read("prediction", table=wide).rows_follow_fits
+    assert read(ahead, observed=observed).rows_follow_fits
+    assert read(wide).rows_follow_fits

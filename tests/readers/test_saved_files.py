@@ -220,3 +220,10 @@ def test_a_stated_decimal_mark_settles_only_the_files_that_leave_it_open(tmp_pat
     reading = read(fit, observed=observed, decimal="comma")
     assert reading.dataset.y.tolist() == [1.234, 2.345]
     assert content(reading)[1] == [1.234, last]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("title", ["€", "°C ± µ", "### ---", "Größe"])
+def test_the_encoding_is_not_guessed_from_how_a_file_starts(tmp_path, encoding, title):
+    path = write(tmp_path / "f.csv", f"{title}\n\nsite,loss\nKøge,1\nÅre,2\n".encode(encoding))
+    assert read(path).fits[0].rows.keys["site"].tolist() == ["Køge", "Åre"]

@@ -66,7 +66,8 @@ def read_hub(
     check_same_columns(
         [(rows, fit.table.name) for (rows, _), fit in zip(placed, fits, strict=True)]
     )
-    return Reading(over_fit_rows(truth, placed), tuple(candidates), tuple(notes))
+    dataset = over_fit_rows(truth, placed)
+    return Reading(dataset, tuple(candidates), tuple(notes), rows_follow_fits=True)
 
 
 def _fit(model: str, forecasts: Forecasts) -> FitTable:

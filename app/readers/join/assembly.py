@@ -98,10 +98,11 @@ def with_observations(side: Side, fits: Sequence[FitTable]) -> Reading:
         for candidate, fit in zip(candidates, fits, strict=True)
     ]
     check_same_columns(own)
-    if own[0][0].columns_text != dataset.rows.columns_text:
+    follows = own[0][0].columns_text != dataset.rows.columns_text
+    if follows:
         places = [(rows, locate(rows, owner, dataset.rows)) for rows, owner in own]
         dataset = over_fit_rows(dataset, places)
-    return Reading(dataset, tuple(candidates), tuple(assembler.notes))
+    return Reading(dataset, tuple(candidates), tuple(assembler.notes), rows_follow_fits=follows)
 
 
 def with_dataset(dataset: Dataset, fits: Sequence[FitTable]) -> Reading:
@@ -146,7 +147,7 @@ def without_observations(fits: Sequence[FitTable]) -> Reading:
     if dataset is None:
         # With no dataset to follow, a fit that has no keys follows the first fit.
         candidates = [_following(each, rows) for each in candidates]
-    return Reading(dataset, tuple(candidates), tuple(assembler.notes))
+    return Reading(dataset, tuple(candidates), tuple(assembler.notes), rows_follow_fits=True)
 
 
 def _following(candidate: Candidate, rows: Rows) -> Candidate:
