@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -16,15 +15,6 @@ from gate import Policy
 _METADATA_SHOWN = 6000
 _MARKUP_OF_AN_ENTRY = 20
 _MAIN_SETTINGS = ("objective", "alpha", "min_effect")
-
-
-@dataclass(frozen=True)
-class PolicyField:
-    name: str
-    value: str
-    description: str
-    # One of the main settings, or not at its default.
-    prominent: bool
 
 
 def numbers_of(evidence: BaseModel) -> list[tuple[str, str]]:
@@ -50,17 +40,12 @@ def metadata_of(metadata: Mapping[str, Any]) -> list[tuple[str, str]]:
     return shown
 
 
-def settings_of(policy: Policy) -> list[PolicyField]:
+def settings_of(policy: Policy, prominent: bool) -> Iterator[tuple[str, str, str]]:
+    """Name, value and description. The main settings are prominent, and any off their default."""
     values, defaults = policy.model_dump(), Policy().model_dump()
-    return [
-        PolicyField(
-            name,
-            _setting(values[name]),
-            field.description or "",
-            name in _MAIN_SETTINGS or values[name] != defaults[name],
-        )
-        for name, field in Policy.model_fields.items()
-    ]
+    for name, field in Policy.model_fields.items():
+        if prominent == (name in _MAIN_SETTINGS or values[name] != defaults[name]):
+            yield name, _setting(values[name]), field.description or ""
 
 
 def policy_changes(

@@ -41,10 +41,6 @@ class TaskOverview:
     entries: Sequence[LedgerEntry]
     policies: Sequence[PolicyVersion]
 
-    @property
-    def position(self) -> int:
-        return self.state.position
-
 
 @dataclass(frozen=True)
 class TaskHistory:

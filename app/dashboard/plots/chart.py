@@ -62,14 +62,14 @@ class Chart:
     def band(
         self, style: str, x: FloatArray, lower: FloatArray, upper: FloatArray, strips: int
     ) -> None:
-        x, lower, upper = _intervals(x, lower, upper, strips)
+        x, lower, upper = envelope(x, lower, upper, strips)
         outline = self._points(np.r_[x, x[::-1]], np.r_[upper, lower[::-1]])
         self._add(f"band {style}", f"M{' '.join(outline)}Z", len(x))
 
     def whiskers(
         self, style: str, x: FloatArray, lower: FloatArray, upper: FloatArray, strips: int
     ) -> None:
-        x, lower, upper = _intervals(x, lower, upper, strips)
+        x, lower, upper = envelope(x, lower, upper, strips)
         ends = zip(self._points(x, lower), self._points(x, upper), strict=True)
         self._add(f"whiskers {style}", "".join(f"M{a} {b}" for a, b in ends), len(x))
 
@@ -112,10 +112,3 @@ class Figure:
     legend: Sequence[tuple[str, str]] = ()
     # Charts that stay folded away until asked for.
     more: Sequence[Chart] = ()
-
-
-def _intervals(
-    x: FloatArray, lower: FloatArray, upper: FloatArray, strips: int
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    known = ~(np.isnan(lower) | np.isnan(upper))
-    return envelope(x[known], lower[known], upper[known], strips)

@@ -1,5 +1,7 @@
 """Both fits' forecasts and intervals against what was observed."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -36,7 +38,7 @@ def forecasts(pair: PlottedPair) -> Figure | None:
     if rows.time is not None and rows.timed and not rows.ambiguous:
         series = _series_numbers(rows)
         if len(rows) >= 2 * (series.max() + 1):
-            return _Series(pair, rows.time, y, intervals, series).figure()
+            return _Panels(pair, rows.time, y, intervals, series).figure()
     return _against_observed(pair, y, intervals)
 
 
@@ -52,18 +54,18 @@ def _has_bounds(interval: FloatArray) -> bool:
     return bool(np.isfinite(interval[:, [0, 2]]).all(axis=1).any())
 
 
-class _Series:
-    def __init__(
-        self,
-        pair: PlottedPair,
-        time: TimeArray,
-        y: FloatArray,
-        intervals: dict[str, FloatArray],
-        series: IntArray,
-    ) -> None:
-        self.pair, self.time, self.y, self.intervals, self.series = pair, time, y, intervals, series
-        self.gains = np.zeros(len(y)) if pair.gains is None else pair.gains
-        self.totals = np.bincount(series, self.gains)
+@dataclass
+class _Panels:
+    pair: PlottedPair
+    time: TimeArray
+    y: FloatArray
+    intervals: dict[str, FloatArray]
+    # Each row's series, by number.
+    series: IntArray
+
+    def __post_init__(self) -> None:
+        self.gains = np.zeros(len(self.y)) if self.pair.gains is None else self.pair.gains
+        self.totals = np.bincount(self.series, self.gains)
         self.ranked = self._ranking()
 
     def figure(self) -> Figure:
@@ -130,10 +132,8 @@ class _Series:
     ) -> Chart:
         time, y = self.time[rows], self.y[rows]
         intervals = {role: interval[rows] for role, interval in self.intervals.items()}
-        x, chart = (
-            time_numbers(time),
-            Chart(title, time_axis(time), number_axis(y, *intervals.values())),
-        )
+        x = time_numbers(time)
+        chart = Chart(title, time_axis(time), number_axis(y, *intervals.values()))
         if title and self.pair.gains is not None:
             gain, bases = self.gains[rows].mean(), self.pair.baseline
             base = 0 if bases is None else bases[rows].mean()

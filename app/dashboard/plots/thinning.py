@@ -22,6 +22,8 @@ def envelope(
     x: FloatArray, lower: FloatArray, upper: FloatArray, strips: int
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """One interval for each strip of the sorted `x`, which holds all of the strip's intervals."""
+    known = ~(np.isnan(lower) | np.isnan(upper))
+    x, lower, upper = x[known], lower[known], upper[known]
     if len(x) <= 2 * strips:
         return x, lower, upper
     starts = _strip_starts(x, strips)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, TypeVar
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import ValidationError
 
 from app.api.context import Db
@@ -37,7 +37,7 @@ _STALE = ("champion_mismatch", "verdict_stale", "key_reused")
 
 
 @dataclass(frozen=True)
-class _Dialogue:
+class _Confirmation:
     """One change, from its confirmation page to the ledger."""
 
     request: Request
@@ -57,7 +57,7 @@ class _Dialogue:
     def ask(self, form: Mapping[str, str], error: DethroneError | None = None) -> Response:
         overview = self._overview()
         policy_holds = self.policy_version in (None, overview.state.policy_version)
-        if overview.position != self.seen or not policy_holds:
+        if overview.state.position != self.seen or not policy_holds:
             return self._stale(overview)
         name = self.verdict.challenger if self.verdict else None
         name = overview.rollback_target if self.action == "rollback" else name
@@ -117,88 +117,75 @@ def _change(model: type[ChangeT], form: Mapping[str, str], **fields: object) -> 
         raise invalid_request(errors) from None
 
 
-def _promotion(request: Request, database: Database, caller: Caller, verdict_id: str) -> _Dialogue:
-    answer, verdict = history.round_of_verdict(database, caller, verdict_id)
+def _promotion(request: Request, visitor: SignedIn, id: Reference, database: Db) -> _Confirmation:
+    caller = visitor.caller
+    answer, verdict = history.round_of_verdict(database, caller, id)
     task = str(verdict.task)
     caller.require("promoter", task, "Promoting")
     if not verdict.promote:
         raise ConflictError("verdict_refused", f"The gate refused this one. {verdict.summary}")
     seen, version = browsing.position_when_judged(database, caller, verdict), answer.policy_version
-    return _Dialogue(request, database, caller, task, "promote", seen, version, answer, verdict)
+    return _Confirmation(request, database, caller, task, "promote", seen, version, answer, verdict)
 
 
 def _override(
-    request: Request, database: Database, caller: Caller, task: str, seen: int, verdict_id: str
-) -> _Dialogue:
-    caller.require("admin", task, "An override")
-    dialogue = _Dialogue(request, database, caller, task, "override", seen)
-    if not verdict_id:
+    request: Request,
+    visitor: SignedIn,
+    task: Reference,
+    database: Db,
+    seen: Seen,
+    verdict: VerdictId = "",
+) -> _Confirmation:
+    visitor.caller.require("admin", task, "An override")
+    confirmation = _Confirmation(request, database, visitor.caller, task, "override", seen)
+    if not verdict:
         latest = Selection(newest_first=True, limit=50)
-        recent = history.list_verdicts(database, caller, task, latest)
-        return replace(dialogue, recent=list(recent.values()))
-    answer, verdict = history.round_of_verdict(database, caller, verdict_id)
-    if verdict.task != task:
+        recent = history.list_verdicts(database, visitor.caller, task, latest)
+        return replace(confirmation, recent=list(recent.values()))
+    answer, overruled = history.round_of_verdict(database, visitor.caller, verdict)
+    if overruled.task != task:
         raise NotFoundError("verdict_not_found", f"Task '{task}' has no such verdict.")
-    return replace(dialogue, answer=answer, verdict=verdict)
+    return replace(confirmation, answer=answer, verdict=overruled)
 
 
 def _rollback(
-    request: Request, database: Database, caller: Caller, task: str, seen: int
-) -> _Dialogue:
-    caller.require("promoter", task, "Rolling back")
-    return _Dialogue(request, database, caller, task, "rollback", seen)
+    request: Request, visitor: SignedIn, task: Reference, database: Db, seen: Seen
+) -> _Confirmation:
+    visitor.caller.require("promoter", task, "Rolling back")
+    return _Confirmation(request, database, visitor.caller, task, "rollback", seen)
+
+
+Promotion = Annotated[_Confirmation, Depends(_promotion)]
+Override = Annotated[_Confirmation, Depends(_override)]
+Rollback = Annotated[_Confirmation, Depends(_rollback)]
 
 
 @router.get("/verdicts/{id}/promote")
-def confirm_promotion(request: Request, visitor: SignedIn, id: Reference, database: Db) -> Response:
-    return _promotion(request, database, visitor.caller, id).ask({})
+def confirm_promotion(confirmation: Promotion) -> Response:
+    return confirmation.ask({})
 
 
 @router.post("/verdicts/{id}/promote")
-def promote_from_page(
-    request: Request, visitor: SignedIn, id: Reference, database: Db, form: Form
-) -> Response:
-    dialogue = _promotion(request, database, visitor.caller, id)
-    return dialogue.carry_out(promotions.promote, PromotionIn, form, verdict_id=id)
+def promote_from_page(form: Form, confirmation: Promotion, id: Reference) -> Response:
+    return confirmation.carry_out(promotions.promote, PromotionIn, form, verdict_id=id)
 
 
 @router.get("/tasks/{task}/override")
-def confirm_override(
-    request: Request,
-    visitor: SignedIn,
-    task: Reference,
-    database: Db,
-    seen: Seen,
-    verdict: VerdictId = "",
-) -> Response:
-    return _override(request, database, visitor.caller, task, seen, verdict).ask({})
+def confirm_override(confirmation: Override) -> Response:
+    return confirmation.ask({})
 
 
 @router.post("/tasks/{task}/override")
-def override_from_page(
-    request: Request,
-    visitor: SignedIn,
-    task: Reference,
-    database: Db,
-    seen: Seen,
-    form: Form,
-    verdict: VerdictId = "",
-) -> Response:
-    dialogue = _override(request, database, visitor.caller, task, seen, verdict)
-    fit = dialogue.verdict.challenger if dialogue.verdict else form.get("fit", "")
-    return dialogue.carry_out(promotions.promote, PromotionIn, form, fit=fit)
+def override_from_page(form: Form, confirmation: Override) -> Response:
+    fit = confirmation.verdict.challenger if confirmation.verdict else form.get("fit", "")
+    return confirmation.carry_out(promotions.promote, PromotionIn, form, fit=fit)
 
 
 @router.get("/tasks/{task}/rollback")
-def confirm_rollback(
-    request: Request, visitor: SignedIn, task: Reference, database: Db, seen: Seen
-) -> Response:
-    return _rollback(request, database, visitor.caller, task, seen).ask({})
+def confirm_rollback(confirmation: Rollback) -> Response:
+    return confirmation.ask({})
 
 
 @router.post("/tasks/{task}/rollback")
-def roll_back_from_page(
-    request: Request, visitor: SignedIn, task: Reference, database: Db, seen: Seen, form: Form
-) -> Response:
-    dialogue = _rollback(request, database, visitor.caller, task, seen)
-    return dialogue.carry_out(promotions.roll_back, RollbackIn, form)
+def roll_back_from_page(form: Form, confirmation: Rollback) -> Response:
+    return confirmation.carry_out(promotions.roll_back, RollbackIn, form)
