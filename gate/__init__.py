@@ -1,6 +1,7 @@
 """Traces and a policy -> verdicts and the comparison table."""
 
 from gate.checks.base import Remark
+from gate.codes import CaveatCode, CheckName, ReasonCode, Status
 from gate.evidence import Evidence
 from gate.judging import Pointwise, judge, pointwise
 from gate.policy import Policy
@@ -11,7 +12,6 @@ from gate.verdict import (
     Favored,
     Judgement,
     Reason,
-    Status,
     TableRow,
     Verdict,
 )
@@ -19,6 +19,8 @@ from gate.verdict import (
 __all__ = [
     "Attempt",
     "CalibrationStatus",
+    "CaveatCode",
+    "CheckName",
     "CheckOutcome",
     "Evidence",
     "Favored",
@@ -26,6 +28,7 @@ __all__ = [
     "Pointwise",
     "Policy",
     "Reason",
+    "ReasonCode",
     "Remark",
     "Status",
     "TableRow",

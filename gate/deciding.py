@@ -1,41 +1,44 @@
 """Runs every check on one challenger and turns the findings into its verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from gate.checks.base import Finding, Objection, Remark
 from gate.checks.stamps import weaker_conditioning, weaker_provenance
+from gate.codes import CheckName, ObjectionKind, ReasonCode, Status
 from gate.evidence import CHECKS, Evidence
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
-from gate.verdict import CalibrationStatus, CheckOutcome, Favored, Reason, Status, Verdict
+from gate.reuse.accounting import Adjustment
+from gate.verdict import CalibrationStatus, CheckOutcome, Favored, Reason, Verdict
 from gate.wording import amount, p_text
 
 
-def decide(pair: Pair, standing: Standing, caveats: Sequence[Remark]) -> Verdict:
-    findings = {name: check.run(pair, standing) for name, check in CHECKS.items()}
+def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Verdict:
+    findings = {name: check.run(pair, adjustment) for name, check in CHECKS.items()}
     objections = [each.objection for each in findings.values() if each.objection]
-    test, favored = pair.test, _favored(pair, objections)
-    promote = favored == "challenger" and standing.p_adjusted < standing.level and not objections
-    outcome = findings["calibration"].outcome
+    kinds = {each.code.kind for each in objections if each.code.kind}
+    test, favored = pair.test, _favored(pair, kinds)
+    promote = (
+        favored == "challenger" and adjustment.p_adjusted < adjustment.level and not objections
+    )
+    outcome = findings[CheckName.CALIBRATION].outcome
     calibration: CalibrationStatus = "unavailable" if outcome == "info" else outcome
     numbers: dict[str, Any] = {name: each.evidence for name, each in findings.items()}
-    needs_review = any(
-        each.needs_review or (each.review_if_ahead and favored == "challenger")
-        for each in objections
+    needs_review = ObjectionKind.REVIEW in kinds or (
+        ObjectionKind.REVIEW_IF_AHEAD in kinds and favored == "challenger"
     )
     return Verdict(
         champion=pair.champion.name,
         challenger=pair.challenger.name,
-        summary=_summary(pair, standing, promote, objections),
-        status=Status.PASSES if promote else _status(pair, favored, objections, needs_review),
+        summary=_summary(pair, adjustment, promote, objections),
+        status=Status.PASSES if promote else _status(pair, favored, kinds, needs_review),
         promote=promote,
         favored=favored,
         objective=pair.objective,
         delta=test.delta,
         p_value=test.p_value,
-        p_adjusted=standing.p_adjusted,
-        level=standing.level,
+        p_adjusted=adjustment.p_adjusted,
+        level=adjustment.level,
         ci=test.ci,
         calibration_status=calibration,
         calibrated=calibration in ("passed", "unavailable"),
@@ -58,60 +61,54 @@ def decide(pair: Pair, standing: Standing, caveats: Sequence[Remark]) -> Verdict
     )
 
 
-def _favored(pair: Pair, objections: Sequence[Objection]) -> Favored:
+def _favored(pair: Pair, kinds: Set[ObjectionKind]) -> Favored:
     test, policy = pair.test, pair.policy
-    if any(each.forces_tie for each in objections):
+    if ObjectionKind.NO_DIFFERENCE in kinds:
         return "tie"
     if pair.gains is None:
-        if test.delta > 0 and pair.clears_floor:
+        if test.delta > 0 and pair.reaches_min_effect:
             return "challenger"
         return "champion" if test.delta < 0 and -test.delta >= policy.min_effect else "tie"
     if not test.p_value < policy.alpha:
         return "tie"
     if test.delta < 0:
         return "champion"
-    return "tie" if any(each.unseats_lead for each in objections) else "challenger"
+    return "tie" if ObjectionKind.NO_LEAD in kinds else "challenger"
 
 
-def _status(
-    pair: Pair, favored: Favored, objections: Sequence[Objection], needs_review: bool
-) -> Status:
+def _status(pair: Pair, favored: Favored, kinds: Set[ObjectionKind], needs_review: bool) -> Status:
     """Of a challenger that is not promoted. A proven loss leaves nothing to review."""
     if favored == "champion" and pair.test.ran:
         return Status.WORSE
     if needs_review:
         return Status.REVIEW
-    if favored == "champion":
-        return Status.WORSE
-    harmful = {"calibration", "guard_objective", "impossible_outcome", "slice_worse"}
-    harmed = any(each.code in harmful for each in objections)
-    return Status.TIE if favored == "tie" and not harmed else Status.BLOCKED
+    return Status.TIE if favored == "tie" and ObjectionKind.HARM not in kinds else Status.BLOCKED
 
 
-def _reasons(findings: Mapping[str, Finding], promote: bool) -> tuple[Reason, ...]:
+def _reasons(findings: Mapping[CheckName, Finding], promote: bool) -> tuple[Reason, ...]:
+    paired, power = findings[CheckName.PAIRED], findings[CheckName.POWER]
     if promote:
-        message = f"{findings['paired'].message} and no check objects, so it can be promoted."
-        return (Reason(check="paired", code="better", message=message),)
+        message = f"{paired.message} and no check objects, so it can be promoted."
+        return (Reason(check=CheckName.PAIRED, code=ReasonCode.BETTER, message=message),)
     reasons = [
-        Reason(
-            check=name,
-            code=each.objection.code,
-            message=f"{each.message}; {each.objection.remedy}.",
-        )
+        Reason(check=name, code=objection.code, message=f"{each.message}; {objection.remedy}.")
         for name, each in findings.items()
-        if each.objection
+        if (objection := each.objection)
     ]
-    if reasons[0].code == "not_significant" and findings["power"].evidence:
-        reasons.append(Reason(check="power", code="power", message=f"{findings['power'].message}."))
+    if reasons[0].code is ReasonCode.NOT_SIGNIFICANT and power.evidence:
+        message = f"{power.message}."
+        reasons.append(Reason(check=CheckName.POWER, code=ReasonCode.POWER, message=message))
     return tuple(reasons)
 
 
-def _summary(pair: Pair, standing: Standing, promote: bool, objections: Sequence[Objection]) -> str:
+def _summary(
+    pair: Pair, adjustment: Adjustment, promote: bool, objections: Sequence[Objection]
+) -> str:
     old, new = f"'{pair.champion.name}'", f"'{pair.challenger.name}'"
     if promote:
         return (
             f"{new} beats {old} by {amount(pair.test.delta)} per row in {pair.objective} "
-            f"({p_text(standing.p_adjusted)}) and can be promoted."
+            f"({p_text(adjustment.p_adjusted)}) and can be promoted."
         )
     others = len(objections) - 1
     more = f", and {others} more {'check objects' if others == 1 else 'checks object'}"

@@ -14,14 +14,15 @@ from gate.checks.elpd import ELPD, ElpdEvidence
 from gate.checks.family_swap import CLARKE, VUONG, ClarkeEvidence, VuongEvidence
 from gate.checks.filter_noise import FILTER_NOISE, FilterNoiseEvidence
 from gate.checks.guard_objectives import GUARD_OBJECTIVES, GuardObjectivesEvidence
-from gate.checks.holdout_reuse import HOLDOUT_REUSE, ReuseEvidence
 from gate.checks.min_steps import MIN_STEPS, MinStepsEvidence
+from gate.checks.multiplicity import MULTIPLICITY, MultiplicityEvidence
 from gate.checks.paired import PAIRED, PairedEvidence
-from gate.checks.pooling import POOLING, MultiplicityEvidence
 from gate.checks.power import POWER, PowerEvidence
+from gate.checks.reuse import REUSE, ReuseEvidence
 from gate.checks.rows import ROWS, RowsEvidence
 from gate.checks.slices import SLICES, SlicesEvidence
 from gate.checks.stamps import STAMPS, StampsEvidence
+from gate.codes import CheckName
 from scoring.wire import Record
 
 
@@ -37,16 +38,16 @@ class Evidence(Record):
     calibration: Annotated[CalibrationEvidence | None, CALIBRATION] = None
     slices: Annotated[SlicesEvidence | None, SLICES] = None
     guard_objectives: Annotated[GuardObjectivesEvidence | None, GUARD_OBJECTIVES] = None
-    multiplicity: Annotated[MultiplicityEvidence | None, POOLING] = None
-    reuse: Annotated[ReuseEvidence | None, HOLDOUT_REUSE] = None
+    multiplicity: Annotated[MultiplicityEvidence | None, MULTIPLICITY] = None
+    reuse: Annotated[ReuseEvidence | None, REUSE] = None
     stamps: Annotated[StampsEvidence | None, STAMPS] = None
     rows: Annotated[RowsEvidence | None, ROWS] = None
     power: Annotated[PowerEvidence | None, POWER] = None
     drivers: Annotated[DriversEvidence | None, DRIVERS] = None
 
 
-CHECKS: dict[str, Check] = {
-    name: marker
+CHECKS: dict[CheckName, Check] = {
+    CheckName(name): marker
     for name, field in Evidence.model_fields.items()
     for marker in field.metadata
     if isinstance(marker, Check)

@@ -38,8 +38,8 @@ def judge(
     accounting = account(pairs, policy, earlier)
     table = comparison_table(pairs)
     verdicts = tuple(
-        decide(pair, standing, caveats_of(pair, table[0], row))
-        for pair, standing, row in zip(pairs, accounting.standings, table[1:], strict=True)
+        decide(pair, adjustment, caveats_of(pair, table[0], row))
+        for pair, adjustment, row in zip(pairs, accounting.adjustments, table[1:], strict=True)
     )
     best = max((each for each in verdicts if each.promote), key=lambda v: v.delta, default=None)
     return Judgement(
@@ -66,4 +66,4 @@ def pointwise(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> 
 
 def _pairs(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> list[Pair]:
     alignment = align(champion, challengers, policy)
-    return [Pair(alignment, entrant, policy) for entrant in alignment.entrants]
+    return [Pair(alignment, aligned, policy) for aligned in alignment.challengers]

@@ -16,7 +16,9 @@ class Policy(Record):
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The two-sided significance level.")
     min_effect: Margin = Field(0.0, description="The least mean gain per row that may promote.")
-    test: Literal["auto", "paired_t", "newey_west"] = Field("auto", description="The paired test.")
+    test: Literal["auto", "paired_t", "newey_west"] = Field(
+        "auto", description="The paired test. `auto` is a Diebold-Mariano test."
+    )
     independent: bool = Field(False, description="Treat the steps as independent, not a series.")
     cluster: str | None = Field(None, description="A key column; each of its values is one step.")
     scale: Scale = Field("natural", description="`log` scores log1p of predictions and outcomes.")

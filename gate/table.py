@@ -7,8 +7,8 @@ from typing import Any
 
 from gate.pairing.gains import Gains, has_vector
 from gate.pairing.pair import Pair
+from gate.pairing.significance import serial_lines
 from gate.stats.variance import lag1_autocorrelation, newey_west_lag, newey_west_se
-from gate.testing import serial_lines
 from gate.verdict import TableRow
 from scoring.objectives import coverage_90, elpd_mc_se, mean_score
 from scoring.options import Objective

@@ -1,10 +1,10 @@
 """What the gate answers."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any, Literal
 
 from gate.checks.base import Outcome, Remark
+from gate.codes import CheckName, ObjectionKind, ReasonCode, Status
 from gate.evidence import Evidence
 from gate.reuse.accounting import Attempt
 from scoring.options import Objective
@@ -15,23 +15,15 @@ Favored = Literal["challenger", "champion", "tie"]
 CalibrationStatus = Literal["passed", "failed", "unavailable", "error"]
 
 
-class Status(StrEnum):
-    PASSES = "passes"
-    TIE = "tie"
-    WORSE = "worse"
-    BLOCKED = "blocked"
-    REVIEW = "review"
-
-
 class Reason(Remark):
-    # The name of the check that gave it.
-    check: str
+    code: ReasonCode
+    check: CheckName
 
 
 class CheckOutcome(Record):
     """One check as a reader sees it. Its numbers are in the verdict's `evidence`."""
 
-    name: str
+    name: CheckName
     title: str
     outcome: Outcome
     message: str
@@ -62,6 +54,12 @@ class Verdict(Record):
     checks: tuple[CheckOutcome, ...]
     caveats: tuple[Remark, ...]
     evidence: Evidence
+
+    @property
+    def found_worse(self) -> bool:
+        """Whether the challenger is worse in some respect, whatever its status."""
+        harmed = any(each.code.kind is ObjectionKind.HARM for each in self.reasons)
+        return harmed or self.favored == "champion"
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -7,7 +7,7 @@ import numpy as np
 
 from scoring.options import DEFAULT_ORDER, Objective
 from scoring.rules.logs import jackknife_se
-from scoring.rules.pit import PIT_EDGES, PIT_WIDTHS, calibration_error, pit_bins
+from scoring.rules.pit import PIT_WIDTHS, calibration_error, in_central_90, pit_bins
 from scoring.trace import Trace
 
 OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
@@ -65,9 +65,7 @@ def mean_score(trace: Trace, objective: Objective) -> float:
 def coverage_90(trace: Trace) -> float:
     """The share of the PIT in [0.05, 0.95]; NaN without a PIT."""
     pit = trace.scores.pit
-    if pit is None or not pit.size:
-        return math.nan
-    return float(np.mean((pit >= PIT_EDGES[0]) & (pit <= PIT_EDGES[-1])))
+    return math.nan if pit is None or not pit.size else float(in_central_90(pit).mean())
 
 
 def elpd_mc_se(trace: Trace) -> float:

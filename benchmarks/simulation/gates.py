@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gate import Attempt, Judgement, Policy, judge
-from gate.testing import mean_tests
+from gate.pairing.significance import mean_tests
 from scoring.arrays import BoolArray, FloatArray
 from scoring.hashing import hash_numbers
 from scoring.rows import Rows

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from scoring.wire import Record
 
 Outcome = Literal["passed", "failed", "unavailable", "error", "info"]
@@ -22,18 +23,10 @@ class Remark(Record):
 class Objection:
     """Why a check stands in the way of a promotion."""
 
-    code: str
+    code: ReasonCode
     # A clause for the verdict's summary, such as "its calibration is worse".
     gist: str
     remedy: str
-    # The challenger's lead is not established, so it is not `favored`.
-    unseats_lead: bool = False
-    # Neither is the champion's.
-    forces_tie: bool = False
-    # A person may find that the challenger deserves promotion all the same.
-    needs_review: bool = False
-    # The same, but only if the challenger is `favored`.
-    review_if_ahead: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,4 +42,4 @@ class Finding:
 @dataclass(frozen=True)
 class Check:
     title: str
-    run: Callable[[Pair, Standing], Finding]
+    run: Callable[[Pair, Adjustment], Finding]

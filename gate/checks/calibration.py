@@ -5,20 +5,20 @@ import math
 import numpy as np
 
 from gate.checks.base import Check, Finding, Objection
+from gate.checks.pit_levelling import at_one_resolution, needs_levelling
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.resolution import at_one_resolution, needs_levelling
-from gate.reuse.accounting import Standing
-from gate.stats.swapping import block_length, chance_excess
-from gate.testing import shifted_test
+from gate.pairing.significance import shifted_test
+from gate.reuse.accounting import Adjustment
+from gate.stats.permutation import block_length, chance_excess
 from gate.wording import amount, p_text
 from scoring.arrays import FloatArray, IntArray
-from scoring.rules.pit import PIT_EDGES, calibration_error
+from scoring.rules.pit import PIT_EDGES, PIT_WIDTHS, calibration_error, in_central_90, pit_bins
 from scoring.wire import Number, Record
 
 LEAST_TOLERANCE = 0.01
 LOW_COVERAGE = 0.75
-_INNER_EDGES: list[float] = PIT_EDGES.tolist()
-_BINS = len(_INNER_EDGES) + 1
+_BINS = len(PIT_WIDTHS)
 
 
 class CalibrationEvidence(Record):
@@ -40,7 +40,7 @@ class CalibrationEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     old, new = pair.champion.scores.pit, pair.challenger.scores.pit
     if not pair.policy.require_calibration:
         return Finding("unavailable", "Not asked for; `require_calibration` turns it on")
@@ -49,7 +49,7 @@ def _run(pair: Pair, _: Standing) -> Finding:
     if new is None:
         remedy = "send a distribution, samples, quantiles or a `pit`, or have an admin review it"
         gist = "its calibration cannot be checked"
-        objection = Objection("calibration_missing", gist, remedy, needs_review=True)
+        objection = Objection(ReasonCode.CALIBRATION_MISSING, gist, remedy)
         message = "The champion has a PIT and the challenger has none"
         return Finding("unavailable", message, objection=objection)
     try:
@@ -58,9 +58,9 @@ def _run(pair: Pair, _: Standing) -> Finding:
         # The check applies, so whatever broke it must block and be seen.
         gist, remedy = "the calibration check broke", "check both fits' PIT, or report the fault"
         message = f"The calibration check failed to run ({type(error).__name__}: {error})"
-        objection = Objection("calibration_error", gist, remedy, needs_review=True)
+        objection = Objection(ReasonCode.CALIBRATION_ERROR, gist, remedy)
         return Finding("error", message, objection=objection)
-    return _reading(evidence)
+    return _interpret(evidence)
 
 
 def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidence:
@@ -79,9 +79,10 @@ def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidenc
     if tolerance == "auto":
         tolerance = max(LEAST_TOLERANCE, chance_excess(compared[0], compared[1], policy.seed))
         if coverage < min(LOW_COVERAGE, base_coverage):
-            coverage_p = shifted_test(_covered(new) - _covered(old), 0.0, steps, policy).p_value
+            covered = in_central_90(new).astype(np.float64) - in_central_90(old)
+            coverage_p = shifted_test(covered, 0.0, steps, policy).p_value
     return CalibrationEvidence(
-        edges=(0.0, *_INNER_EDGES, 1.0),
+        edges=(0.0, *PIT_EDGES.tolist(), 1.0),
         champion_counts=old_counts,
         challenger_counts=new_counts,
         champion_error=old_error,
@@ -108,19 +109,11 @@ def _exceeds(excess: float, tolerance: float) -> bool:
 
 
 def _block_counts(pit: FloatArray, first_cell: IntArray) -> FloatArray:
-    # The last edge belongs to the bin below it, so the inner bins make up [0.05, 0.95].
-    bins = (pit > _INNER_EDGES[-1]).view(np.int8)
-    for edge in _INNER_EDGES[:-1]:
-        bins += (pit >= edge).view(np.int8)
-    counts = np.bincount(first_cell + bins, minlength=int(first_cell.max()) + _BINS)
+    counts = np.bincount(first_cell + pit_bins(pit), minlength=int(first_cell.max()) + _BINS)
     return counts.reshape(-1, _BINS).astype(np.float64)
 
 
-def _covered(pit: FloatArray) -> FloatArray:
-    return ((pit >= _INNER_EDGES[0]) & (pit <= _INNER_EDGES[-1])).astype(np.float64)
-
-
-def _reading(evidence: CalibrationEvidence) -> Finding:
+def _interpret(evidence: CalibrationEvidence) -> Finding:
     errors = (
         f"The challenger's calibration error is {amount(evidence.challenger_error)} nats against "
         f"the champion's {amount(evidence.champion_error)}"
@@ -138,7 +131,7 @@ def _reading(evidence: CalibrationEvidence) -> Finding:
         message = f"{errors}, and its {coverage}"
     else:
         message = f"The challenger's {coverage} ({p_text(evidence.coverage_p_value)})"
-    objection = Objection("calibration", "it is worse calibrated", _remedy(evidence))
+    objection = Objection(ReasonCode.CALIBRATION, "it is worse calibrated", _remedy(evidence))
     return Finding("failed", message, evidence, objection)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from gate.checks.base import Check, Finding, Remark
+from gate.codes import CaveatCode
 from gate.pairing.pair import Pair
 from gate.pairing.slicing import Slicing
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import amount
 from scoring.arrays import FloatArray, IntArray
 from scoring.labels import Labels
@@ -32,7 +33,7 @@ class DriversEvidence(Record):
     slices: tuple[Driver, ...]
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     gains, steps = pair.gains, pair.steps
     if gains is None or gains.barred_rows or gains.identical:
         return Finding("unavailable", "It needs a finite difference per row")
@@ -51,8 +52,8 @@ def _run(pair: Pair, _: Standing) -> Finding:
     message = f"Of a total gain of {amount(total)}, the largest steps are {_listing(largest[0])}"
     if slices:
         message += f", and the largest slices {_listing(slices)}"
-    carriers = (g.carriers(listed) for g, listed in zip(groupings, largest, strict=True))
-    carried = next(filter(None, carriers), None)
+    concentration = (g.concentration(listed) for g, listed in zip(groupings, largest, strict=True))
+    carried = next(filter(None, concentration), None)
     return Finding("info", message, evidence, caveats=_caveat(pair, carried))
 
 
@@ -76,7 +77,7 @@ class _Grouping:
             )
         ]
 
-    def carriers(self, largest: list[Driver]) -> str | None:
+    def concentration(self, largest: list[Driver]) -> str | None:
         """Names the few groups, if any, that carry the difference far beyond their size."""
         few = [each for each in largest if each.share > 0][: min(3, max(1, len(self.rows) // 8))]
         row_share = sum(each.rows for each in few) / self.rows.sum()
@@ -106,7 +107,7 @@ def _caveat(pair: Pair, carried: str | None) -> tuple[Remark, ...]:
     if _natural_counts(pair):
         remedy = "for counts that span magnitudes, `scale: log` weighs them more evenly"
     message = f"Of the difference to '{pair.challenger.name}', {carried}; {remedy}."
-    return (Remark(code="concentrated", message=message),)
+    return (Remark(code=CaveatCode.CONCENTRATED, message=message),)
 
 
 def _natural_counts(pair: Pair) -> bool:

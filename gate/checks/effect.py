@@ -1,8 +1,9 @@
 """The effect floor: is the gain large enough to be worth a change?"""
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import amount
 from scoring.wire import Number, Record
 
@@ -13,9 +14,9 @@ class EffectEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     delta, floor = pair.test.delta, pair.policy.min_effect
-    evidence = EffectEvidence(delta=delta, min_effect=floor, passed=pair.clears_floor)
+    evidence = EffectEvidence(delta=delta, min_effect=floor, passed=pair.reaches_min_effect)
     relation = "reaches" if evidence.passed else "is under"
     message = f"The gain of {delta:.6g} per row {relation} `min_effect` {floor:g}"
     if evidence.passed:
@@ -25,7 +26,7 @@ def _run(pair: Pair, _: Standing) -> Finding:
         return Finding("failed", message, evidence)
     gist = f"its gain of {amount(delta)} per row is under `min_effect`"
     remedy = "a larger gain is needed, or a lower floor in the policy"
-    objection = Objection("min_effect", gist, remedy, unseats_lead=True)
+    objection = Objection(ReasonCode.MIN_EFFECT, gist, remedy)
     return Finding("failed", message, evidence, objection)
 
 

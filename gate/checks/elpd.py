@@ -3,8 +3,9 @@
 import math
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import amount
 from scoring.wire import Number, Record
 
@@ -16,7 +17,7 @@ class ElpdEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     old, new = pair.champion.elpd_pointwise, pair.challenger.elpd_pointwise
     if old is None or new is None or min(len(old), len(new)) < 2:
         return Finding("unavailable", "It runs when both fits carry `elpd_pointwise`")
@@ -29,7 +30,7 @@ def _run(pair: Pair, _: Standing) -> Finding:
         return Finding("passed", message, evidence)
     gist = "its ELPD does not lead by two standard errors"
     remedy = "fit on more data, or improve the model"
-    objection = Objection("elpd_band", gist, remedy, unseats_lead=True)
+    objection = Objection(ReasonCode.ELPD_BAND, gist, remedy)
     return Finding("failed", f"{message}, short of a lead of 2 SE", evidence, objection)
 
 

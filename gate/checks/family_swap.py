@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from gate.checks.base import Check, Finding, Objection, Remark
+from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import amount, p_text
 from scoring.arrays import FloatArray
 from scoring.wire import Number, Record
@@ -48,7 +49,7 @@ def _inputs(pair: Pair, report: bool) -> tuple[FloatArray, int] | Finding:
     else:
         return gains.values, new - old
     gist = "the family-swap tests could not run"
-    objection = Objection("nonnested_unavailable", gist, remedy, unseats_lead=True)
+    objection = Objection(ReasonCode.NONNESTED_UNAVAILABLE, gist, remedy)
     message = f"`nonnested` asks for Vuong's and Clarke's tests, which need {lack} from both fits"
     return Finding("unavailable", message, objection=objection if report else None)
 
@@ -72,7 +73,7 @@ def _vuong_evidence(gains: FloatArray, extra: int, alpha: float) -> VuongEvidenc
     )
 
 
-def _vuong(pair: Pair, _: Standing) -> Finding:
+def _vuong(pair: Pair, _: Adjustment) -> Finding:
     inputs = _inputs(pair, report=True)
     if isinstance(inputs, Finding):
         return inputs
@@ -84,19 +85,19 @@ def _vuong(pair: Pair, _: Standing) -> Finding:
     if evidence.passed:
         return Finding("passed", message, evidence)
     remedy = "score more rows, or reach the gain with fewer parameters"
-    objection = Objection("vuong", "Vuong's test does not favour it", remedy, unseats_lead=True)
+    objection = Objection(ReasonCode.VUONG, "Vuong's test does not favour it", remedy)
     return Finding(
         "failed", f"{message}, which does not favour the challenger", evidence, objection
     )
 
 
-def _clarke(pair: Pair, _: Standing) -> Finding:
+def _clarke(pair: Pair, _: Adjustment) -> Finding:
     inputs = _inputs(pair, report=False)
     if isinstance(inputs, Finding):
         return inputs
     gains, extra = inputs
-    toll = extra * math.log(gains.size) / (2 * gains.size)
-    wins, losses = int(np.count_nonzero(gains > toll)), int(np.count_nonzero(gains < toll))
+    penalty = extra * math.log(gains.size) / (2 * gains.size)
+    wins, losses = int(np.count_nonzero(gains > penalty)), int(np.count_nonzero(gains < penalty))
     p_value = min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
     evidence = ClarkeEvidence(
         wins=wins,
@@ -118,12 +119,12 @@ def _clarke(pair: Pair, _: Standing) -> Finding:
             f"Vuong's test favours '{pair.challenger.name}' and Clarke's does not: Clarke tests "
             "the median row, and can veto a model that is truly better in the tails."
         )
-        caveats.append(Remark(code="clarke_median", message=warning))
+        caveats.append(Remark(code=CaveatCode.CLARKE_MEDIAN, message=warning))
         remedy = (
             "it tests the median row and can veto a model that is better in the tails, so judge "
             "without `nonnested` if the mean is what matters"
         )
-    objection = Objection("clarke", "Clarke's test does not favour it", remedy, unseats_lead=True)
+    objection = Objection(ReasonCode.CLARKE, "Clarke's test does not favour it", remedy)
     return Finding("failed", message, evidence, objection, tuple(caveats))
 
 

@@ -3,8 +3,9 @@
 import math
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import amount
 from scoring.wire import Number, Record
 
@@ -16,7 +17,7 @@ class FilterNoiseEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     if pair.objective != "log_score" or pair.gains is None or math.isnan(pair.mc_se):
         return Finding("unavailable", "It runs on log scores that come with filter replicates")
     total = pair.gains.mean * len(pair.gains.values)
@@ -27,7 +28,7 @@ def _run(pair: Pair, _: Standing) -> Finding:
         return Finding("passed", message, evidence)
     gist = "the difference is within the filter's noise"
     remedy = "run more particles or replicates"
-    objection = Objection("filter_noise", gist, remedy, unseats_lead=True, forces_tie=True)
+    objection = Objection(ReasonCode.FILTER_NOISE, gist, remedy)
     return Finding("failed", f"{message}, which is within 2 SE of no gain", evidence, objection)
 
 

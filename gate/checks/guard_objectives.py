@@ -3,10 +3,11 @@
 import math
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.gains import direction, gains_between
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
-from gate.testing import paired_test, shifted_test
+from gate.pairing.significance import paired_test, shifted_test
+from gate.reuse.accounting import Adjustment
 from gate.wording import amount, p_text
 from scoring.objectives import mean_score
 from scoring.options import Objective
@@ -28,7 +29,7 @@ class GuardObjectivesEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     margins = pair.policy.guard_objectives
     if not margins:
         return Finding("unavailable", "Not asked for; `guard_objectives` turns it on")
@@ -43,7 +44,7 @@ def _run(pair: Pair, _: Standing) -> Finding:
     gist = f"its `{failed[0].objective}` is worse than the margin allows"
     remedy = "recover that loss, or widen the margin in `guard_objectives`"
     message = f"The challenger loses more than the margin allows: {_listing(tuple(failed))}"
-    return Finding("failed", message, evidence, Objection("guard_objective", gist, remedy))
+    return Finding("failed", message, evidence, Objection(ReasonCode.GUARD_OBJECTIVE, gist, remedy))
 
 
 def _guarded(pair: Pair, objective: Objective, margin: float) -> GuardedObjective:

@@ -1,8 +1,9 @@
 """Were there enough steps for a test to be believed?"""
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import counted
 from scoring.wire import Record
 
@@ -13,7 +14,7 @@ class MinStepsEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     if pair.gains is None:
         return Finding("unavailable", "A mean alone has no steps to count")
     steps, least = pair.test.steps, pair.policy.min_steps
@@ -24,7 +25,7 @@ def _run(pair: Pair, _: Standing) -> Finding:
     if evidence.passed:
         return Finding("passed", message, evidence)
     gist = f"it was scored on {counted(steps, 'step')}, and `min_steps` is {least:,}"
-    objection = Objection("min_steps", gist, f"score at least {least - steps:,} more")
+    objection = Objection(ReasonCode.MIN_STEPS, gist, f"score at least {least - steps:,} more")
     return Finding("failed", message, evidence, objection)
 
 

@@ -1,15 +1,17 @@
 """The paired test: is the mean gain more than noise?"""
 
 import math
+from dataclasses import dataclass
 from typing import Literal
 
 from gate.checks.base import Check, Finding, Objection, Remark
+from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
+from gate.pairing.significance import paired_test, serial_lines, tested_steps
 from gate.pairing.steps import Unit
-from gate.persistence import Persistence, excess_persistence
-from gate.reuse.accounting import Standing
-from gate.testing import tested_steps
+from gate.reuse.accounting import Adjustment
+from gate.stats.variance import FEWEST_TERMS, cosine_terms, lag1_autocorrelation, unbiased_terms
 from gate.wording import amount, counted, p_text
 from scoring.wire import Number, Record
 
@@ -43,11 +45,21 @@ class PairedEvidence(Record):
     both_impossible: int
 
 
-def _run(pair: Pair, standing: Standing) -> Finding:
+@dataclass(frozen=True)
+class _Persistence:
+    """Of gains that swing so slowly that the usual cosines understate their variance."""
+
+    steps: int
+    lag1_autocorr: float
+    # Of the `auto` test on fewer cosines; NaN under another test, or with none to spare.
+    cautious_p_value: float
+
+
+def _run(pair: Pair, adjustment: Adjustment) -> Finding:
     gains, test = pair.gains, pair.test
     if gains is None:
         return _scalar_only(pair)
-    persistence = excess_persistence(pair)
+    persistence = _excess_persistence(pair)
     evidence = PairedEvidence(
         test=pair.policy.test,
         champion_score=pair.scores[0],
@@ -56,20 +68,20 @@ def _run(pair: Pair, standing: Standing) -> Finding:
         step_unit=tested_steps(pair.steps, pair.policy).unit,
         cautious_p_value=persistence.cautious_p_value if persistence else math.nan,
         challenger_impossible=gains.barred_rows,
-        champion_impossible=gains.rescued_rows,
-        both_impossible=gains.hopeless_rows,
+        champion_impossible=gains.champion_impossible,
+        both_impossible=gains.both_impossible,
         **vars(test),
     )
-    message, objection = _reading(pair, gains)
+    message, objection = _interpret(pair, gains)
     if persistence and not objection:
-        message, objection = _slow_swing(pair, standing, persistence, message)
+        message, objection = _slow_swing(pair, adjustment, persistence, message)
     caveats = (*_short_series(pair, persistence), *_impossible_rows(pair, gains))
     if not test.ran:
         return Finding("unavailable", message, evidence, objection, caveats)
     return Finding("failed" if objection else "passed", message, evidence, objection, caveats)
 
 
-def _reading(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
+def _interpret(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
     test, alpha = pair.test, pair.policy.alpha
     if gains.barred_rows:
         first = pair.champion.rows.describe(gains.values == -math.inf)[0]
@@ -77,18 +89,18 @@ def _reading(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
             f"The challenger's `{pair.objective}` is infinitely bad on "
             f"{counted(gains.barred_rows, 'row')} where the champion's is finite (first: {first})",
             Objection(
-                "impossible_outcome",
+                ReasonCode.IMPOSSIBLE_OUTCOME,
                 "it called an outcome impossible that then happened",
                 "give every possible outcome some probability",
             ),
         )
     if not test.ran:
         gist = "one step cannot be tested"
-        return "One step gives no test", Objection("no_test", gist, "score more steps")
+        return "One step gives no test", Objection(ReasonCode.NO_TEST, gist, "score more steps")
     if gains.identical:
         remedy = "check that the intended predictions were sent"
         message = f"Both fits have the same `{pair.objective}` on every row"
-        return message, Objection("identical", "the two score alike on every row", remedy)
+        return message, Objection(ReasonCode.IDENTICAL, "the two score alike on every row", remedy)
     message = (
         f"The gain in `{pair.objective}` is {amount(test.delta)} per row over "
         f"{counted(test.steps, 'step')} ({100 * (1 - alpha):g}% interval {amount(test.ci[0])} to "
@@ -97,12 +109,12 @@ def _reading(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
     if test.p_value >= alpha:
         gist = f"the difference is within noise ({p_text(test.p_value)})"
         remedy = "score more steps" if test.delta > 0 else "improve the model before trying again"
-        objection = Objection("not_significant", gist, remedy)
+        objection = Objection(ReasonCode.NOT_SIGNIFICANT, gist, remedy)
         return f"{message}, which is within noise at `alpha` {alpha:g}", objection
     if test.delta < 0:
         gist = f"it is worse by {amount(-test.delta)} per row ({p_text(test.p_value)})"
         remedy = "look at the steps and slices where it loses most"
-        return f"{message}, so the champion is better", Objection("worse", gist, remedy)
+        return f"{message}, so the champion is better", Objection(ReasonCode.WORSE, gist, remedy)
     return message, None
 
 
@@ -115,31 +127,46 @@ def _scalar_only(pair: Pair) -> Finding:
         f"The challenger's mean `{pair.objective}` is {amount(new)} and the champion's "
         f"{amount(old)}, but with no score per row the difference cannot be tested",
         objection=Objection(
-            "scalar_only",
+            ReasonCode.SCALAR_ONLY,
             "a difference of two means cannot be tested",
             f"{remedy}, or have an admin review it",
-            needs_review=True,
         ),
     )
 
 
+def _excess_persistence(pair: Pair) -> _Persistence | None:
+    """None unless the steps are a series that is short for its persistence."""
+    gains, steps, policy = pair.gains, pair.steps, pair.policy
+    if gains is None or gains.barred_rows or gains.constant or gains.negligible or steps.count < 2:
+        return None
+    sums = steps.sums(gains.values)
+    lag1, usual = float(lag1_autocorrelation(sums)), cosine_terms(steps.count)
+    usable = unbiased_terms(lag1, steps.count) if lag1 > 0 else math.inf
+    if usable >= usual or not serial_lines(sums[None, :], steps, policy)[0]:
+        return None
+    terms, p_value = max(FEWEST_TERMS, int(usable)), math.nan
+    if policy.test == "auto" and terms < usual:
+        p_value = paired_test(gains, steps, policy, terms).p_value
+    return _Persistence(steps.count, lag1, p_value)
+
+
 def _slow_swing(
-    pair: Pair, standing: Standing, persistence: Persistence, message: str
+    pair: Pair, adjustment: Adjustment, persistence: _Persistence, message: str
 ) -> tuple[str, Objection | None]:
     """A win on very persistent gains must also reach the level with fewer cosines."""
-    pooling = standing.p_adjusted / pair.test.p_value if pair.test.p_value else 1.0
-    cautious = min(persistence.cautious_p_value * pooling, 1.0)
-    if not standing.p_adjusted < standing.level <= cautious:
+    inflation = adjustment.p_adjusted / pair.test.p_value if pair.test.p_value else 1.0
+    cautious = min(persistence.cautious_p_value * inflation, 1.0)
+    if not adjustment.p_adjusted < adjustment.level <= cautious:
         return message, None
     message += (
         f", but allowing for a lag-1 autocorrelation of {persistence.lag1_autocorr:.2f} gives "
-        f"{p_text(cautious)}, which misses the level of {standing.level:.3g}"
+        f"{p_text(cautious)}, which misses the level of {adjustment.level:.3g}"
     )
     gist = f"its lead could be one slow swing of very persistent gains ({p_text(cautious)})"
-    return message, Objection("slow_swing", gist, "score a longer period", needs_review=True)
+    return message, Objection(ReasonCode.SLOW_SWING, gist, "score a longer period")
 
 
-def _short_series(pair: Pair, persistence: Persistence | None) -> list[Remark]:
+def _short_series(pair: Pair, persistence: _Persistence | None) -> list[Remark]:
     if persistence is None:
         return []
     message = (
@@ -147,19 +174,19 @@ def _short_series(pair: Pair, persistence: Persistence | None) -> list[Remark]:
         f"'{pair.challenger.name}' (lag-1 autocorrelation {persistence.lag1_autocorr:.2f}), so "
         "the p-value may be too small and the interval too narrow; score a longer period."
     )
-    return [Remark(code="short_series", message=message)]
+    return [Remark(code=CaveatCode.SHORT_SERIES, message=message)]
 
 
 def _impossible_rows(pair: Pair, gains: Gains) -> list[Remark]:
-    if not gains.rescued_rows + gains.hopeless_rows:
+    alone, both = gains.champion_impossible, gains.both_impossible
+    if not alone + both:
         return []
     message = (
-        f"'{pair.champion.name}' called the outcome impossible on "
-        f"{counted(gains.rescued_rows + gains.hopeless_rows, 'row')}: {gains.rescued_rows:,} count "
-        f"as a gain of at least 10 for '{pair.challenger.name}', and the {gains.hopeless_rows:,} "
+        f"'{pair.champion.name}' called the outcome impossible on {counted(alone + both, 'row')}: "
+        f"{alone:,} count as a gain of at least 10 for '{pair.challenger.name}', and the {both:,} "
         "where both did as no gain."
     )
-    return [Remark(code="champion_impossible", message=message)]
+    return [Remark(code=CaveatCode.CHAMPION_IMPOSSIBLE, message=message)]
 
 
 PAIRED = Check("Paired test", _run)

@@ -7,13 +7,13 @@ from scipy import special
 
 from gate.checks.base import Check, Finding
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
-from gate.stats.means import critical_t, needed_t
+from gate.reuse.accounting import Adjustment
+from gate.stats.diebold_mariano import critical_t, needed_t
 from gate.stats.variance import cosine_terms
 from gate.wording import amount, counted
 from scoring.wire import Number, Record
 
-CHANCE_TO_FIND = 0.8
+TARGET_POWER = 0.8
 _MOST_STEPS = 10**12
 
 
@@ -25,18 +25,18 @@ class PowerEvidence(Record):
     more_steps: int | None
 
 
-def _run(pair: Pair, standing: Standing) -> Finding:
+def _run(pair: Pair, adjustment: Adjustment) -> Finding:
     test = pair.test
     if math.isnan(test.se):
         return Finding("unavailable", "It needs the standard error of a paired test")
     evidence = PowerEvidence(
-        power=CHANCE_TO_FIND,
-        detectable_gain=_detectable(pair, test.steps, standing.level),
-        more_steps=_more_steps(pair, standing),
+        power=TARGET_POWER,
+        detectable_gain=_detectable(pair, test.steps, adjustment.level),
+        more_steps=_more_steps(pair, adjustment),
     )
     message = (
         f"These rows could show a gain of {amount(evidence.detectable_gain)} per row with "
-        f"{CHANCE_TO_FIND:.0%} power"
+        f"{TARGET_POWER:.0%} power"
     )
     if evidence.more_steps is not None:
         more = counted(evidence.more_steps, "more step")
@@ -46,7 +46,7 @@ def _run(pair: Pair, standing: Standing) -> Finding:
 
 
 def _detectable(pair: Pair, size: int, level: float) -> float:
-    """The gain that `size` steps like these would show with `CHANCE_TO_FIND`."""
+    """The gain that `size` steps like these would show with `TARGET_POWER`."""
     test = pair.test
     df = cosine_terms(size) if test.series and pair.policy.test == "auto" else size - 1
     shrink = math.sqrt(test.steps / size)
@@ -54,18 +54,18 @@ def _detectable(pair: Pair, size: int, level: float) -> float:
     bar = float(needed_t(critical_t(df, level), np.array(skew)))
     # The bar moves too: the SE is an estimate, and a large loss raises it as it lowers the mean.
     spread = math.sqrt(1 + bar**2 / df) * (1 - skew * bar / 2)
-    return test.se * shrink * (bar + spread * float(special.stdtrit(df, CHANCE_TO_FIND)))
+    return test.se * shrink * (bar + spread * float(special.stdtrit(df, TARGET_POWER)))
 
 
-def _more_steps(pair: Pair, standing: Standing) -> int | None:
+def _more_steps(pair: Pair, adjustment: Adjustment) -> int | None:
     test, policy = pair.test, pair.policy
-    if test.delta <= 0 or not pair.clears_floor:
+    if test.delta <= 0 or not pair.reaches_min_effect:
         return None
     short = policy.min_steps - test.steps
-    if standing.p_adjusted < standing.level:
+    if adjustment.p_adjusted < adjustment.level:
         return short if short > 0 else None
     # Either the new steps join these, or they are a fresh holdout with the full level.
-    joined = _steps_needed(pair, standing.level) - test.steps
+    joined = _steps_needed(pair, adjustment.level) - test.steps
     fresh = max(_steps_needed(pair, policy.alpha), policy.min_steps)
     return max(min(joined, fresh), short) if joined > 0 else fresh
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from gate.checks.base import Check, Finding, Objection, Remark
+from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import amount, counted
 from scoring.objectives import mean_score
 from scoring.wire import Number, Record
@@ -28,19 +29,19 @@ class RowsEvidence(Record):
     challenger_unobserved: int
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     judged, dropped = len(pair.champion), pair.alignment.dropped
     if not judged or not len(pair.challenger):
         return Finding("unavailable", "A mean alone has no rows to match")
     evidence = RowsEvidence(
         judged=judged,
         champion_dropped=len(dropped or ()),
-        challenger_dropped=pair.entrant.dropped,
+        challenger_dropped=pair.aligned.dropped,
         first_dropped=tuple(dropped.rows.describe(np.ones(len(dropped), bool)) if dropped else ()),
         champion_score_dropped=mean_score(dropped, pair.objective) if dropped else math.nan,
         champion_score_judged=pair.scores[0],
-        challenger_lacking=pair.entrant.lacking,
-        challenger_extra=pair.entrant.extra,
+        challenger_lacking=pair.aligned.lacking,
+        challenger_extra=pair.aligned.extra,
         champion_unobserved=pair.champion.unobserved,
         challenger_unobserved=pair.challenger.unobserved,
     )
@@ -51,21 +52,20 @@ def _run(pair: Pair, _: Standing) -> Finding:
     lost, total = len(dropped), len(dropped) + judged
     message = (
         f"`common_rows` dropped {lost:,} of the {total:,} rows of '{pair.champion.name}' "
-        f"('{pair.challenger.name}' lacks {pair.entrant.lacking:,} of them), where its mean "
+        f"('{pair.challenger.name}' lacks {pair.aligned.lacking:,} of them), where its mean "
         f"`{pair.objective}` is {amount(evidence.champion_score_dropped)} against "
         f"{amount(evidence.champion_score_judged)} on the rest"
     )
-    caveats += (Remark(code="rows_dropped", message=f"{message}."),)
+    caveats += (Remark(code=CaveatCode.ROWS_DROPPED, message=f"{message}."),)
     if 5 * lost <= total:
         return Finding("passed", message, evidence, caveats=caveats)
-    own_fault = 5 * pair.entrant.lacking > total
+    own_fault = 5 * pair.aligned.lacking > total
     objection = Objection(
-        "too_many_dropped",
+        ReasonCode.TOO_MANY_DROPPED,
         f"{lost / total:.0%} of the champion's rows were dropped",
         "with over a fifth gone, "
         + ("predict the missing rows" if own_fault else "judge this challenger in its own round")
         + " or have an admin review it",
-        needs_review=True,
     )
     return Finding("failed", message, evidence, objection, caveats)
 
@@ -80,7 +80,7 @@ def _left_out(pair: Pair, evidence: RowsEvidence) -> tuple[Remark, ...]:
         extra = counted(evidence.challenger_extra, "row")
         parts.append(f"{extra} of '{pair.challenger.name}' that '{pair.champion.name}' lacks")
     message = f"Left out: {', '.join(parts)}."
-    return (Remark(code="rows_left_out", message=message),) if parts else ()
+    return (Remark(code=CaveatCode.ROWS_LEFT_OUT, message=message),) if parts else ()
 
 
 ROWS = Check("Rows", _run)

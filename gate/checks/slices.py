@@ -3,11 +3,12 @@
 import numpy as np
 
 from gate.checks.base import Check, Finding, Objection, Remark
-from gate.multiplicity import holm
+from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
 from gate.pairing.slicing import SliceTests, Slicing, slice_tests
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
+from gate.stats.multiplicity import holm
 from gate.wording import amount, counted, p_text
 from scoring.arrays import BoolArray, FloatArray
 from scoring.wire import Number, Record
@@ -43,7 +44,7 @@ class SlicesEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     gains, policy, slicings = pair.gains, pair.policy, pair.slicings
     if gains is None or not slicings:
         return Finding("unavailable", "It needs a score per row and a key column that groups rows")
@@ -130,14 +131,16 @@ def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray]) -> Finding
             f"{p_text(worst.p_adjusted)})"
         )
         remedy = "mend the model there, or take the column out of `guard_slices`"
-        objection = Objection("slice_worse", f"it is significantly worse in {where}", remedy)
+        objection = Objection(
+            ReasonCode.SLICE_WORSE, f"it is significantly worse in {where}", remedy
+        )
         return Finding("failed", message, evidence, objection)
     if not evidence.passed:
         column = next(name for name, p in adjusted.items() if np.isnan(p).all())
         message = f"No slice of the guarded column `{column}` has the two steps that a test needs"
         remedy = "guard a column whose values span several steps"
         gist = "its guarded slices could not be tested"
-        objection = Objection("slices_unavailable", gist, remedy, needs_review=True)
+        objection = Objection(ReasonCode.SLICES_UNAVAILABLE, gist, remedy)
         return Finding("unavailable", message, evidence, objection)
     tested = sum(len(p) for p in adjusted.values()) - evidence.untested
     message = f"Of {counted(tested, 'guarded slice')}, none is significantly worse"
@@ -145,7 +148,9 @@ def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray]) -> Finding
         f"A slice of one step cannot be tested, which leaves {evidence.untested:,} of the "
         "guarded slices unguarded; score more steps of them."
     )
-    caveats = (Remark(code="slices_untested", message=warning),) if evidence.untested else ()
+    caveats = (
+        (Remark(code=CaveatCode.SLICES_UNTESTED, message=warning),) if evidence.untested else ()
+    )
     return Finding("passed", message, evidence, caveats=caveats)
 
 

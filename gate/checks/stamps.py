@@ -1,8 +1,9 @@
 """Were the scores held out? Also records what each fit says of itself."""
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from scoring.times import moment_value
 from scoring.trace import Conditioning, Provenance, Trace
 from scoring.wire import Record
@@ -32,7 +33,7 @@ def weaker_provenance(pair: Pair) -> Provenance:
     return pair.champion.provenance if same else "plug_in"
 
 
-def _run(pair: Pair, _: Standing) -> Finding:
+def _run(pair: Pair, _: Adjustment) -> Finding:
     evidence = StampsEvidence(champion=_stamps(pair.champion), challenger=_stamps(pair.challenger))
     match weaker_conditioning(pair):
         case "hold_out_tail":
@@ -41,10 +42,9 @@ def _run(pair: Pair, _: Standing) -> Finding:
             return Finding("passed", "The rows were held out, on the submitter's word", evidence)
         case "in_sample":
             objection = Objection(
-                "in_sample",
+                ReasonCode.IN_SAMPLE,
                 "the scores are in sample",
                 "score both on held-out rows",
-                review_if_ahead=True,
             )
             message = "Both fits are scored on rows that they were fitted to"
             return Finding("failed", message, evidence, objection)

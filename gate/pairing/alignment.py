@@ -16,7 +16,7 @@ from scoring.trace import Trace
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class AlignedChallenger:
     """A challenger on the judged rows, and how its own rows differed from the champion's."""
 
     trace: Trace
@@ -32,7 +32,7 @@ class Entrant:
 class Alignment:
     objective: Objective
     champion: Trace
-    entrants: tuple[Entrant, ...]
+    challengers: tuple[AlignedChallenger, ...]
     # The champion on the rows that `common_rows` took from it.
     dropped: Trace | None
 
@@ -55,15 +55,15 @@ def align(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> Alig
             "No row is shared by all the fits; check that their times and keys are spelled alike, "
             "or judge the challengers in separate rounds.",
         )
-    entrants = tuple(
-        _entrant(challenger, found, shared)
+    aligned = tuple(
+        _aligned(challenger, found, shared)
         for challenger, found in zip(challengers, positions, strict=True)
     )
     whole = bool(shared.all())
     judged = champion if whole else champion[shared]
     if len(judged):
-        _check_observations([judged, *(each.trace for each in entrants if len(each.trace))])
-    return Alignment(objective, judged, entrants, None if whole else champion[~shared])
+        _check_observations([judged, *(each.trace for each in aligned if len(each.trace))])
+    return Alignment(objective, judged, aligned, None if whole else champion[~shared])
 
 
 def _default_objective(champion: Trace, challengers: Sequence[Trace]) -> Objective:
@@ -124,13 +124,13 @@ def _unjoinable(champion: Trace, challenger: Trace) -> RefusalError:
     )
 
 
-def _entrant(challenger: Trace, found: IntArray | None, shared: BoolArray) -> Entrant:
+def _aligned(challenger: Trace, found: IntArray | None, shared: BoolArray) -> AlignedChallenger:
     if found is None:
         if not len(challenger) or shared.all():
-            return Entrant(challenger)
+            return AlignedChallenger(challenger)
         found = np.arange(len(shared))
     matched = int(np.count_nonzero(found >= 0))
-    return Entrant(
+    return AlignedChallenger(
         challenger[found[shared]],
         lacking=len(found) - matched,
         extra=len(challenger) - matched,

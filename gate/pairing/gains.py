@@ -9,7 +9,7 @@ from scoring.errors import RefusalError
 from scoring.options import HIGHER_IS_BETTER, Objective
 from scoring.trace import Trace
 
-RESCUE_NATS = 10.0
+LEAST_GAIN_ON_IMPOSSIBLE = 10.0
 # A score this bad counts as infinite, which keeps sums of squares within floating point.
 LARGEST_SCORE = 1e100
 _ROUNDING = 8 * float(np.finfo(np.float64).eps)
@@ -26,8 +26,8 @@ class Gains:
     constant: bool
     # Rows whose outcome was impossible to the challenger alone, the champion alone, or both.
     barred_rows: int = 0
-    rescued_rows: int = 0
-    hopeless_rows: int = 0
+    champion_impossible: int = 0
+    both_impossible: int = 0
 
     @property
     def negligible(self) -> bool:
@@ -64,7 +64,7 @@ def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> G
     finite = ~(old_lost | new_lost)
     values = np.zeros(len(old))
     values[finite] = sign * (new[finite] - old[finite])
-    values[old_lost & ~new_lost] = max(RESCUE_NATS, values.max())
+    values[old_lost & ~new_lost] = max(LEAST_GAIN_ON_IMPOSSIBLE, values.max())
     values[new_lost & ~old_lost] = -np.inf
     resolution = _resolution(old[finite], new[finite])
     return Gains(
@@ -73,8 +73,8 @@ def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> G
         resolution,
         constant=bool(np.abs(values).max() <= resolution),
         barred_rows=int(np.count_nonzero(new_lost & ~old_lost)),
-        rescued_rows=int(np.count_nonzero(old_lost & ~new_lost)),
-        hopeless_rows=int(np.count_nonzero(old_lost & new_lost)),
+        champion_impossible=int(np.count_nonzero(old_lost & ~new_lost)),
+        both_impossible=int(np.count_nonzero(old_lost & new_lost)),
     )
 
 

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from gate.pairing.alignment import Alignment, Entrant
+from gate.pairing.alignment import AlignedChallenger, Alignment
 from gate.pairing.gains import Gains, direction, gains_between
 from gate.pairing.refusals import supports_differ
+from gate.pairing.significance import PairedTest, paired_test
 from gate.pairing.slicing import Slicing, is_id_like
 from gate.pairing.steps import Steps, is_classification, steps_of
 from gate.policy import Policy
-from gate.testing import PairedTest, paired_test
 from scoring.objectives import elpd_mc_se, mean_score
 from scoring.options import Objective
 from scoring.trace import Trace
@@ -19,7 +19,7 @@ from scoring.trace import Trace
 @dataclass(frozen=True, eq=False)
 class Pair:
     alignment: Alignment
-    entrant: Entrant
+    aligned: AlignedChallenger
     policy: Policy
 
     @property
@@ -28,7 +28,7 @@ class Pair:
 
     @property
     def challenger(self) -> Trace:
-        return self.entrant.trace
+        return self.aligned.trace
 
     @property
     def objective(self) -> Objective:
@@ -56,9 +56,8 @@ class Pair:
     @cached_property
     def scores(self) -> tuple[float, float]:
         """The objective's mean for the champion and for the challenger."""
-        return mean_score(self.champion, self.objective), mean_score(
-            self.challenger, self.objective
-        )
+        old, new = (mean_score(fit, self.objective) for fit in (self.champion, self.challenger))
+        return old, new
 
     @cached_property
     def test(self) -> PairedTest:
@@ -88,7 +87,7 @@ class Pair:
         return math.hypot(*known) if known else math.nan
 
     @property
-    def clears_floor(self) -> bool:
+    def reaches_min_effect(self) -> bool:
         """Whether the gain reaches `min_effect`: 10 - 9.9 reaches 0.1, though it rounds lower."""
         if self.gains is not None:
             return self.test.delta + self.gains.resolution >= self.policy.min_effect

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gate.pairing.gains import Gains
+from gate.pairing.significance import mean_tests, serial_lines, tested_steps
 from gate.pairing.steps import Steps, renumbered
 from gate.policy import Policy
-from gate.testing import mean_tests, serial_lines, tested_steps
 from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.labels import Labels
 

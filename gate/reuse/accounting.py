@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gate.multiplicity import adjusted_p_values, enters_as
 from gate.pairing.pair import Pair
+from gate.pairing.significance import PairedTest
 from gate.policy import Policy
 from gate.reuse.footprint import Footprint
+from gate.stats.multiplicity import adjusted_p_values
 from scoring.arrays import HashArray
 from scoring.hashing import digest
 
@@ -29,8 +30,8 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Standing:
-    """What the rest of the round and the rounds before it mean for one challenger."""
+class Adjustment:
+    """One challenger's p-value and level, given the rest of the round and the rounds before it."""
 
     p_adjusted: float
     pool_size: int
@@ -46,21 +47,22 @@ class Standing:
 @dataclass(frozen=True)
 class Accounting:
     try_number: int
-    standings: tuple[Standing, ...]
+    adjustments: tuple[Adjustment, ...]
     attempt: Attempt | None
 
 
 def level_share(try_number: int, new_share: float) -> float:
-    """The level over alpha. On one holdout, all tries after the first add up to 1."""
+    """The spending schedule: the level over alpha. Tries 2, 3, ... on one holdout add up to 1."""
     return 1.0 if try_number == 1 else max(1 / (try_number * (try_number - 1)), new_share)
 
 
 def account(pairs: Sequence[Pair], policy: Policy, earlier: Sequence[Attempt]) -> Accounting:
-    pool = np.array([enters_as(pair.test) for pair in pairs])
-    pooled, pool_size = adjusted_p_values(pool, policy), int(np.count_nonzero(~np.isnan(pool)))
+    method = policy.multiplicity
+    pool = np.array([_pooled_p_value(pair.test) for pair in pairs])
+    pooled, pool_size = adjusted_p_values(pool, method), int(np.count_nonzero(~np.isnan(pool)))
     champion = pairs[0].champion
     if not len(champion):
-        untested = Standing(np.nan, pool_size, policy.alpha, 1, 1.0, False, False)
+        untested = Adjustment(np.nan, pool_size, policy.alpha, 1, 1.0, False, False)
         return Accounting(1, (untested,) * len(pairs), None)
 
     footprint = Footprint(champion)
@@ -73,11 +75,11 @@ def account(pairs: Sequence[Pair], policy: Policy, earlier: Sequence[Attempt]) -
     repeated = [name in past_shares for name in names]
     if policy.reuse_guard and any(repeated):
         # Known winners must not ease the step-up thresholds for the newcomers beside them.
-        pooled = np.fmax(pooled, adjusted_p_values(np.where(repeated, np.nan, pool), policy))
+        pooled = np.fmax(pooled, adjusted_p_values(np.where(repeated, np.nan, pool), method))
 
     try_number = met + 1 if fresh.any() else max(met, 1)
     test_name = digest(pairs[0].objective, *(repr(getattr(policy, f)) for f in _TEST_FIELDS))[:16]
-    standings, new_p = [], {}
+    adjustments, new_p = [], {}
     for name, again, p_value in zip(names, repeated, pooled.tolist(), strict=True):
         key = f"{name}/{test_name}"
         if name is not None and key not in past_p:
@@ -86,13 +88,18 @@ def account(pairs: Sequence[Pair], policy: Policy, earlier: Sequence[Attempt]) -
         p_kept = policy.reuse_guard and past_p.get(key, 0.0) > p_value * (1 + 1e-9)
         own_share = past_shares.get(name or "", share) if policy.reuse_guard else 1.0
         p_adjusted, level = past_p[key] if p_kept else p_value, policy.alpha * own_share
-        standings.append(
-            Standing(p_adjusted, pool_size, level, try_number, new_share, again, p_kept)
+        adjustments.append(
+            Adjustment(p_adjusted, pool_size, level, try_number, new_share, again, p_kept)
         )
     levels = {name: share for name, new in zip(names, fresh, strict=True) if name and new}
     rows = footprint.hashes() if levels else np.empty(0, dtype=np.uint64)
     attempt = Attempt(rows, levels, new_p) if levels or new_p else None
-    return Accounting(try_number, tuple(standings), attempt)
+    return Accounting(try_number, tuple(adjustments), attempt)
+
+
+def _pooled_p_value(test: PairedTest) -> float:
+    """A loser's small p-value says nothing for the others, so it enters the pool as 1."""
+    return 1.0 if test.ran and test.delta <= 0 else test.p_value
 
 
 def is_a_try(pair: Pair) -> bool:

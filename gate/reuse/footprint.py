@@ -26,7 +26,7 @@ _TIME, _OUTCOME, _CHAMPION, _CHALLENGER = (mix(np.arange(4, dtype=np.uint64)) | 
 _TAG_SHIFT = np.uint64(62)
 
 
-class View(IntEnum):
+class RowView(IntEnum):
     PLACE = 0  # time and keys
     PLACED_OUTCOME = 1  # time, the keys that vary, and the observation
     PREDICTED_OUTCOME = 2  # the observation and the champion's prediction
@@ -34,14 +34,14 @@ class View(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class _Bag:
+class _Multiset:
     """One view of a round's rows, as a sorted multiset."""
 
     hashes: HashArray
-    view: View
+    view: RowView
 
     @classmethod
-    def of(cls, hashes: HashArray, view: View) -> "_Bag":
+    def of(cls, hashes: HashArray, view: RowView) -> "_Multiset":
         tagged = hashes >> np.uint64(2)
         tagged |= np.uint64(view) << _TAG_SHIFT
         tagged.sort()
@@ -60,12 +60,12 @@ class _Bag:
     def counts(self) -> IntArray:
         return np.diff(self.firsts, append=len(self.hashes))
 
-    def part_of(self, footprint: HashArray) -> "_Bag":
+    def part_of(self, footprint: HashArray) -> "_Multiset":
         """The same view of an earlier round."""
         first = np.uint64(self.view) << _TAG_SHIFT
         last = first | (np.uint64(1) << _TAG_SHIFT) - np.uint64(1)
         part = footprint[footprint.searchsorted(first) : footprint.searchsorted(last, "right")]
-        return _Bag(part, self.view)
+        return _Multiset(part, self.view)
 
     def found_in(self, footprint: HashArray) -> BoolArray:
         """The k-th copy of a hash is found if the footprint has at least k of them."""
@@ -82,34 +82,36 @@ class Footprint:
         rows, y = champion.rows, champion.y
         self._size, self._rows = len(rows), rows
         self._classification = is_classification(champion)
-        self._redrawn = _is_redrawn(champion)
+        self._stochastic = _is_stochastic(champion)
         # With no observations, the champion's ready-made scores are all that is known of a row.
         self._outcomes = outcome_hashes(y) if y is not None else champion.fingerprints
-        if y is None and self._redrawn:
+        if y is None and self._stochastic:
             self._outcomes = np.zeros(self._size, dtype=np.uint64)
         place, constants = _places(rows)
         outcomes = self._outcomes * _OUTCOME
         predicted = outcomes + champion.fingerprints * _CHAMPION
         self._content = place + predicted
-        self._bags: dict[View, _Bag] = {}
+        self._views: dict[RowView, _Multiset] = {}
         # With a time, all the keys name a row for good, even if its observation is revised.
-        self._full_place: _Bag | None = None
+        self._full_place: _Multiset | None = None
         if rows.identified:
-            self._add(View.PLACE, place)
-            self._add(View.PLACED_OUTCOME, place + outcomes)
+            self._add(RowView.PLACE, place)
+            self._add(RowView.PLACED_OUTCOME, place + outcomes)
         if rows.time is not None:
-            same = self._bags[View.PLACE]
-            self._full_place = same if constants is None else _Bag.of(place + constants, View.PLACE)
+            same = self._views[RowView.PLACE]
+            self._full_place = (
+                same if constants is None else _Multiset.of(place + constants, RowView.PLACE)
+            )
         if not rows.timed:
-            self._add(View.PREDICTED_OUTCOME, predicted)
-            self._add(View.OUTCOME, outcomes)
+            self._add(RowView.PREDICTED_OUTCOME, predicted)
+            self._add(RowView.OUTCOME, outcomes)
 
-    def _add(self, view: View, hashes: HashArray) -> None:
-        self._bags[view] = _Bag.of(hashes, view)
+    def _add(self, view: RowView, hashes: HashArray) -> None:
+        self._views[view] = _Multiset.of(hashes, view)
 
     def hashes(self) -> HashArray:
-        parts = [bag.hashes for bag in self._bags.values()]
-        if self._full_place and self._full_place is not self._bags[View.PLACE]:
+        parts = [multiset.hashes for multiset in self._views.values()]
+        if self._full_place and self._full_place is not self._views[RowView.PLACE]:
             parts[0] = np.sort(np.concatenate([parts[0], self._full_place.hashes]))
         return np.concatenate(parts)
 
@@ -121,64 +123,66 @@ class Footprint:
     def overlap(self, earlier: Iterable[HashArray]) -> tuple[int, float]:
         """How many earlier footprints share rows with this one, and the share of rows in none."""
         shares: dict[int, bool] = {}
-        seen: dict[_Bag, BoolArray] = {}
+        seen: dict[_Multiset, BoolArray] = {}
         rounds = 0
         for footprint in earlier:
             if id(footprint) not in shares:
                 matches = self._matches(footprint) if len(footprint) else []
                 shares[id(footprint)] = bool(matches)
-                for bag, found in matches:
-                    seen[bag] = seen[bag] | found if bag in seen else found
+                for multiset, found in matches:
+                    seen[multiset] = seen[multiset] | found if multiset in seen else found
             rounds += shares[id(footprint)]
         most = max((int(np.count_nonzero(found)) for found in seen.values()), default=0)
         return rounds, 1 - most / self._size
 
-    def _matches(self, footprint: HashArray) -> list[tuple[_Bag, BoolArray]]:
+    def _matches(self, footprint: HashArray) -> list[tuple[_Multiset, BoolArray]]:
         matches = []
         if self._full_place is not None:
             matches.append((self._full_place, self._full_place.found_in(footprint)))
             if matches[0][1].all():
                 return matches
-        if View.PLACE in self._bags:
-            matches.append((self._bags[View.PLACE], self._same_places(footprint)))
+        if RowView.PLACE in self._views:
+            matches.append((self._views[RowView.PLACE], self._same_places(footprint)))
         # Values are a guess at identity, for when the places tell nothing or were numbered afresh.
         placed = any(2 * np.count_nonzero(found) >= self._size for _, found in matches)
-        for view in () if placed else (View.PREDICTED_OUTCOME, View.OUTCOME):
-            if view in self._bags:
-                matches.append((self._bags[view], self._same_values(self._bags[view], footprint)))
-        return [(bag, found) for bag, found in matches if found.any()]
+        for view in () if placed else (RowView.PREDICTED_OUTCOME, RowView.OUTCOME):
+            if view in self._views:
+                matches.append((self._views[view], self._same_values(self._views[view], footprint)))
+        return [(multiset, found) for multiset, found in matches if found.any()]
 
     def _same_places(self, footprint: HashArray) -> BoolArray:
         """Ids such as 1..n return in fresh holdouts, so the observations must agree as well."""
-        found = self._bags[View.PLACE].found_in(footprint)
+        found = self._views[RowView.PLACE].found_in(footprint)
         if not found.any():
             return found
-        agreeing = np.count_nonzero(self._bags[View.PLACED_OUTCOME].found_in(footprint))
+        agreeing = np.count_nonzero(self._views[RowView.PLACED_OUTCOME].found_in(footprint))
         halfway = (1 + self._chance_of_agreeing) / 2
         return found & bool(agreeing >= halfway * np.count_nonzero(found))
 
     @cached_property
     def _chance_of_agreeing(self) -> float:
-        shares = _Bag.of(self._outcomes, View.OUTCOME).counts / self._size
+        shares = _Multiset.of(self._outcomes, RowView.OUTCOME).counts / self._size
         return float(shares @ shares)
 
-    def _same_values(self, bag: _Bag, footprint: HashArray) -> BoolArray:
-        theirs = bag.part_of(footprint)
-        found = bag.found_in(theirs.hashes)
+    def _same_values(self, multiset: _Multiset, footprint: HashArray) -> BoolArray:
+        theirs = multiset.part_of(footprint)
+        found = multiset.found_in(theirs.hashes)
         if not found.any():
             return found
-        large, small = (bag, theirs) if self._size >= len(theirs.hashes) else (theirs, bag)
-        paired = found if large is bag else large.found_in(small.hashes)
+        large, small = (
+            (multiset, theirs) if self._size >= len(theirs.hashes) else (theirs, multiset)
+        )
+        paired = found if large is multiset else large.found_in(small.hashes)
         recurring = int(np.count_nonzero(paired[large.firsts[large.counts == 1]]))
         if rare_values_recur(large.counts, recurring, len(small.hashes)):
             return found
         matched = int(np.count_nonzero(found))
         return found & (not self._rows.identified and self._same_counts(large, small, matched))
 
-    def _same_counts(self, large: _Bag, small: _Bag, matched: int) -> bool:
+    def _same_counts(self, large: _Multiset, small: _Multiset, matched: int) -> bool:
         """Rows with no ids and few distinct values can be known only by how often each occurs."""
         more, fewer = len(large.hashes), len(small.hashes)
-        if large.view == View.PREDICTED_OUTCOME or self._redrawn:
+        if large.view == RowView.PREDICTED_OUTCOME or self._stochastic:
             # No other view says more, so rows that could be a part of the others count as such.
             return fewer - matched <= unmatched_by_chance(large.counts, fewer) / 2
         # Stratified holdouts have equal class counts by construction.
@@ -187,7 +191,7 @@ class Footprint:
         return more + fewer - 2 * matched <= 0.6 * unmatched_by_chance(large.counts, more)
 
 
-def _is_redrawn(champion: Trace) -> bool:
+def _is_stochastic(champion: Trace) -> bool:
     """Whether running the champion again is likely to give other numbers."""
     return (
         champion.kind == "samples"

@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+from scipy import fft
 
-from gate.stats.cosines import slowest_waves
 from scoring.arrays import FloatArray
 
 FEWEST_TERMS = 5
@@ -30,10 +30,21 @@ def cosine_terms(size: int) -> int:
     return min(size - 1, max(FEWEST_TERMS, math.floor(0.4 * size ** (2 / 3))))
 
 
+def unbiased_terms(lag1: float, size: int) -> float:
+    """How many cosines are slow enough to show the long-run variance of an AR(1) series.
+
+    Cosine j has frequency w = pi j / n, where the spectrum is 1 / (1 + rho w^2 / (1 - rho)^2) of
+    its value at zero. This is the j at which it has fallen to a half.
+    """
+    # The sample autocorrelation is too low by about (1 + 3 r) / n.
+    rho = min(lag1 + (1 + 3 * lag1) / size, 1)
+    return size * (1 - rho) / (math.pi * math.sqrt(rho))
+
+
 def cosine_se(centred: FloatArray, terms: int) -> FloatArray:
-    """The equal-weighted cosine SE: the long-run variance is read off the slowest waves."""
-    waves = slowest_waves(centred, terms)
-    return np.asarray(np.sqrt(np.vecdot(waves, waves) / (terms * centred.shape[-1])))
+    """The equal-weighted cosine SE: sqrt(V / n), with V the mean square of DCT terms 1 to k."""
+    lowest = fft.dct(centred, norm="ortho")[..., 1 : terms + 1]
+    return np.asarray(np.sqrt(np.vecdot(lowest, lowest) / (terms * centred.shape[-1])))
 
 
 def lag1_autocorrelation(values: FloatArray) -> FloatArray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.arrays import FloatArray, IntArray
+from scoring.arrays import BoolArray, FloatArray
 
 # The inner edges; the outer ones are 0 and 1.
 PIT_EDGES: FloatArray = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -17,9 +17,17 @@ def randomized_pit(below: FloatArray, through: FloatArray, uniforms: FloatArray)
     return np.clip(below + uniforms * (through - below), 0, 1)
 
 
-def pit_bins(pit: FloatArray) -> IntArray:
+def pit_bins(pit: FloatArray) -> NDArray[np.int8]:
     """Each value's bin, 0 to 5. The four inner bins make up the closed interval [0.05, 0.95]."""
-    return np.asarray(np.searchsorted(PIT_EDGES[:-1], pit, side="right") + (pit > PIT_EDGES[-1]))
+    bins = (pit > PIT_EDGES[-1]).astype(np.int8)
+    # For so few edges, comparing is faster than searching.
+    for edge in PIT_EDGES[:-1]:
+        bins += (pit >= edge).view(np.int8)
+    return np.asarray(bins)
+
+
+def in_central_90(pit: FloatArray) -> BoolArray:
+    return np.asarray((pit >= PIT_EDGES[0]) & (pit <= PIT_EDGES[-1]))
 
 
 def calibration_error(bin_counts: NDArray[Any]) -> FloatArray:

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from gate.checks import calibration
-from gate.stats.swapping import chance_excess
+from gate.stats.permutation import chance_excess
 from scoring.kinds import Distribution, Quantiles, Samples
 from scoring.options import ScoringOptions
 from tests.support.judged import codes, given, normal, traced, verdict

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from gate import Policy
-from gate.testing import mean_tests
+from gate.pairing.significance import mean_tests
 from scoring.kinds import Point
 from tests.support.judged import check, codes, gains_with_p, given, on_gains, traced, verdict
 

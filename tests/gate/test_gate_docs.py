@@ -1,9 +1,17 @@
+import inspect
 import re
 
-from gate import Policy, TableRow
+from gate import CaveatCode, CheckName, Policy, ReasonCode, Status, TableRow
+from gate.codes import ObjectionKind
+from gate.evidence import CHECKS
 from tests.support.shared import ROOT
 
-CODE = re.compile(r'(?:Objection\(|RefusalError\(|code=|yield \(?)\s*"(\w+)"')
+PAGE = (ROOT / "docs/gate.md").read_text("utf-8")
+REFUSAL = re.compile(r'RefusalError\(\s*"(\w+)"')
+
+
+def section(title):
+    return PAGE.split(f"\n## {title}\n")[1].split("\n## ")[0]
 
 
 def test_every_policy_field_has_a_row():
@@ -13,8 +21,22 @@ def test_every_policy_field_has_a_row():
 
 def test_every_code_and_table_column_is_explained():
     sources = "".join(file.read_text("utf-8") for file in (ROOT / "gate").rglob("*.py"))
-    codes = set(CODE.findall(sources))
+    codes = {*REFUSAL.findall(sources), *ReasonCode, *CaveatCode, *CheckName, *Status}
     assert {"reuse_guard", "missing_rows", "short_series", "plug_in"} <= codes
     columns = set(TableRow.model_fields) - {"model", "conditioning", "provenance"}
-    page = (ROOT / "docs/gate.md").read_text("utf-8")
-    assert {name for name in codes | columns if f"`{name}`" not in page} == set()
+    assert {name for name in codes | columns if f"`{name}`" not in PAGE} == set()
+    assert {code for code in CaveatCode if f"`{code}`" not in section("Caveats")} == set()
+
+
+def test_every_reason_is_listed_with_its_check_and_its_kind():
+    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \|.*\|(.*)\|$", section("Reasons"), re.MULTILINE)
+    assert sorted(code for code, _, _ in rows) == sorted(ReasonCode)
+    for code, check, also in rows:
+        if kind := ReasonCode(code).kind:
+            assert kind is ObjectionKind[also.strip().upper().replace(" ", "_") or "UNPROVEN"]
+            source = inspect.getsource(inspect.getmodule(CHECKS[check].run))
+            assert f"ReasonCode.{code.upper()}," in source
+
+
+def test_every_check_name_is_registered():
+    assert list(CHECKS) == list(CheckName)

@@ -2,10 +2,9 @@ import math
 
 import numpy as np
 import pytest
-from scipy import fft, signal, stats
+from scipy import signal, stats
 
-from gate.stats.cosines import slowest_waves
-from gate.stats.variance import cosine_terms
+from gate.stats.variance import cosine_se, cosine_terms
 from scoring.kinds import Point, Probabilities
 from tests.support.judged import check, codes, given, on_gains, traced, verdict
 
@@ -203,11 +202,12 @@ def test_the_smallest_alpha_gives_a_wide_interval(test, alpha):
     assert result.evidence.power.detectable_gain > 0
 
 
-@pytest.mark.parametrize("size", [100_000, 100_003, 262_147])
-def test_the_cosines_of_a_long_series_match_the_full_transform(size):
-    values, terms = np.random.default_rng(0).normal(size=(1, size)), cosine_terms(size)
-    expected = fft.dct(values, norm="ortho")[:, 1 : terms + 1]
-    np.testing.assert_allclose(slowest_waves(values, terms), expected, atol=1e-10)
+@pytest.mark.parametrize("size", [9, 100_000, 100_003, 262_147])
+def test_the_cosine_se_matches_its_definition(size):
+    values, terms = np.random.default_rng(0).normal(size=size), min(cosine_terms(size), 20)
+    cosines = np.cos(np.pi * np.outer(np.arange(1, terms + 1), np.arange(size) + 0.5) / size)
+    variance = np.mean((math.sqrt(2 / size) * cosines @ values) ** 2)
+    assert cosine_se(values, terms) == pytest.approx(math.sqrt(variance / size), rel=1e-10)
 
 
 def test_an_impossible_outcome_bars_the_challenger():

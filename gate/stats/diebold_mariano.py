@@ -1,4 +1,4 @@
-"""Two-sided tests of "the mean is zero", each with the interval that inverts it.
+"""Diebold-Mariano tests of "the mean gain is zero", each with the interval that inverts it.
 
 Every function takes a matrix with one series of at least two steps per line, so that thousands of
 slices cost one call.
@@ -35,7 +35,7 @@ def critical_t(df: IntArray | int, alpha: float) -> FloatArray:
     return np.asarray(np.minimum(np.abs(special.stdtrit(df, alpha / 2)), _LARGEST_T))
 
 
-def student_test(steps: FloatArray, lag: int, alpha: float) -> MeanTests:
+def newey_west_test(steps: FloatArray, lag: int, alpha: float) -> MeanTests:
     """Student's t on n - 1 degrees of freedom, with the Newey-West SE at `lag`."""
     mean, se = steps.mean(axis=1), newey_west_se(steps, lag)
     df = np.full(len(steps), steps.shape[1] - 1)
@@ -52,10 +52,16 @@ def looks_serial(steps: FloatArray) -> BoolArray:
     return np.asarray(lag1_autocorrelation(steps) + 1 / size > 1.28 / np.sqrt(size))
 
 
-def robust_test(steps: FloatArray, serial: BoolArray, terms: int, alpha: float) -> MeanTests:
-    """The `auto` test, which allows for serial dependence, skew and a few huge steps.
+def diebold_mariano(steps: FloatArray, serial: BoolArray, terms: int, alpha: float) -> MeanTests:
+    """The default test, `auto`: Diebold and Mariano's (1995), two-sided, on n steps d.
 
-    The variance of a serial line is read off `terms` cosines.
+    t = mean(d) / sqrt(V / n), against Student's t on v degrees of freedom.
+
+    For a serial line, v = `terms` and V = (c_1^2 + ... + c_v^2) / v, where c is the orthonormal
+    DCT-II of d (Lazarus, Lewis, Stock and Watson 2018). Otherwise v = n - 1 and V is the sample
+    variance. With g = min(skewness, 0) / sqrt(n), the leader's t is lowered to
+    t + g t^2 / 3 + g^2 t^3 / 27 + g / 6 (Hall 1992). The test is run again with the leader's wins
+    capped at median |d|, and the larger t counts.
     """
     df = np.where(serial, terms, steps.shape[1] - 1)
     critical = critical_t(df, alpha)
@@ -114,7 +120,7 @@ class _Moments:
         return _Moments(-self.mean, self.se, -self.skew)
 
     def statistic(self) -> FloatArray:
-        """t, lowered by Hall's (1992) cubic transformation where the long tail is the losses'."""
+        """t, lowered by Hall's cubic transformation where the long tail is the losses'."""
         t, g = _t_ratio(self.mean, self.se), np.minimum(self.skew, 0)
         finite = np.clip(t, -_LARGEST_T, _LARGEST_T)
         shrunk = finite + g * finite**2 / 3 + g**2 * finite**3 / 27 + g / 6

@@ -8,7 +8,7 @@ import numpy as np
 from gate.pairing.gains import Gains
 from gate.pairing.steps import Steps
 from gate.policy import Policy
-from gate.stats.means import MeanTests, looks_serial, robust_test, student_test
+from gate.stats.diebold_mariano import MeanTests, diebold_mariano, looks_serial, newey_west_test
 from gate.stats.variance import cosine_terms, lag1_autocorrelation, newey_west_lag
 from scoring.arrays import BoolArray, FloatArray
 
@@ -57,10 +57,10 @@ def mean_tests(
     unit = np.ldexp(1.0, np.frexp(unit)[1] - 1)
     scaled = sums / unit[:, None]
     if policy.test == "auto":
-        tests = robust_test(scaled, serial, terms or cosine_terms(sums.shape[1]), policy.alpha)
+        tests = diebold_mariano(scaled, serial, terms or cosine_terms(sums.shape[1]), policy.alpha)
     else:
         lag = newey_west_lag(sums.shape[1]) if serial.any() else 0
-        tests = student_test(scaled, lag, policy.alpha)
+        tests = newey_west_test(scaled, lag, policy.alpha)
     return replace(tests, se=tests.se * unit, lower=tests.lower * unit, upper=tests.upper * unit)
 
 

@@ -1,8 +1,9 @@
 """Does the win survive the number of challengers in the round?"""
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing
+from gate.reuse.accounting import Adjustment
 from gate.wording import counted, p_text
 from scoring.wire import Number, Record
 
@@ -14,37 +15,37 @@ class MultiplicityEvidence(Record):
     p_adjusted: Number
 
 
-def _run(pair: Pair, standing: Standing) -> Finding:
+def _run(pair: Pair, adjustment: Adjustment) -> Finding:
     test, policy = pair.test, pair.policy
     if not test.ran:
         return Finding("unavailable", "There is no p-value to adjust")
     evidence = MultiplicityEvidence(
         method=policy.multiplicity,
-        pool_size=standing.pool_size,
+        pool_size=adjustment.pool_size,
         p_value=test.p_value,
-        p_adjusted=standing.p_adjusted,
+        p_adjusted=adjustment.p_adjusted,
     )
     if test.delta <= 0:
         return Finding("info", "With no gain, the challenger enters the pool as p = 1", evidence)
-    if standing.p_kept:
+    if adjustment.p_kept:
         message = (
-            f"These predictions keep the adjusted {p_text(standing.p_adjusted)} of the round that "
-            "first judged them on these rows"
+            f"These predictions keep the adjusted {p_text(adjustment.p_adjusted)} of the round "
+            "that first judged them on these rows"
         )
-    elif standing.pool_size == 1:
+    elif adjustment.pool_size == 1:
         return Finding("info", "One comparison needs no adjustment", evidence)
     else:
         message = (
-            f"Adjusted for {counted(standing.pool_size, 'challenger')} by `{policy.multiplicity}`, "
-            f"{p_text(test.p_value)} becomes {standing.p_adjusted:.3g}"
+            f"Adjusted for {counted(adjustment.pool_size, 'challenger')} by "
+            f"`{policy.multiplicity}`, {p_text(test.p_value)} becomes {adjustment.p_adjusted:.3g}"
         )
-    if standing.p_adjusted < policy.alpha:
+    if adjustment.p_adjusted < policy.alpha:
         return Finding("passed", message, evidence)
     if test.p_value >= policy.alpha:
         return Finding("info", message, evidence)
-    gist = f"its win could be the luck of many tries (adjusted {p_text(standing.p_adjusted)})"
-    objection = Objection("multiplicity", gist, "confirm this challenger on fresh rows")
+    gist = f"its win could be the luck of many tries (adjusted {p_text(adjustment.p_adjusted)})"
+    objection = Objection(ReasonCode.MULTIPLICITY, gist, "confirm this challenger on fresh rows")
     return Finding("failed", f"{message}, not under `alpha` {policy.alpha:g}", evidence, objection)
 
 
-POOLING = Check("Multiplicity", _run)
+MULTIPLICITY = Check("Multiplicity", _run)

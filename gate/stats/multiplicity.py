@@ -1,29 +1,22 @@
-"""Adjusts a round's p-values for the number of its challengers."""
+"""Adjusts p-values for their number."""
 
 import numpy as np
 
-from gate.policy import Policy
-from gate.testing import PairedTest
 from scoring.arrays import FloatArray
 
 _METHODS = {"bh": "fdr_bh", "by": "fdr_by", "bonferroni": "bonferroni"}
 
 
-def enters_as(test: PairedTest) -> float:
-    """A loser's small p-value says nothing for the others, so it enters the pool as 1."""
-    return 1.0 if test.ran and test.delta <= 0 else test.p_value
-
-
-def adjusted_p_values(p_values: FloatArray, policy: Policy) -> FloatArray:
+def adjusted_p_values(p_values: FloatArray, method: str) -> FloatArray:
     """NaN stays NaN and does not count in the pool's size."""
     adjusted, pooled = p_values.copy(), ~np.isnan(p_values)
     if np.count_nonzero(pooled) < 2:
         return adjusted
-    if policy.multiplicity == "holm":
+    if method == "holm":
         return holm(p_values)
     from statsmodels.stats.multitest import multipletests
 
-    adjusted[pooled] = multipletests(p_values[pooled], method=_METHODS[policy.multiplicity])[1]
+    adjusted[pooled] = multipletests(p_values[pooled], method=_METHODS[method])[1]
     return adjusted
 
 

@@ -3,8 +3,9 @@
 from pydantic import Field
 
 from gate.checks.base import Check, Finding, Objection
+from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Standing, is_a_try
+from gate.reuse.accounting import Adjustment, is_a_try
 from gate.wording import p_text
 from scoring.wire import Number, Record
 
@@ -18,41 +19,41 @@ class ReuseEvidence(Record):
     repeated: bool
 
 
-def _run(pair: Pair, standing: Standing) -> Finding:
+def _run(pair: Pair, adjustment: Adjustment) -> Finding:
     if not pair.policy.reuse_guard:
         return Finding("unavailable", "Not asked for; `reuse_guard` turns it on")
     if not is_a_try(pair):
         return Finding("unavailable", "With no difference to test, no try is spent")
-    level, alpha = standing.level, pair.policy.alpha
+    level, alpha = adjustment.level, pair.policy.alpha
     evidence = ReuseEvidence(
-        try_number=standing.try_number,
+        try_number=adjustment.try_number,
         level=level,
-        new_share=standing.new_share,
-        repeated=standing.repeated,
+        new_share=adjustment.new_share,
+        repeated=adjustment.repeated,
     )
-    if standing.repeated:
+    if adjustment.repeated:
         message = f"These predictions were judged on these rows before and keep level {level:.3g}"
-    elif standing.new_share == 1:
+    elif adjustment.new_share == 1:
         message = f"The rows are new to this champion, so the level is `alpha` {alpha:g}"
     else:
         message = (
-            f"This is try {standing.try_number} against this champion on these rows "
-            f"({standing.new_share:.0%} of them new), so the reuse guard lowers the level from "
+            f"This is try {adjustment.try_number} against this champion on these rows "
+            f"({adjustment.new_share:.0%} of them new), so the reuse guard lowers the level from "
             f"{alpha:g} to {level:.3g}"
         )
-    if standing.p_adjusted < level:
+    if adjustment.p_adjusted < level:
         return Finding("passed", message, evidence)
-    if standing.p_adjusted >= alpha:
+    if adjustment.p_adjusted >= alpha:
         return Finding("info", message, evidence)
     remedy = "score on fresh rows, since another retry on these only lowers the level"
     if not pair.champion.rows.identified:
         remedy += " (if these are fresh, give them a time or an id so that they can be told apart)"
     gist = (
         f"these rows were tried before, so the reuse guard asks for p < {level:.3g} "
-        f"({p_text(standing.p_adjusted)}) or fresh rows"
+        f"({p_text(adjustment.p_adjusted)}) or fresh rows"
     )
-    message += f", which {p_text(standing.p_adjusted)} misses"
-    return Finding("failed", message, evidence, Objection("reuse_guard", gist, remedy))
+    message += f", which {p_text(adjustment.p_adjusted)} misses"
+    return Finding("failed", message, evidence, Objection(ReasonCode.REUSE_GUARD, gist, remedy))
 
 
-HOLDOUT_REUSE = Check("Holdout reuse", _run)
+REUSE = Check("Holdout reuse", _run)
