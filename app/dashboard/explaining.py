@@ -5,7 +5,7 @@ from typing import NamedTuple
 from app.dashboard.effects import effect_of
 from app.reports.view import WINS
 from app.schemas.results import Fate
-from gate import CheckOutcome, Policy, Status, Verdict
+from gate import CheckName, CheckOutcome, Policy, ReasonCode, Status, Verdict
 
 
 class Headline(NamedTuple):
@@ -36,67 +36,67 @@ FATES = {
 }
 
 OBSTACLES = {
-    "not_significant": "The difference could be chance",
-    "worse": "It is worse, by more than chance explains",
-    "identical": "The two score the same",
-    "slow_swing": "The lead could be one long lucky spell",
-    "impossible_outcome": "It ruled out something that then happened",
-    "no_test": "There is too little data for a test",
-    "min_steps": "There is too little data to trust a win",
-    "min_effect": "The gain is too small to be worth a change",
-    "scalar_only": "Averages alone cannot tell a gain from luck",
-    "vuong": "The gain does not pay for the added complexity",
-    "clarke": "It does not win on most rows",
-    "nonnested_unavailable": "A required test could not run",
-    "elpd_band": "Cross-validation shows no clear lead",
-    "filter_noise": "The difference could be simulation noise",
-    "calibration": "Its stated uncertainty is less reliable",
-    "calibration_missing": "It does not say how uncertain it is",
-    "calibration_error": "The calibration check broke",
-    "slice_worse": "It is clearly worse in a guarded part of the data",
-    "slices_unavailable": "The guarded parts of the data could not be tested",
-    "guard_objective": "It got worse on another measure",
-    "multiplicity": "It could be the luck of trying several challengers",
-    "reuse_guard": "These rows were tried before, so the bar is higher",
-    "in_sample": "It was scored on the rows that it learned from",
-    "too_many_dropped": "Too many rows were left out",
-    "power": "A small gain would not have shown",
+    ReasonCode.NOT_SIGNIFICANT: "The difference could be chance",
+    ReasonCode.WORSE: "It is worse, by more than chance explains",
+    ReasonCode.IDENTICAL: "The two score the same",
+    ReasonCode.SLOW_SWING: "The lead could be one long lucky spell",
+    ReasonCode.IMPOSSIBLE_OUTCOME: "It ruled out something that then happened",
+    ReasonCode.NO_TEST: "There is too little data for a test",
+    ReasonCode.MIN_STEPS: "There is too little data to trust a win",
+    ReasonCode.MIN_EFFECT: "The gain is too small to be worth a change",
+    ReasonCode.SCALAR_ONLY: "Averages alone cannot tell a gain from luck",
+    ReasonCode.VUONG: "The gain does not pay for the added complexity",
+    ReasonCode.CLARKE: "It does not win on most rows",
+    ReasonCode.NONNESTED_UNAVAILABLE: "A required test could not run",
+    ReasonCode.ELPD_BAND: "Cross-validation shows no clear lead",
+    ReasonCode.FILTER_NOISE: "The difference could be simulation noise",
+    ReasonCode.CALIBRATION: "Its stated uncertainty is less reliable",
+    ReasonCode.CALIBRATION_MISSING: "It does not say how uncertain it is",
+    ReasonCode.CALIBRATION_ERROR: "The calibration check broke",
+    ReasonCode.SLICE_WORSE: "It is clearly worse in a guarded part of the data",
+    ReasonCode.SLICES_UNAVAILABLE: "The guarded parts of the data could not be tested",
+    ReasonCode.GUARD_OBJECTIVE: "It got worse on another measure",
+    ReasonCode.MULTIPLICITY: "It could be the luck of trying several challengers",
+    ReasonCode.REUSE_GUARD: "These rows were tried before, so the bar is higher",
+    ReasonCode.IN_SAMPLE: "It was scored on the rows that it learned from",
+    ReasonCode.TOO_MANY_DROPPED: "Too many rows were left out",
+    ReasonCode.POWER: "A small gain would not have shown",
 }
 
 QUESTIONS = {
-    "paired": "Is the gain more than chance?",
-    "min_steps": "Is there enough data?",
-    "effect": "Is the gain worth a change?",
-    "vuong": "Does the gain pay for added complexity?",
-    "clarke": "Does it win on most rows?",
-    "elpd": "Does cross-validation agree?",
-    "filter_noise": "Is it more than simulation noise?",
-    "calibration": "Is its stated uncertainty as reliable?",
-    "slices": "Is any group worse off?",
-    "guard_objectives": "Did another measure suffer?",
-    "multiplicity": "Is it the luck of many challengers?",
-    "reuse": "Is it the luck of many retries?",
-    "stamps": "Is the data new to both fits?",
-    "rows": "Were both judged on the same rows?",
-    "power": "How small a gain would show?",
-    "drivers": "Do a few rows carry it?",
+    CheckName.PAIRED: "Is the gain more than chance?",
+    CheckName.MIN_STEPS: "Is there enough data?",
+    CheckName.EFFECT: "Is the gain worth a change?",
+    CheckName.VUONG: "Does the gain pay for added complexity?",
+    CheckName.CLARKE: "Does it win on most rows?",
+    CheckName.ELPD: "Does cross-validation agree?",
+    CheckName.FILTER_NOISE: "Is it more than simulation noise?",
+    CheckName.CALIBRATION: "Is its stated uncertainty as reliable?",
+    CheckName.SLICES: "Is any group worse off?",
+    CheckName.GUARD_OBJECTIVES: "Did another measure suffer?",
+    CheckName.MULTIPLICITY: "Is it the luck of many challengers?",
+    CheckName.REUSE: "Is it the luck of many retries?",
+    CheckName.STAMPS: "Is the data new to both fits?",
+    CheckName.ROWS: "Were both judged on the same rows?",
+    CheckName.POWER: "How small a gain would show?",
+    CheckName.DRIVERS: "Do a few rows carry it?",
 }
 
 ASSURANCES = {
-    "paired": "The gain is more than chance",
-    "min_steps": "There is enough data",
-    "effect": "The gain is large enough",
-    "vuong": "The gain pays for its complexity",
-    "clarke": "It wins on most rows",
-    "elpd": "Cross-validation agrees",
-    "filter_noise": "It is more than simulation noise",
-    "calibration": "Its stated uncertainty holds up as well",
-    "slices": "No guarded part of the data is clearly worse",
-    "guard_objectives": "No guarded measure is clearly worse",
-    "multiplicity": "It is not the luck of many challengers",
-    "reuse": "It is not the luck of many retries",
-    "stamps": "It was scored on held-out data",
-    "rows": "Both were judged on the same rows",
+    CheckName.PAIRED: "The gain is more than chance",
+    CheckName.MIN_STEPS: "There is enough data",
+    CheckName.EFFECT: "The gain is large enough",
+    CheckName.VUONG: "The gain pays for its complexity",
+    CheckName.CLARKE: "It wins on most rows",
+    CheckName.ELPD: "Cross-validation agrees",
+    CheckName.FILTER_NOISE: "It is more than simulation noise",
+    CheckName.CALIBRATION: "Its stated uncertainty holds up as well",
+    CheckName.SLICES: "No guarded part of the data is clearly worse",
+    CheckName.GUARD_OBJECTIVES: "No guarded measure is clearly worse",
+    CheckName.MULTIPLICITY: "It is not the luck of many challengers",
+    CheckName.REUSE: "It is not the luck of many retries",
+    CheckName.STAMPS: "It was scored on held-out data",
+    CheckName.ROWS: "Both were judged on the same rows",
 }
 
 # In a table, and in full.
@@ -150,7 +150,7 @@ def obstacle_of(verdict: Verdict) -> str:
 def gist_of(verdict: Verdict, policy: Policy) -> str:
     """The size of the difference and the first obstacle, in one sentence."""
     size = effect_of(verdict, policy)
-    if verdict.promote or verdict.reasons[0].code == "worse":
+    if verdict.promote or verdict.reasons[0].code is ReasonCode.WORSE:
         return f"{size}, which is more than chance explains."
     obstacle = obstacle_of(verdict)
     if verdict.delta > 0:

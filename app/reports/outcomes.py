@@ -10,12 +10,8 @@ FailOn = Literal["stay", "worse"]
 _WORSE = frozenset({"calibration", "guard_objective", "impossible_outcome", "slice_worse", "worse"})
 
 
-def is_worse(verdict: Verdict) -> bool:
-    return verdict.favored == "champion" or any(each.code in _WORSE for each in verdict.reasons)
-
-
 def fails(verdict: Verdict, fail_on: FailOn) -> bool:
-    return not verdict.promote and (fail_on == "stay" or is_worse(verdict))
+    return not verdict.promote and (fail_on == "stay" or verdict.found_worse)
 
 
 def exit_status(verdicts: Sequence[Verdict], fail_on: FailOn) -> int:

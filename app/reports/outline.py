@@ -9,10 +9,10 @@ from app.reports.blocks import Item, Outline, Section, TableColumn, filled
 from app.reports.comparison import comparison, stamps
 from app.reports.view import deciding_reasons, merged_caveats, ranked, status_word
 from app.schemas.results import RoundOut, VerdictOut
-from gate import CheckOutcome
+from gate import CheckName, CheckOutcome
 
 # These checks describe rather than judge, and have sections of their own.
-_DESCRIBING = ("power", "drivers")
+_DESCRIBING = (CheckName.POWER, CheckName.DRIVERS)
 _DRIVERS_SHOWN = 3
 _MARKS = {"passed": "passed", "failed": "FAILED", "error": "ERROR", "unavailable": "not run"}
 
@@ -79,7 +79,7 @@ def _statuses(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> list[Item]:
 
 def _grounds(verdict: VerdictOut) -> list[str]:
     if verdict.promote:
-        return [check.message for check in verdict.checks if check.name == "paired"]
+        return [check.message for check in verdict.checks if check.name is CheckName.PAIRED]
     return [reason.message for reason in deciding_reasons(verdict)]
 
 
@@ -100,12 +100,12 @@ def _checks(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> list[Item]:
 
 
 def _idle(check: CheckOutcome, answer: RoundOut) -> bool:
-    if check.name == "multiplicity" and check.outcome == "info":
+    if check.name is CheckName.MULTIPLICITY and check.outcome == "info":
         return len(answer.verdicts) == 1
-    if check.name == "effect":
+    if check.name is CheckName.EFFECT:
         return answer.policy.min_effect == 0
     # A comparison has no history, so it cannot know whether the rows were tried before.
-    return check.outcome == "unavailable" or (check.name == "reuse" and answer.id is None)
+    return check.outcome == "unavailable" or (check.name is CheckName.REUSE and answer.id is None)
 
 
 def _tally(row: Sequence[CheckOutcome], verdicts: Sequence[VerdictOut]) -> Iterator[Item]:
@@ -130,7 +130,7 @@ def _ties(verdicts: Sequence[VerdictOut]) -> list[Item]:
         Item(check.message, verdict.challenger if len(verdicts) > 1 else "")
         for verdict in filter(unsettled, verdicts)
         for check in verdict.checks
-        if check.name == "power"
+        if check.name is CheckName.POWER
     ]
 
 

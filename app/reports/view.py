@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from app.schemas.results import VerdictOut
-from gate import Reason, Remark, Verdict
+from gate import CheckName, Reason, Remark, Verdict
 
 WINS = "wins"
 _NUMBER = r"(?<![\w=.-])-?\d(?:[\d,.]*\d)?(?:e[-+]\d+)?%?(?![\w-])"
@@ -23,7 +23,7 @@ def ranked(verdicts: Iterable[VerdictOut]) -> list[VerdictOut]:
 
 def deciding_reasons(verdict: Verdict) -> list[Reason]:
     """Without the power check's, which explains a tie and decides nothing."""
-    return [reason for reason in verdict.reasons if reason.check != "power"]
+    return [reason for reason in verdict.reasons if reason.check is not CheckName.POWER]
 
 
 def merged_caveats(verdicts: Sequence[Verdict], said: str = "") -> list[Remark]:

@@ -6,8 +6,7 @@ import pytest
 
 from app.dashboard import explaining
 from app.schemas.results import Fate
-from gate import Status
-from gate.evidence import CHECKS
+from gate import CheckName, ReasonCode, Status
 from tests.support import showcase
 from tests.support.pages import badges, play, shown
 from tests.support.reports import alike_fit, flat, normal_fit, round_body
@@ -100,5 +99,6 @@ def test_pages_say_what_became_of_a_verdict_and_only_one_that_waits_offers_promo
 def test_pages_have_words_for_everything_that_the_service_can_say():
     assert set(explaining.HEADLINES) == {"wins", *Status}
     assert set(explaining.FATES) == set(Fate)
-    assert set(explaining.QUESTIONS) == set(CHECKS)
-    assert set(explaining.ASSURANCES) == set(CHECKS) - {"power", "drivers"}
+    assert set(explaining.QUESTIONS) == set(CheckName)
+    assert set(explaining.ASSURANCES) == set(CheckName) - {CheckName.POWER, CheckName.DRIVERS}
+    assert set(explaining.OBSTACLES) == set(ReasonCode) - {ReasonCode.BETTER}
