@@ -3,13 +3,16 @@ BIN := .venv/bin
 UV_VERSION := 0.14.0
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint soak bench error-rates lock
+.PHONY: demo test test-fast lint soak bench error-rates lock
 
 demo: .venv/.runtime
 	@$(BIN)/dethrone demo $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-fast: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --in-process $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -25,6 +28,7 @@ bench: .venv/.dev .venv/.bench .venv/particles
 	PYTHONPATH=.venv/particles $(BIN)/python -m benchmarks.particle_filter
 	$(BIN)/python -m benchmarks.large_rounds
 	$(BIN)/python -m benchmarks.polling
+	$(BIN)/python -m benchmarks.start_up
 
 error-rates: .venv/.bench
 	$(BIN)/python -m benchmarks.error_rates --plot docs/error-rates.svg

@@ -12,6 +12,19 @@ DATABASES = ["sqlite", "postgresql"]
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail if any test is skipped.")
+    parser.addoption("--in-process", action="store_true", help="Only tests that start no program.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--in-process"):
+        config.hook.pytest_deselected(items=list(filter(starts_a_program, items)))
+        items[:] = [item for item in items if not starts_a_program(item)]
+
+
+def starts_a_program(item):
+    servers = {"cluster", "server", "sqlite_server", "postgresql_server"} & set(item.fixturenames)
+    launchers = {"Server", "subprocess"} & set(vars(item.module))
+    return bool(servers or launchers) or "postgresql" in item.name
 
 
 def pytest_sessionfinish(session):

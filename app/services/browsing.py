@@ -10,7 +10,7 @@ from app.services.fate import with_fates
 from app.services.history import visible_round
 from app.services.promotions import rollback_target
 from app.services.state import TaskState, task_state
-from app.storage import browsing, rounds, tasks, verdicts
+from app.storage import ledger, rounds, tasks, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.verdicts import Selection
 
@@ -79,7 +79,7 @@ def task_history(
     wanted = replace(selection, tasks=[task], newest_first=True, limit=selection.limit + 1)
     with database.read() as tx:
         overview, found = _overview(tx, task), verdicts.page(tx, wanted)
-        entries = browsing.newest_entries(tx, task, ENTRIES_SHOWN + 1, before=entries_before)
+        entries = ledger.newest(tx, task, ENTRIES_SHOWN + 1, before=entries_before)
         lines = _verdict_lines(tx, list(found.values())[: selection.limit])
     return TaskHistory(
         overview,
@@ -118,11 +118,11 @@ def _task_line(tx: Transaction, task: str) -> TaskLine:
 
 def _verdict_lines(tx: Transaction, found: Sequence[VerdictOut]) -> list[VerdictLine]:
     ids = {str(each.round_id) for each in found}
-    answers = {round_id: browsing.round_without_verdicts(tx, round_id) for round_id in ids}
+    answers = {round_id: rounds.without_verdicts(tx, round_id) for round_id in ids}
     return [VerdictLine(each, answers[str(each.round_id)]) for each in with_fates(tx, found)]
 
 
 def _overview(tx: Transaction, task: str) -> TaskOverview:
     state = task_state(tx, task)
-    entries = browsing.newest_entries(tx, task, ENTRIES_SHOWN)
+    entries = ledger.newest(tx, task, ENTRIES_SHOWN)
     return TaskOverview(state, rollback_target(tx, state), entries, tasks.policy_versions(tx, task))

@@ -9,11 +9,11 @@ from app.errors import NotFoundError
 from app.schemas.results import DatasetOut, SealOut, TrainingRows
 from app.schemas.submissions import DatasetUpload, SealIn
 from app.services.auth.access import Caller
-from app.services.rounds.parse import Files, take_in_dataset
+from app.services.submissions import Files, dataset_of
 from app.storage import datasets, tasks
 from app.storage.database import Database, Transaction
 from app.storage.datasets import Seal
-from app.storage.packing import Packed, Unpacker, pack
+from app.storage.manifests import Packed, Unpacker, pack
 from scoring import holdout
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
@@ -25,7 +25,7 @@ def store_dataset(
 ) -> tuple[DatasetOut, bool]:
     """The dataset, and whether it is new."""
     caller.require("submitter", task)
-    dataset = take_in_dataset(request, request.read, files)
+    dataset = dataset_of(request, request.read, files)
     packed = pack(dataset)
     with database.write() as tx:
         tasks.get(tx, task, lock=True)

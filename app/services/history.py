@@ -10,7 +10,7 @@ from app.services.fate import round_with_fates, with_fates
 from app.services.rounds.score import ScoredRound
 from app.storage import ledger, rounds, sequences, tasks, traces, verdicts
 from app.storage.database import Database, Transaction
-from app.storage.packing import Unpacker
+from app.storage.manifests import Unpacker
 from app.storage.rounds import StoredRound
 from app.storage.verdicts import Selection
 

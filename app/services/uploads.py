@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from app.services.rounds.parse import no_files
+from app.services.submissions import no_files
 from scoring.errors import RefusalError
 
 _MAX_DEPTH = 16

@@ -6,8 +6,9 @@ from datetime import datetime
 from sqlalchemy import insert, select
 
 from app.schemas.results import DatasetOut
+from app.storage import formats
 from app.storage.database import Transaction
-from app.storage.packing import Packed, Unpacker
+from app.storage.manifests import Packed, Unpacker
 from app.storage.tables import datasets, seals
 from scoring.dataset import Dataset
 
@@ -23,19 +24,25 @@ class Seal:
 
 
 def add(tx: Transaction, task: str, summary: DatasetOut, packed: Packed) -> None:
-    row = {"task": task, "id": summary.id, "document": summary.model_dump_json()}
-    tx.execute(insert(datasets), {**row, "manifest": packed.store(tx, task)})
+    row = {"task": task, "id": summary.id, "document": formats.write_model(summary)}
+    tx.execute(
+        insert(datasets), {**row, "manifest": packed.store(tx, task, "datasets", summary.id)}
+    )
 
 
 def find(tx: Transaction, task: str, dataset_id: str) -> DatasetOut | None:
     query = select(datasets.c.document).where(datasets.c.task == task, datasets.c.id == dataset_id)
     document = tx.execute(query).scalar()
-    return DatasetOut.model_validate_json(document) if document else None
+    return _summary(document) if document else None
 
 
 def every(tx: Transaction, task: str) -> list[DatasetOut]:
     documents = tx.execute(select(datasets.c.document).where(datasets.c.task == task)).scalars()
-    return sorted(map(DatasetOut.model_validate_json, documents), key=lambda d: d.created_at)
+    return sorted(map(_summary, documents), key=lambda d: d.created_at)
+
+
+def _summary(document: str) -> DatasetOut:
+    return formats.read_model(DatasetOut, "dataset", document)
 
 
 def load(unpacker: Unpacker, dataset_id: str) -> Dataset | None:

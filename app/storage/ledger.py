@@ -74,6 +74,14 @@ def page(tx: Transaction, task: str, after: int, limit: int | None) -> list[Ledg
     return [LedgerEntry(**row._mapping) for row in rows]
 
 
+def newest(tx: Transaction, task: str, limit: int, before: int | None = None) -> list[LedgerEntry]:
+    query = select(ledger).where(ledger.c.task == task)
+    if before is not None:
+        query = query.where(ledger.c.position < before)
+    rows = tx.execute(query.order_by(ledger.c.position.desc()).limit(limit))
+    return [LedgerEntry(**row._mapping) for row in rows]
+
+
 def unchecked_entries(tx: Transaction) -> Iterator[LedgerEntry]:
     """Every entry, in order and not validated: the verifier must see what an edit left behind."""
     for row in tx.execute(select(ledger).order_by(ledger.c.position)).all():

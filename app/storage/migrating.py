@@ -9,8 +9,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import func, select
 
-from app.errors import ConflictError
 from app.storage.database import Database, Transaction
+from app.storage.formats import newer_release
 
 # Any number that every replica agrees on.
 _ADVISORY_LOCK = int.from_bytes(b"dethrone")
@@ -26,12 +26,14 @@ def migrate(database: Database) -> None:
             tx.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
         current = _current_revision(tx)
         if current is not None and current not in _revisions():
-            raise ConflictError(
-                "newer_database", "A newer release wrote this database; upgrade Dethrone."
-            )
-        config = _config()
-        config.attributes["connection"] = tx
-        command.upgrade(config, "head")
+            raise newer_release()
+        upgrade(tx, "head")
+
+
+def upgrade(tx: Transaction, revision: str) -> None:
+    config = _config()
+    config.attributes["connection"] = tx
+    command.upgrade(config, revision)
 
 
 def is_migrated(tx: Transaction) -> bool:

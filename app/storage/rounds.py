@@ -1,4 +1,4 @@
-"""Rounds, and what the reuse guard remembers of them."""
+"""Rounds, each with its verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
@@ -6,12 +6,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, insert, select
 
-from app.schemas.results import RoundOut
-from app.storage import sequences, verdicts
+from app.schemas.results import RoundOut, VerdictOut
+from app.storage import formats, sequences, verdicts
 from app.storage.database import Transaction
-from app.storage.packing import Packed, Unpacker
 from app.storage.tables import rounds
-from gate import Attempt
 
 
 @dataclass(frozen=True)
@@ -32,22 +30,19 @@ class StoredRound:
     trace_ids: Sequence[str]
 
 
-def add(
-    tx: Transaction,
-    key: RoundKey,
-    answer: RoundOut,
-    trace_ids: Sequence[str],
-    attempt: Packed | None,
-) -> None:
+def add(tx: Transaction, key: RoundKey, answer: RoundOut, trace_ids: Sequence[str]) -> int:
+    """Its position."""
+    (position,) = sequences.take(tx, "rounds")
     row = {
+        "position": position,
         "id": answer.id,
         "champion": answer.champion,
         "traces": list(trace_ids),
-        "attempt": attempt and attempt.store(tx, key.task),
-        "document": answer.model_copy(update={"verdicts": []}).model_dump_json(),
+        "document": formats.write_model(answer, exclude={"verdicts"}),
     }
-    tx.execute(insert(rounds), {**asdict(key), **row, "position": sequences.take(tx, "rounds")[0]})
+    tx.execute(insert(rounds), asdict(key) | row)
     verdicts.add(tx, answer.verdicts)
+    return position
 
 
 def find(tx: Transaction, round_id: str) -> StoredRound | None:
@@ -69,17 +64,9 @@ def page(tx: Transaction, task: str, after: int, limit: int) -> list[StoredRound
     return [_stored(tx, row) for row in rows]
 
 
-def attempts(tx: Transaction, task: str, champion: str, after: int = 0) -> dict[int, Attempt]:
-    """By the position of their rounds, oldest first."""
-    query = select(rounds.c.position, rounds.c.attempt).where(
-        rounds.c.task == task,
-        rounds.c.champion == champion,
-        rounds.c.position > after,
-        rounds.c.attempt.is_not(None),
-    )
-    rows = tx.execute(query.order_by(rounds.c.position)).all()
-    unpacker = Unpacker(tx, task)
-    return {row.position: unpacker.unpack(row.attempt) for row in rows}
+def without_verdicts(tx: Transaction, round_id: str) -> RoundOut:
+    document = tx.execute(select(rounds.c.document).where(rounds.c.id == round_id)).scalar_one()
+    return _answer(document, [])
 
 
 def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> StoredRound | None:
@@ -88,10 +75,10 @@ def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> StoredRound | N
 
 
 def _stored(tx: Transaction, row: Row[Any]) -> StoredRound:
-    answer = RoundOut.model_validate_json(row.document)
-    return StoredRound(
-        row.position,
-        RoundKey(row.task, row.content_digest, row.policy_version, row.ledger_position),
-        answer.model_copy(update={"verdicts": verdicts.of_round(tx, row.id)}),
-        row.traces,
-    )
+    key = RoundKey(row.task, row.content_digest, row.policy_version, row.ledger_position)
+    answer = _answer(row.document, verdicts.of_round(tx, row.id))
+    return StoredRound(row.position, key, answer, row.traces)
+
+
+def _answer(document: str, its_verdicts: list[VerdictOut]) -> RoundOut:
+    return RoundOut.model_validate(formats.read("round", document) | {"verdicts": its_verdicts})

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -104,6 +105,18 @@ blobs = Table(
     required("data", LargeBinary),
 )
 
+# Which blobs each record uses. A blob that no record uses can be deleted.
+blob_uses = Table(
+    "blob_uses",
+    metadata,
+    task_column(primary_key=True),
+    # The name of the record's table, and its id or position there.
+    Column("table", Text, primary_key=True),
+    Column("record", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Index(None, "task", "digest"),
+)
+
 datasets = Table(
     "datasets",
     metadata,
@@ -132,14 +145,36 @@ fits = Table(
     Column("name", Text, primary_key=True),
     Column("id", Text, nullable=False, unique=True),
     required("document"),
-    # The manifest of the fit as it was sent, if it is a model or came ahead of its first round.
-    Column("source", Text),
     # What was said about it ahead of its first round, such as `train_end`.
     Column("claims", Text),
-    # Predictions that are paired by position belong to the first dataset that they meet.
-    Column("bound_dataset", Text),
     # Set once a round has matched the seal to its dataset; until then it is only a claim.
     Column("seal", ForeignKey("seals.id")),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    task_column(),
+    required("fit"),
+    # Counts within the fit.
+    required("position", Integer),
+    required("kind"),
+    # Of a model's parameters, or else of the predictions on the rows that were scored.
+    required("digest"),
+    Column("elpd_digest", Text),
+    required("in_sample", Boolean),
+    # Whether it was stored on its own, and not by a round.
+    required("ahead", Boolean),
+    # Its round's dataset, and the digest of that or, without one, of its rows if they have times.
+    Column("dataset", Text),
+    Column("rows_digest", Text),
+    # Its rows lie between these, if they are known.
+    Column("first_time", Float),
+    Column("last_time", Float),
+    required("manifest"),
+    UniqueConstraint("task", "fit", "position"),
+    Index(None, "task", "fit", "rows_digest"),
 )
 
 traces = Table(
@@ -147,19 +182,10 @@ traces = Table(
     metadata,
     Column("id", Text, primary_key=True),
     task_column(),
-    required("fit"),
-    # Null when nothing tells which rows these are: scores with no observations and no times.
-    Column("rows_digest", Text),
-    required("predictions_digest"),
-    Column("elpd_digest", Text),
-    required("in_sample", Boolean),
+    Column("batch", ForeignKey("batches.id"), nullable=False, index=True),
     required("options_digest"),
     required("manifest"),
-    # The fit as it was sent, unless it is large, and its dataset: enough to score it another way.
-    Column("source", Text),
-    Column("dataset", Text),
     required("created_at", Instant),
-    Index(None, "task", "fit", "rows_digest"),
 )
 
 ledger = Table(
@@ -201,13 +227,22 @@ rounds = Table(
     required("ledger_position", BigInteger),
     # The champion's trace, then each challenger's.
     required("traces", JSON),
-    # The manifest of what the reuse guard remembers; null when the round spent nothing.
-    Column("attempt", Text),
     # The answer without its verdicts.
     required("document"),
     Index(None, "task", "position"),
-    Index(None, "task", "champion", "position"),
     UniqueConstraint("task", "content_digest", "policy_version", "ledger_position"),
+)
+
+# Refers to no round, so that deleting one gives no holdout its tries back.
+attempts = Table(
+    "attempts",
+    metadata,
+    # That of its round.
+    position_column(),
+    task_column(),
+    required("champion"),
+    required("manifest"),
+    Index(None, "task", "champion", "position"),
 )
 
 verdicts = Table(

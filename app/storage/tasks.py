@@ -8,6 +8,7 @@ from sqlalchemy import Row, exc, insert, select, update
 
 from app.errors import ConflictError, NotFoundError
 from app.schemas.tasks import PolicyVersion
+from app.storage import formats
 from app.storage.database import Transaction
 from app.storage.tables import policies, tasks
 from gate import Policy
@@ -47,7 +48,7 @@ def fix_objective(tx: Transaction, name: str, objective: Objective) -> None:
 
 
 def add_policy(tx: Transaction, task: str, version: PolicyVersion) -> None:
-    row = {**dict(version), "task": task, "policy": version.policy.model_dump_json()}
+    row = {**dict(version), "task": task, "policy": formats.write_model(version.policy)}
     tx.execute(insert(policies), row)
 
 
@@ -64,7 +65,7 @@ def policy_versions(tx: Transaction, task: str) -> list[PolicyVersion]:
 def _version(row: Row[Any]) -> PolicyVersion:
     return PolicyVersion(
         version=row.version,
-        policy=Policy.model_validate_json(row.policy),
+        policy=formats.read_model(Policy, "policy", row.policy),
         created_by=row.created_by,
         created_at=row.created_at,
     )

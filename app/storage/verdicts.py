@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Select, func, insert, select
 
 from app.schemas.results import VerdictOut
-from app.storage import sequences
+from app.storage import formats, sequences
 from app.storage.database import Transaction
 from app.storage.tables import ledger, policies, verdicts
 from scoring.hashing import digest
@@ -33,7 +33,7 @@ class Selection:
 def add(tx: Transaction, new: Sequence[VerdictOut]) -> None:
     rows = [
         {name: getattr(verdict, name) for name in _COPIED}
-        | {"document": verdict.model_dump_json(exclude={"fate"})}
+        | {"document": formats.write_model(verdict, exclude={"fate"})}
         for verdict in new
     ]
     for row, position in zip(rows, sequences.take(tx, "verdicts", len(rows)), strict=True):
@@ -43,7 +43,7 @@ def add(tx: Transaction, new: Sequence[VerdictOut]) -> None:
 
 def find(tx: Transaction, verdict_id: str) -> VerdictOut | None:
     document = tx.execute(select(verdicts.c.document).where(verdicts.c.id == verdict_id)).scalar()
-    return VerdictOut.model_validate_json(document) if document else None
+    return _verdict(document) if document else None
 
 
 def stored_digest(tx: Transaction, verdict_id: str) -> str | None:
@@ -56,7 +56,7 @@ def stored_digest(tx: Transaction, verdict_id: str) -> str | None:
 def of_round(tx: Transaction, round_id: str) -> list[VerdictOut]:
     query = select(verdicts.c.document).where(verdicts.c.round_id == round_id)
     documents = tx.execute(query.order_by(verdicts.c.position)).scalars()
-    return [VerdictOut.model_validate_json(document) for document in documents]
+    return [_verdict(document) for document in documents]
 
 
 def positions(tx: Transaction, selection: Selection) -> list[int]:
@@ -77,7 +77,11 @@ def fate_changes(tx: Transaction, tasks: Collection[str] | None) -> int:
 
 def page(tx: Transaction, selection: Selection) -> dict[int, VerdictOut]:
     rows = tx.execute(_narrowed(select(verdicts.c.position, verdicts.c.document), selection))
-    return {row.position: VerdictOut.model_validate_json(row.document) for row in rows}
+    return {row.position: _verdict(row.document) for row in rows}
+
+
+def _verdict(document: str) -> VerdictOut:
+    return formats.read_model(VerdictOut, "verdict", document)
 
 
 def _narrowed(query: Select[*tuple[Any, ...]], selection: Selection) -> Select[*tuple[Any, ...]]:

@@ -158,7 +158,11 @@ def test_a_lone_challenger_meets_all_the_champions_rows_whatever_its_own(api):
     more = answered(forecasts(task, more=(1, weeks, (0, 1, 2))), 201)
     assert (more["winner"], more["table"][0]["t_score"]) == ("more", 40)
     problem(forecasts(task, newer=(1, range(22), (0, 1))), 422, "predictions_needed")
-    problem(forecasts(task, wider=(1, weeks, range(5))), 422, "predictions_needed")
+    wider = answered(forecasts(task, wider=(1, weeks, range(5))), 201)
+    assert (
+        wider["table"][0]["t_score"],
+        wider["verdicts"][0]["evidence"]["rows"]["challenger_extra"],
+    ) == (40, 60)
     problem(forecasts(task, revised=1, other=(1, weeks, (0,))), 422, "predictions_needed")
 
     task.patch(common_rows=True)
@@ -222,3 +226,61 @@ def test_a_key_is_good_for_one_override(task):
     problem(
         task.post("/promotions", body | {"fit": {"name": "v3"}}, headers=key), 409, "key_reused"
     )
+
+
+def labelled(known, *, layout, y=None):
+    """A holdout of 300 whose outcomes are known on these rows, and two fits that predict all."""
+    y = np.random.default_rng(0).normal(size=300) if y is None else y
+    ids = {"keys": {"id": list(range(300))}}
+    if layout == "keyed":
+        dataset = {"y": list(y[known]), "keys": {"id": list(range(300))[known]}}
+    else:
+        dataset = {"y": [None] * 300} | (ids if layout == "ordered" else {})
+        dataset["y"][known] = y[known]
+    rows = {"rows": ids} if layout == "keyed" else {}
+    return dataset, [point_fit(f"v{n}", 3 - n, {"y": y}, **rows) for n in (1, 2)]
+
+
+@pytest.mark.parametrize("layout", ["keyed", "ordered", "bare"])
+@pytest.mark.parametrize("ahead", [True, False])
+def test_stored_predictions_are_judged_as_their_labels_arrive(task, layout, ahead):
+    early, fits = labelled(slice(100), layout=layout)
+    if ahead:
+        fits = [answered(task.post("/fits", fit), 201)["name"] for fit in fits]
+    first = task.play({"dataset": early, "champion": fits[0], "challengers": fits[1:]})
+    assert first["table"][0]["t_score"] == 100
+    for known, size in ((slice(100, 200), 100), (slice(300), 300)):
+        played = task.play(alone("v2", labelled(known, layout=layout)[0]))
+        assert (played["winner"], played["table"][0]["t_score"]) == ("v2", size)
+    fresh, _ = labelled(slice(300), layout=layout, y=np.random.default_rng(1).normal(size=300))
+    problem(task.post("/rounds", alone("v2", fresh)), 422, "predictions_needed")
+
+
+def test_the_champion_is_found_and_held_to_its_word_however_long_ago_it_met_the_rows(task):
+    task.play(first_round(point_fit("v2", 3)))
+    for start in range(100, 1100, 100):
+        later = observations(start=start)
+        task.play(alone(point_fit("v2", 3, later), later) | {"champion": point_fit("v1", 2, later)})
+    waiting = {"y": [*observations()["y"], None], "time": list(range(41))}
+    assert task.play(alone(point_fit("v3", 1, resized(41)), waiting))["winner"] == "v3"
+    weaker = alone(point_fit("v4", 2.5, resized(41)), resized(41))
+    weaker["champion"] = point_fit("v1", 4, resized(41))
+    problem(task.post("/rounds", weaker), 409, "fit_conflict")
+
+
+def test_a_challenger_cannot_rewrite_forecasts_that_were_judged(task):
+    def weeks(size, error):
+        fits = [point_fit(name, by, resized(size)) for name, by in (("v1", 2), ("v2", error))]
+        return alone(fits[1], resized(size)) | {"champion": fits[0]}
+
+    assert task.play(weeks(20, 2.001))["verdicts"][0]["status"] == "tie"
+    refusal = problem(task.post("/rounds", weeks(21, 0.1)), 409, "fit_conflict")
+    assert ("20 of these rows" in refusal["detail"], refusal["rows"][0]) == (True, "time=0")
+    task.play(weeks(21, 2.001))
+
+
+def test_stored_predictions_of_training_rows_never_pass_for_held_out(task):
+    task.play(first_round() | {"dataset": observations() | {"holdout_after": 19}})
+    earlier_cut = observations() | {"holdout_after": 9}
+    body = alone("v2", earlier_cut) | {"champion": point_fit("v1", 2)}
+    assert "'v2'" in problem(task.post("/rounds", body), 422, "predictions_needed")["detail"]

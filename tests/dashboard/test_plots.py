@@ -9,8 +9,10 @@ from app.dashboard.plots.thinning import envelope, extremes, one_per_cell
 from app.dashboard.standalone import render_standalone
 from app.dashboard.verdict_page import verdict_pages
 from app.schemas.results import FitOut
-from app.services.rounds import score
-from gate import Policy, judge
+from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.judge import answer_of, judge_round
+from app.services.rounds.score import score_round
+from gate import Policy
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.kinds.quantiles import Quantiles
@@ -27,15 +29,14 @@ def judged(rows, metadata=None):
     y = rng.normal(size=len(rows))
     medians = {"old": y + rng.normal(0, 1.01, len(y)), "new": y + rng.normal(0, 1, len(y))}
     y[SPIKE % len(y)] = medians["new"][SPIKE % len(y)] = 500
-    dataset, contenders = Dataset(y, rows), []
+    dataset, fits = Dataset(y, rows), []
     for name, median in medians.items():
         values = median[:, None] + [-1.6, 0, 1.6]
         candidate = Candidate(name, Quantiles(levels=[0.05, 0.5, 0.95], values=values))
         fit = FitOut(name=name, metadata=metadata or {})
-        contenders.append(score.Contender(fit, candidate, dataset))
-    scored = score.score_all(contenders, Policy())
-    judgement = judge(scored.traces[0], scored.traces[1:], scored.policy)
-    return score.answer(contenders, scored.policy, judgement, dataset, []), scored
+        fits.append(ResolvedFit(fit, candidate, dataset))
+    scored = score_round(fits, Policy())
+    return answer_of(judge_round(scored), fits, scored, dataset, []), scored
 
 
 def key(codes, prefix=""):

@@ -16,7 +16,7 @@ from app.services.jobs import lifecycle, running
 from app.services.jobs.requests import SentRound, restore
 from app.services.jobs.running import MAX_INTERRUPTIONS, open_jobs, run_job, take_back, vouch_for
 from app.services.opening import open_database
-from app.services.rounds.store import Record
+from app.services.rounds.store import pack_round
 from app.settings import Settings
 from app.storage import jobs as stored_jobs
 from app.storage import tables
@@ -60,14 +60,12 @@ def hold(database, job, worker):
 
 
 def just_before_the_commit(monkeypatch, act):
-    pack = Record.pack
-
-    def pack_and_act(record):
-        monkeypatch.setattr(Record, "pack", pack)
+    def act_and_pack(*arguments):
+        monkeypatch.setattr("app.services.rounds.submit.pack_round", pack_round)
         act()
-        return pack(record)
+        return pack_round(*arguments)
 
-    monkeypatch.setattr(Record, "pack", pack_and_act)
+    monkeypatch.setattr("app.services.rounds.submit.pack_round", act_and_pack)
 
 
 def test_retries_share_one_job_and_then_its_round(database):

@@ -45,6 +45,10 @@ class Writer:
                 working.set()
 
 
+def without_fates(played):
+    return played | {"verdicts": [verdict | {"fate": None} for verdict in played["verdicts"]]}
+
+
 def test_nothing_acknowledged_is_lost(tmp_path, database_url):
     moments = random.Random(0)
     with Server(tmp_path, database_url) as server, server.client() as api:
@@ -69,7 +73,8 @@ def test_nothing_acknowledged_is_lost(tmp_path, database_url):
 def check_record(writer):
     task = writer.task
     rounds, ledger = task.get("/rounds", limit=1000).json()["items"], task.ledger
-    assert all(played in rounds for played in writer.rounds)
+    stored = list(map(without_fates, rounds))
+    assert all(without_fates(played) in stored for played in writer.rounds)
     assert all(entry in ledger for entry in writer.entries)
     assert all(
         new["previous_champion"] == old["champion"] for old, new in itertools.pairwise(ledger)

@@ -4,50 +4,48 @@ from dataclasses import dataclass
 
 from app.schemas.results import RoundOut
 from app.schemas.submissions import CompareIn
-from app.services.fits import summary_of
-from app.services.rounds import score
-from app.services.rounds.parse import Entrant, Files, Intake, dataset_spec, take_in
-from app.services.rounds.score import Contender, RoundCost, ScoredRound
-from gate import Policy, judge
+from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.judge import answer_of, judge_round
+from app.services.rounds.parse import ParsedRound, SentFit, dataset_spec, parse_round
+from app.services.rounds.score import RoundCost, ScoredRound, round_cost, score_round
+from app.services.submissions import Files, summary_of
+from gate import Policy
 from scoring.errors import RefusalError
 from scoring.options import Progress
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Read and checked but not yet scored, so that its cost can be shown or refused first."""
+    """Parsed but not yet scored, so that its cost can be shown or refused first."""
 
-    intake: Intake
-    contenders: tuple[Contender, ...]
+    parsed: ParsedRound
+    fits: tuple[ResolvedFit, ...]
     policy: Policy
 
     @property
     def cost(self) -> RoundCost:
-        return score.round_cost(self.contenders, self.policy)
+        return round_cost(self.fits, self.policy)
 
     def run(self, progress: Progress | None = None) -> tuple[RoundOut, ScoredRound]:
-        scored = score.score_all(self.contenders, self.policy, progress)
-        judgement = judge(scored.traces[0], scored.traces[1:], scored.policy)
-        answer = score.answer(
-            self.contenders, scored.policy, judgement, self.intake.dataset, self.intake.reading
-        )
+        parsed, scored = self.parsed, score_round(self.fits, self.policy, progress)
+        answer = answer_of(judge_round(scored), self.fits, scored, parsed.dataset, parsed.reading)
         return answer, scored
 
 
 def prepare_comparison(request: CompareIn, files: Files) -> Comparison:
     if dataset_spec(request).id is not None or request.policy.dataset is not None:
         raise _needs_task("A stored dataset")
-    intake = take_in(request, files)
-    entrants = [entrant for entrant in (intake.champion, *intake.challengers) if entrant]
-    return Comparison(intake, tuple(_contender(e, intake) for e in entrants), request.policy)
+    parsed = parse_round(request, files)
+    fits = (_as_sent(sent, parsed) for sent in (parsed.champion, *parsed.challengers) if sent)
+    return Comparison(parsed, tuple(fits), request.policy)
 
 
-def _contender(entrant: Entrant, intake: Intake) -> Contender:
-    if entrant.candidate is None:
-        raise RefusalError("predictions_needed", f"Fit '{entrant.name}' has no `predictions`.")
-    if entrant.spec.seal is not None:
-        raise _needs_task(f"The seal of '{entrant.name}'")
-    return Contender(summary_of(entrant), entrant.candidate, intake.dataset, entrant.spec.nonnested)
+def _as_sent(sent: SentFit, parsed: ParsedRound) -> ResolvedFit:
+    if sent.candidate is None:
+        raise RefusalError("predictions_needed", f"Fit '{sent.name}' has no `predictions`.")
+    if sent.spec.seal is not None:
+        raise _needs_task(f"The seal of '{sent.name}'")
+    return ResolvedFit(summary_of(sent.name, sent.spec), sent.candidate, parsed.dataset)
 
 
 def _needs_task(what: str) -> RefusalError:

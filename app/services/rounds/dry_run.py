@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.services.rounds.score import Contender, score_all
+from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.score import cost_of, score_round
 from app.services.rounds.submit import PlannedRound
 from gate import Policy
 from gate.pairing.alignment import align
@@ -19,10 +20,10 @@ from scoring.trace import Scores
 
 
 def dry_run(plan: PlannedRound) -> None:
-    policy, contenders = plan.state.policy, plan.lineup.contenders
-    scored = score_all([_without_work(contender, policy) for contender in contenders], policy)
+    policy, fits = plan.state.policy, plan.resolved.fits
+    scored = score_round([_without_work(fit, policy) for fit in fits], policy)
     champion, *challengers = scored.traces
-    if any(map(_may_join_streams, contenders)):
+    if any(map(_may_join_streams, fits)):
         assert scored.policy.objective is not None
         refuse_incomparable(champion, challengers, scored.policy, scored.policy.objective)
     else:
@@ -49,21 +50,21 @@ class _StandIn(Model):
         yield Forecast(source, y, scores, request.dataset.rows.ids[source])
 
     def _check_values(self, posterior: PosteriorDraws) -> None:
-        """The bill has checked them."""
+        """Estimating the cost has checked them."""
 
 
-def _without_work(contender: Contender, policy: Policy) -> Contender:
-    candidate = contender.candidate
-    if candidate is None or contender.cost(policy.scoring_options()) is None:
-        return contender
+def _without_work(fit: ResolvedFit, policy: Policy) -> ResolvedFit:
+    candidate = fit.candidate
+    if cost_of(fit, policy) is None:
+        return fit
     real = candidate.predictions
     assert isinstance(real, Model)
     shared = {name: getattr(real, name) for name in Model.model_fields}
     stand_in = _StandIn.model_construct(**shared, real=real)
-    return replace(contender, candidate=replace(candidate, predictions=stand_in))
+    return replace(fit, candidate=replace(candidate, predictions=stand_in))
 
 
-def _may_join_streams(contender: Contender) -> bool:
+def _may_join_streams(fit: ResolvedFit) -> bool:
     """If so, only the real run knows which rows its trace has."""
-    key = getattr(contender.candidate and contender.candidate.predictions, "stream_key", None)
-    return contender.dataset is not None and key in contender.dataset.rows.keys
+    key = getattr(fit.candidate.predictions, "stream_key", None)
+    return fit.dataset is not None and key in fit.dataset.rows.keys

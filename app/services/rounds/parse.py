@@ -1,36 +1,41 @@
-"""A request and its files -> the observations and the fits that they hold. Reads no database."""
+"""Step 1: a request and its files -> the observations and the fits that they hold."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 
-import pyarrow as pa
 from pydantic_core import from_json, to_json
 
 from app.errors import TooLargeError
 from app.limits import MAX_TRACE_BYTES
-from app.readers import fit_name, is_camdl_trace, read_sources
-from app.readers.options import ReadOptions
-from app.readers.sources import FitSource, Reading, Sources
+from app.readers import fit_name, is_camdl_trace
+from app.readers.sources import FitSource, Sources
 from app.schemas.parsing import parse_json
-from app.schemas.submissions import DatasetIn, FitIn, RoundIn, RowsIn
-from scoring import holdout
+from app.schemas.submissions import DatasetIn, FitIn, RoundIn
+from app.services.submissions import Files as Files
+from app.services.submissions import candidate_of, read_all, windowed
+from app.services.submissions import no_files as no_files
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
-from scoring.kinds import GivenScores
-from scoring.labels import Labels
-from scoring.outcomes import outcomes_of
 from scoring.rows import Rows
-from scoring.times import parse_moment, parse_times
 
-# Finds the file or folder that a request names: on disk for a command, among uploads for the API.
-Files = Callable[[str], Path]
+
+class RowsFrom(Enum):
+    """What decided which rows a round has."""
+
+    # A dataset that was given outright or has a holdout.
+    DATASET = auto()
+    # A file of observations, which may hold more than any fit predicts.
+    OBSERVATIONS = auto()
+    # The fits that were sent, so that a row which they all skip is not there at all.
+    FITS = auto()
 
 
 @dataclass(frozen=True)
-class Entrant:
+class SentFit:
     # A stored fit's id may stand here until it is looked up.
     name: str
     spec: FitIn
@@ -39,20 +44,13 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Intake:
+class ParsedRound:
     dataset: Dataset | None
-    champion: Entrant | None
-    challengers: tuple[Entrant, ...]
-    reading: tuple[str, ...]
-    # The request gave no dataset outright, so its rows may be just those that its fits have.
-    rows_may_follow_fits: bool
+    rows_from: RowsFrom
+    champion: SentFit | None
+    challengers: tuple[SentFit, ...]
     in_sample: bool
-
-
-def no_files(name: str) -> Path:
-    raise RefusalError(
-        "file_missing", f"The request names the file '{name}' but does not carry it."
-    )
+    reading: tuple[str, ...]
 
 
 def dataset_spec(request: RoundIn) -> DatasetIn:
@@ -60,7 +58,7 @@ def dataset_spec(request: RoundIn) -> DatasetIn:
     return DatasetIn(id=given) if isinstance(given, str) else given or DatasetIn()
 
 
-def take_in(request: RoundIn, files: Files, stored: Dataset | None = None) -> Intake:
+def parse_round(request: RoundIn, files: Files, stored: Dataset | None = None) -> ParsedRound:
     """`stored` is the dataset that the request names by id, or that the policy pins."""
     sent = [fit for fit in (request.champion, *request.challengers) if fit is not None]
     specs = [_named(fit, files, in_sample=request.in_sample) for fit in sent]
@@ -80,40 +78,27 @@ def take_in(request: RoundIn, files: Files, stored: Dataset | None = None) -> In
     # Whoever says where training ended says that the later rows were held out.
     ended = [name for name, spec in specs if spec.train_end is not None or spec.seal]
     options = request.read.model_copy(update={"held_out": (*request.read.held_out, *ended)})
-    reading = _read(observed, sources, options, files)
+    reading = read_all(observed, sources, options, files)
     read = dict(zip(to_read, reading.fits, strict=True))
-    entrants = [entrant(name, spec, read.get(place)) for place, (name, spec) in enumerate(specs)]
-    dataset = _windowed(reading.dataset or _carried_dataset(entrants), observed)
+    if request.champion is not None and 0 in read and read[0] is None:
+        # The table lacks it, so it is the stored one, and what was said of the table is not of it.
+        unsaid = dict.fromkeys(("train_end", "seal", "provenance"))
+        specs[0] = specs[0][0], specs[0][1].model_copy(update=unsaid)
+    fits = [
+        SentFit(name, spec, candidate_of(name, spec, read.get(place)))
+        for place, (name, spec) in enumerate(specs)
+    ]
+    dataset = windowed(reading.dataset or _carried_dataset(fits), observed)
     if request.in_sample and dataset is not None:
         dataset = replace(dataset, holdout_after=None)
-    champion = entrants.pop(0) if request.champion is not None else None
-    follows = stored is None and observed.y is None
-    return Intake(dataset, champion, tuple(entrants), reading.notes, follows, request.in_sample)
-
-
-def take_in_dataset(spec: DatasetIn, options: ReadOptions, files: Files) -> Dataset:
-    dataset = _windowed(_read(spec, Sources(), options, files).dataset, spec)
-    if dataset is None:
-        raise RefusalError("invalid_request", "A dataset needs `y`, or a `file` that holds it.")
-    return dataset
-
-
-def entrant(name: str, spec: FitIn, read: Candidate | None = None) -> Entrant:
-    """What the request says goes over what the file says, but never unsays in-sample."""
-    candidate = read or _inline_candidate(name, spec)
-    return Entrant(name, spec, candidate and restated(candidate, spec))
-
-
-def restated(candidate: Candidate, spec: FitIn) -> Candidate:
-    stated = {
-        "train_end": None if spec.train_end is None else parse_moment(spec.train_end, "train_end"),
-        "in_sample": spec.in_sample or None,
-        "provenance": spec.provenance,
-        "n_params": spec.n_params,
-        "elpd_pointwise": spec.elpd_pointwise,
-    }
-    said = {field: value for field, value in stated.items() if value is not None}
-    return replace(candidate, **said)  # type: ignore[arg-type]
+    if stored is not None or observed.y is not None:
+        rows_from = RowsFrom.DATASET
+    elif reading.dataset is None or reading.rows_follow_fits:
+        rows_from = RowsFrom.FITS
+    else:
+        rows_from = RowsFrom.OBSERVATIONS
+    champion = fits.pop(0) if request.champion is not None else None
+    return ParsedRound(dataset, rows_from, champion, tuple(fits), request.in_sample, reading.notes)
 
 
 def _named(fit: FitIn | str, files: Files, *, in_sample: bool) -> tuple[str, FitIn]:
@@ -145,61 +130,9 @@ def _fit_in_file(path: Path) -> FitIn:
         raise refusal.about(path.name) from None
 
 
-def _read(spec: DatasetIn, sources: Sources, options: ReadOptions, files: Files) -> Reading:
-    if spec.y is not None:
-        dataset = Dataset(
-            outcomes_of(spec.y), _rows(len(spec.y), spec, "The dataset"), spec.covariates or {}
-        )
-        sources = replace(sources, dataset=dataset)
-    elif spec.file is not None:
-        training = files(spec.training_file) if spec.training_file else None
-        sources = replace(sources, observed=files(spec.file), training=training, dataset=None)
-    if sources.fits or sources.observed or sources.hub or sources.table:
-        reading = read_sources(sources, options)
-        # Arrow would hold on to its read buffers all through scoring.
-        pa.default_memory_pool().release_unused()
-        return reading
-    return Reading(sources.dataset, (), ())
-
-
-def _carried_dataset(entrants: Sequence[Entrant]) -> Dataset | None:
+def _carried_dataset(fits: Sequence[SentFit]) -> Dataset | None:
     """With no dataset, the first fit that carries the observations supplies them."""
-    for candidate in (entrant.candidate for entrant in entrants):
+    for candidate in (fit.candidate for fit in fits):
         if candidate is not None and candidate.y is not None:
             return Dataset(candidate.y, candidate.rows or Rows.build(len(candidate.y)))
     return None
-
-
-def _windowed(dataset: Dataset | None, spec: DatasetIn) -> Dataset | None:
-    if spec.holdout_after is None:
-        return dataset
-    if dataset is None:
-        raise RefusalError("bad_holdout", "`holdout_after` needs observations with a `time`.")
-    return holdout.split(dataset, spec.holdout_after)
-
-
-def _inline_candidate(name: str, spec: FitIn) -> Candidate | None:
-    if spec.predictions is not None:
-        candidate = Candidate(name, spec.predictions)
-    elif spec.elpd_pointwise is not None:
-        candidate = Candidate(name, GivenScores(log_score=spec.elpd_pointwise))
-    else:
-        return None
-    if spec.rows is None:
-        return candidate
-    columns = [c for c in (spec.rows.time, *(spec.rows.keys or {}).values()) if c is not None]
-    return replace(
-        candidate,
-        rows=_rows(len(columns[0]), spec.rows, f"Fit '{name}'") if columns else None,
-        y=None if spec.rows.y is None else outcomes_of(spec.rows.y),
-    )
-
-
-def _rows(size: int, spec: DatasetIn | RowsIn, owner: str) -> Rows:
-    time = None if spec.time is None else parse_times(spec.time)
-    # Files match column names in any letter case, so these must too.
-    given = spec.keys or {}
-    keys = {name.casefold(): Labels.of(values) for name, values in given.items()}
-    if len(keys) < len(given):
-        raise RefusalError("duplicate_key", f"{owner} has key columns that differ only in case.")
-    return Rows.build(size, time, keys, owner)

@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from app.schemas.results import RoundOut
+from app.schemas.results import FitOut, RoundOut
 from app.services.auth.access import Caller
-from app.services.recalling import recalled
-from app.services.rounds import score
+from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.judge import judge_round
+from app.services.rounds.recall import as_stored
+from app.services.rounds.score import options_digest, score_round
 from app.services.state import task_state
 from app.services.tasks import amended
-from app.storage import rounds, traces
+from app.storage import batches, rounds, traces
 from app.storage.database import Database
-from app.storage.packing import Unpacker
-from gate import Attempt, Judgement, Policy, judge
+from app.storage.manifests import Unpacker
+from app.storage.traces import StoredTrace
+from gate import Attempt, Judgement, Policy
 from scoring.errors import RefusalError
 
 
@@ -32,10 +35,9 @@ def replay_rounds(
     with database.read() as tx:
         policy = amended(task_state(tx, task).policy, changes)
     attempts: dict[str, list[Attempt]] = defaultdict(list)
-    for then, contenders in stored_rounds(database, task):
+    for then, fits in stored_rounds(database, task, policy):
         try:
-            scored = score.score_all(contenders, policy)
-            now = judge(scored.traces[0], scored.traces[1:], scored.policy, attempts[then.champion])
+            now = judge_round(score_round(fits, policy), attempts[then.champion])
         except RefusalError as refusal:
             yield ReplayedRound(then, refusal)
             continue
@@ -45,9 +47,9 @@ def replay_rounds(
 
 
 def stored_rounds(
-    database: Database, task: str
-) -> Iterator[tuple[RoundOut, list[score.Contender]]]:
-    """One at a time, so that memory holds one round's traces."""
+    database: Database, task: str, policy: Policy
+) -> Iterator[tuple[RoundOut, list[ResolvedFit]]]:
+    """Ready to be scored under the policy. One at a time, so that memory holds one round."""
     position = 0
     while True:
         with database.read() as tx:
@@ -56,6 +58,18 @@ def stored_rounds(
                 return
             (stored,), unpacker = found, Unpacker(tx, task)
             pairs = zip(stored.answer.fits, traces.by_id(tx, stored.trace_ids), strict=True)
-            contenders = [recalled(unpacker, fit, trace) for fit, trace in pairs]
+            fits = [_as_judged(unpacker, summary, trace, policy) for summary, trace in pairs]
         position = stored.position
-        yield stored.answer, contenders
+        yield stored.answer, fits
+
+
+def _as_judged(
+    unpacker: Unpacker, summary: FitOut, stored: StoredTrace, policy: Policy
+) -> ResolvedFit:
+    fit = as_stored(unpacker, summary, batches.get(unpacker.tx, stored.batch))
+    trace = unpacker.unpack(stored.manifest)
+    return replace(
+        fit,
+        candidate=replace(fit.candidate, nonnested=trace.nonnested),
+        stored_trace=trace if stored.options_digest == options_digest(policy) else None,
+    )

@@ -1,137 +1,121 @@
-"""Writes a judged round: its dataset, fits, traces and verdicts, in the caller's transaction."""
+"""Step 5: writes a judged round: its dataset, fits, batches, traces, verdicts and attempt."""
 
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 
 from app.schemas.results import FitOut, RoundOut
-from app.services.consistency import check_same_dataset
 from app.services.datasets import id_of, register_dataset
-from app.services.fits import changed, is_model, keep_source, register, source_digest, stored_fit
-from app.services.lineup import Lineup
+from app.services.fits import register
+from app.services.rounds.consistency import check_same_rows
+from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.resolve import ResolvedRound
 from app.services.rounds.score import ScoredRound, options_digest
-from app.services.seating import Seat
 from app.services.webhooks.events import announce_round
-from app.storage import fits, rounds, tasks, traces
+from app.storage import attempts, batches, fits, rounds, tasks, traces
 from app.storage.database import Transaction
-from app.storage.packing import Packed, array_bytes, pack
+from app.storage.manifests import Packed, pack
 from app.storage.rounds import RoundKey
-from app.storage.traces import StoredTrace
 from gate import Attempt
+from scoring.dataset import Dataset
 from scoring.hashing import digest
 from scoring.trace import Trace
 
-# Predictions up to this size are kept beside their trace, so another policy can score them anew.
-_MAX_KEPT_BYTES = 32 << 20
+
+@dataclass(frozen=True)
+class _PackedFit:
+    fit: ResolvedFit
+    digest: str
+    elpd_digest: str | None
+    # None if the batch is stored already.
+    batch: Packed | None
+    trace: Packed
 
 
 @dataclass(frozen=True)
-class _Entry:
-    seat: Seat
-    trace: Trace
+class PackedRound:
+    """All the hashing is done here, so that none is left for the task's lock."""
 
-    @cached_property
-    def predictions_digest(self) -> str:
-        candidate, trace = self.seat.contender.candidate, self.trace
-        # A model's forecasts may differ in the last bit between machines; its parameters do not.
-        if candidate and is_model(candidate):
-            return source_digest(candidate)
-        return digest(trace.rows.ids, trace.fingerprints)
+    dataset: tuple[Dataset, Packed] | None
+    fits: tuple[_PackedFit, ...]
 
-    @property
-    def content_digest(self) -> str:
-        trace = self.trace
+
+def content_digest(resolved: ResolvedRound, scored: ScoredRound) -> str:
+    """Equal for a retry, in whatever order its rows and challengers come."""
+
+    def of_fit(fit: ResolvedFit, trace: Trace) -> str:
         claims = (trace.conditioning, trace.provenance, trace.n_params, trace.nonnested, len(trace))
-        return digest(trace.name, self.predictions_digest, repr(claims), trace.elpd_pointwise)
+        return digest(fit.name, _predictions_digest(fit, trace), repr(claims), trace.elpd_pointwise)
 
-    @cached_property
-    def packed(self) -> tuple[Packed, Packed | None]:
-        candidate = self.seat.contender.candidate
-        small = candidate is not None and array_bytes(candidate.predictions) <= _MAX_KEPT_BYTES
-        return pack(self.trace), pack(candidate) if candidate and small else None
+    champion, *challengers = map(of_fit, resolved.fits, scored.traces)
+    return digest(resolved.rows.digest, champion, *sorted(challengers))
 
 
-class Record:
-    """A scored round, ready to be written."""
+def pack_round(resolved: ResolvedRound, scored: ScoredRound) -> PackedRound:
+    def of_fit(fit: ResolvedFit, trace: Trace) -> _PackedFit:
+        elpd = None if trace.elpd_pointwise is None else digest(trace.elpd_pointwise)
+        batch = None if fit.batch else pack(fit.candidate)
+        return _PackedFit(fit, _predictions_digest(fit, trace), elpd, batch, pack(trace))
 
-    def __init__(self, task: str, lineup: Lineup, scored: ScoredRound) -> None:
-        self._task = task
-        self._lineup = lineup
-        self._options = options_digest(scored.policy.scoring_options())
-        self._entries = list(map(_Entry, lineup.seats, scored.traces))
-        champion, *challengers = (entry.content_digest for entry in self._entries)
-        self.content_digest = digest(lineup.rows_digest, champion, *sorted(challengers))
+    dataset = resolved.rows.dataset
+    packed = tuple(map(of_fit, resolved.fits, scored.traces))
+    return PackedRound((dataset, pack(dataset)) if dataset else None, packed)
 
-    @cached_property
-    def _dataset(self) -> Packed | None:
-        return pack(self._lineup.dataset) if self._lineup.dataset else None
 
-    def pack(self) -> object:
-        """Does the hashing now, so that it is not done under the lock."""
-        return self._dataset, [entry.packed for entry in self._entries]
+def register_fits(tx: Transaction, task: str, packed: PackedRound) -> list[FitOut]:
+    summaries = []
+    for each in packed.fits:
+        check_same_rows(tx, task, each.fit, each.digest, each.elpd_digest)
+        summaries.append(register(tx, task, each.fit.summary)[0])
+        if each.fit.seal is not None:
+            fits.keep_first_seal(tx, task, each.fit.name, each.fit.seal)
+    return summaries
 
-    def register_fits(self, tx: Transaction) -> list[FitOut]:
-        return [self._register(tx, entry.seat) for entry in self._entries]
 
-    def write(
-        self, tx: Transaction, key: RoundKey, answer: RoundOut, attempt: Attempt | None
-    ) -> RoundOut:
-        now, dataset = datetime.now(UTC), self._lineup.dataset
-        if dataset and self._dataset:
-            register_dataset(tx, self._task, dataset, self._dataset)
-        trace_ids = [self._add_trace(tx, entry, now) for entry in self._entries]
-        tasks.fix_objective(tx, self._task, answer.objective)
-        round_id, marks = _new_id("rnd"), {"task": self._task, "created_at": now}
-        verdicts = [
-            verdict.model_copy(update={**marks, "id": _new_id("vrd"), "round_id": round_id})
-            for verdict in answer.verdicts
-        ]
-        answer = answer.model_copy(
-            update={
-                **marks,
-                "id": round_id,
-                "verdicts": verdicts,
-                "dataset": id_of(dataset) if dataset else None,
-                "policy_version": key.policy_version,
-            }
-        )
-        rounds.add(tx, key, answer, trace_ids, pack(attempt) if attempt else None)
-        announce_round(tx, answer)
-        return answer
+def store_round(
+    tx: Transaction, key: RoundKey, packed: PackedRound, answer: RoundOut, attempt: Attempt | None
+) -> RoundOut:
+    """Under the task's lock, once its fits are registered."""
+    task, options = key.task, options_digest(answer.policy)
+    dataset_id = register_dataset(tx, task, *packed.dataset)[0].id if packed.dataset else None
+    trace_ids = [
+        traces.add(tx, task, _batch_id(tx, task, each), options, each.trace) for each in packed.fits
+    ]
+    tasks.fix_objective(tx, task, answer.objective)
+    round_id, marks = _new_id("rnd"), {"task": task, "created_at": datetime.now(UTC)}
+    verdicts = [
+        verdict.model_copy(update={**marks, "id": _new_id("vrd"), "round_id": round_id})
+        for verdict in answer.verdicts
+    ]
+    marks |= {"id": round_id, "dataset": dataset_id, "policy_version": key.policy_version}
+    answer = answer.model_copy(update={**marks, "verdicts": verdicts})
+    position = rounds.add(tx, key, answer, trace_ids)
+    if attempt is not None:
+        attempts.add(tx, task, answer.champion, position, attempt)
+    announce_round(tx, answer)
+    return answer
 
-    def _register(self, tx: Transaction, seat: Seat) -> FitOut:
-        fit, _ = register(tx, self._task, seat.contender.fit)
-        candidate = seat.contender.candidate
-        if candidate and is_model(candidate):
-            keep_source(tx, self._task, candidate)
-        if seat.seal is not None:
-            fits.set_once(tx, self._task, fit.name, "seal", seat.seal)
-        if seat.binds is not None:
-            fits.set_once(tx, self._task, fit.name, "bound_dataset", seat.binds)
-            # Another round may have claimed them since this one was planned.
-            if stored_fit(tx, self._task, fit.name).bound_dataset != seat.binds:
-                raise changed(fit.name, "predictions for other rows")
-        return fit
 
-    def _add_trace(self, tx: Transaction, entry: _Entry, now: datetime) -> str:
-        task, (trace, source) = self._task, entry.packed
-        recalled, dataset = entry.seat.recalled, entry.seat.contender.dataset
-        elpd = entry.trace.elpd_pointwise
-        stored = StoredTrace(
-            task=task,
-            fit=entry.trace.name,
-            rows_digest=recalled.rows_digest if recalled else self._lineup.rows_digest,
-            predictions_digest=entry.predictions_digest,
-            elpd_digest=None if elpd is None else digest(elpd),
-            in_sample=entry.trace.conditioning == "in_sample",
-            options_digest=self._options,
-            manifest=trace.store(tx, task),
-            source=source.store(tx, task) if source else None,
-            dataset=recalled.dataset if recalled else id_of(dataset) if dataset else None,
-        )
-        check_same_dataset(tx, stored)
-        return traces.add(tx, stored, now)
+def _batch_id(tx: Transaction, task: str, packed: _PackedFit) -> str:
+    fit = packed.fit
+    if packed.batch is None:
+        return str(fit.batch)
+    return batches.add(
+        tx,
+        task,
+        fit.candidate,
+        packed.batch,
+        fit.candidate.rows or (fit.dataset.rows if fit.dataset else None),
+        digest=packed.digest,
+        elpd_digest=packed.elpd_digest,
+        ahead=False,
+        dataset=id_of(fit.dataset) if fit.dataset else None,
+        rows_digest=fit.rows_digest,
+    )
+
+
+def _predictions_digest(fit: ResolvedFit, trace: Trace) -> str:
+    return fit.model_digest or digest(trace.rows.ids, trace.fingerprints)
 
 
 def _new_id(prefix: str) -> str:

@@ -1,10 +1,8 @@
-"""Datasets, fits, traces and attempts <-> a JSON manifest and the raw bytes of their arrays.
+"""Datasets, predictions, traces and attempts <-> a JSON manifest and the bytes of its arrays.
 
-The manifest holds the fields of the classes below by name, so those names are a storage format:
-renaming one needs a migration. Nothing is pickled.
+Each value in a manifest is a number, a text, a list, or `{tag: content}`. Nothing is pickled.
 """
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -13,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, TypeAdapter
 
-from app.storage import blobs
+from app.storage import blobs, formats
 from app.storage.database import Transaction
+from app.storage.format_1 import UnkeptPredictions
 from gate import Attempt
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
@@ -24,10 +23,18 @@ from scoring.predictions import Predictions
 from scoring.rows import Rows
 from scoring.trace import Note, Scores, Trace
 
-_CLASSES = {
-    cls.__name__: cls for cls in (Attempt, Candidate, Dataset, Labels, Note, Rows, Scores, Trace)
+_CLASSES: dict[str, Any] = {
+    "attempt": Attempt,
+    "candidate": Candidate,
+    "dataset": Dataset,
+    "labels": Labels,
+    "note": Note,
+    "rows": Rows,
+    "scores": Scores,
+    "trace": Trace,
 }
-_PREDICTIONS: TypeAdapter[Predictions] = TypeAdapter(Predictions)
+_TAGS = {cls: tag for tag, cls in _CLASSES.items()}
+_PREDICTIONS: TypeAdapter[Any] = TypeAdapter(Predictions | UnkeptPredictions)
 
 
 @dataclass(frozen=True)
@@ -37,9 +44,9 @@ class Packed:
     manifest: str
     arrays: Mapping[str, memoryview]
 
-    def store(self, tx: Transaction, task: str) -> str:
-        for digest, data in self.arrays.items():
-            blobs.put(tx, task, digest, data)
+    def store(self, tx: Transaction, task: str, table: str, record: str) -> str:
+        """For the `record` of that table."""
+        blobs.put(tx, task, table, record, self.arrays)
         return self.manifest
 
 
@@ -50,16 +57,10 @@ def pack(value: Attempt | Candidate | Dataset | Trace) -> Packed:
         arrays[digest := blobs.digest_of(data)] = data
         return digest
 
-    return Packed(json.dumps(_encode(value, keep), separators=(",", ":")), arrays)
+    return Packed(formats.write(_encode(value, keep)), arrays)
 
 
-def array_bytes(predictions: BaseModel) -> int:
-    sizes: list[int] = []
-    _encode(predictions, lambda data: sizes.append(data.nbytes))
-    return sum(sizes)
-
-
-def _encode(value: Any, keep: Callable[[memoryview], str | None]) -> Any:
+def _encode(value: Any, keep: Callable[[memoryview], str]) -> Any:
     if isinstance(value, np.ndarray):
         return {"array": [keep(np.ravel(value).view(np.uint8).data), value.dtype.str, value.shape]}
     if isinstance(value, pa.Array):
@@ -68,9 +69,10 @@ def _encode(value: Any, keep: Callable[[memoryview], str | None]) -> Any:
         return {"instant": str(value)}
     if isinstance(value, BaseModel):
         return {"predictions": _encode(value.model_dump(), keep)["map"]}
-    if type(value).__name__ in _CLASSES:
-        parts = {part.name: _encode(getattr(value, part.name), keep) for part in fields(value)}
-        return {type(value).__name__: parts}
+    if tag := _TAGS.get(type(value)):
+        return {
+            tag: {each.name: _encode(getattr(value, each.name), keep) for each in fields(value)}
+        }
     if isinstance(value, Mapping):
         return {"map": {key: _encode(item, keep) for key, item in value.items()}}
     if isinstance(value, tuple | list):
@@ -87,11 +89,11 @@ class Unpacker:
     _arrays: dict[str, Any] = field(default_factory=dict)
 
     def unpack(self, manifest: str) -> Any:
-        return self._decode(json.loads(manifest))
+        return self._decode(formats.read("manifest", manifest))
 
     def unpack_field(self, manifest: str, name: str) -> Any:
         """One field of the value, without reading the arrays of the others."""
-        (parts,) = json.loads(manifest).values()
+        (parts,) = formats.read("manifest", manifest).values()
         return self._decode(parts[name])
 
     def _decode(self, value: Any) -> Any:

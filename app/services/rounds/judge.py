@@ -1,0 +1,35 @@
+"""Step 4: the gate judges the traces, and its judgement is worded as the round's answer."""
+
+from collections.abc import Iterable, Sequence
+
+from app.schemas.results import RoundOut, VerdictOut
+from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.score import ScoredRound
+from gate import Attempt, Judgement, judge
+from scoring.dataset import Dataset
+
+
+def judge_round(scored: ScoredRound, earlier: Iterable[Attempt] = ()) -> Judgement:
+    return judge(scored.traces[0], scored.traces[1:], scored.policy, list(earlier))
+
+
+def answer_of(
+    judgement: Judgement,
+    fits: Sequence[ResolvedFit],
+    scored: ScoredRound,
+    dataset: Dataset | None,
+    reading: Sequence[str],
+) -> RoundOut:
+    return RoundOut(
+        champion=fits[0].name,
+        winner=judgement.winner,
+        try_number=judgement.try_number,
+        objective=judgement.objective,
+        table=list(judgement.table),
+        caveats=list(judgement.caveats),
+        verdicts=[VerdictOut(**dict(verdict)) for verdict in judgement.verdicts],
+        fits=[fit.summary for fit in fits],
+        reading=list(reading),
+        dataset_digest=dataset.digest if dataset else None,
+        policy=scored.policy,
+    )

@@ -1,0 +1,141 @@
+"""Which of a fit's stored predictions are for a round's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.storage import batches, datasets
+from app.storage.batches import Batch
+from app.storage.database import Transaction
+from app.storage.manifests import Unpacker
+from scoring.arrays import BoolArray
+from scoring.candidate import Candidate
+from scoring.dataset import Dataset
+from scoring.outcomes import outcomes_differ
+from scoring.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """A stored batch, beside the scored `rows` of a round and its `dataset`."""
+
+    unpacker: Unpacker
+    batch: Batch
+    rows: Rows
+    dataset: Dataset | None
+
+    @cached_property
+    def own_dataset(self) -> Dataset | None:
+        """The one that it was judged on. A batch that came ahead takes the round's."""
+        if self.batch.ahead:
+            return self.dataset
+        return datasets.load(self.unpacker, self.batch.dataset) if self.batch.dataset else None
+
+    @cached_property
+    def candidate(self) -> Candidate:
+        candidate: Candidate = self.unpacker.unpack(self.batch.manifest)
+        return candidate
+
+    @cached_property
+    def named_rows(self) -> Rows | None:
+        """None where its predictions follow their dataset's order."""
+        rows: Rows | None = self.unpacker.unpack_field(self.batch.manifest, "rows")
+        return rows
+
+    @cached_property
+    def own_rows(self) -> Rows | None:
+        """One for each of its predictions; None if nothing tells which they are."""
+        own = self.own_dataset
+        if self.named_rows is not None or own is None:
+            return self.named_rows
+        if own.holdout_after is None and not self.batch.ahead:
+            return own.rows
+        size = self.candidate.predictions.size
+        if size in (None, len(own.rows)):
+            return own.rows
+        return own.rows[own.held_out] if size == own.held_out.sum() else None
+
+    @cached_property
+    def observed(self) -> Rows:
+        """The rows that its round could score, whether or not it predicts them."""
+        own = self.own_dataset
+        if self.batch.ahead or self.own_rows is None:
+            return self.rows[:0]
+        return self.own_rows if own is None else own.rows[own.scored]
+
+    @cached_property
+    def predicted(self) -> BoolArray:
+        """Which of the round's rows it has a prediction for."""
+        return _among(self.rows, self.own_rows)
+
+    @cached_property
+    def seen(self) -> BoolArray:
+        """Which of the round's rows its own round had observed already."""
+        return _among(self.rows, self.observed)
+
+    @cached_property
+    def lost(self) -> int:
+        """How many of the rows that it was judged on the round lacks."""
+        return int(_among(self.observed, self.own_rows).sum() - (self.predicted & self.seen).sum())
+
+    @property
+    def newly_observed(self) -> bool:
+        return bool((self.predicted & ~self.seen).any())
+
+    @property
+    def trained_on_some(self) -> bool:
+        """Whether the round scores rows that were for training in the batch's own round."""
+        own = self.own_dataset
+        return own is not None and bool(_among(self.rows, own.rows[~own.held_out]).any())
+
+    def on_round(self) -> Candidate:
+        """Its predictions, ready to be joined to the round's dataset."""
+        placed = self.own_rows if _joinable(self.rows) and not self.batch.ahead else None
+        return replace(self.candidate, rows=self.named_rows or placed)
+
+    def is_of_these_rows(self) -> bool:
+        own, ours = self.own_dataset, self.dataset
+        if (own is None) != (ours is None) or not self.predicted.any():
+            return False
+        if own is None or ours is None or own is ours:
+            return True
+        if not (_joinable(own.rows) and _joinable(ours.rows)):
+            same_list = np.array_equal(own.rows.ids, ours.rows.ids)
+            if not same_list and (self.lost or not self.seen.all()):
+                return False
+        # A fresh holdout may use ids 1 to n again, and forecasts may rest on what was revised.
+        places = self.observed.positions_of(self.rows)[self.seen]
+        return not outcomes_differ(ours.y[ours.scored][self.seen], own.y[own.scored][places]).any()
+
+
+def overlaps(
+    tx: Transaction, task: str, fit: str, rows: Rows, dataset: Dataset | None
+) -> Iterator[Overlap]:
+    """Newest first. `rows` are the dataset's scored rows or, without one, a fit's timed rows."""
+    for batch in batches.near(tx, task, fit, rows):
+        overlap = Overlap(Unpacker(tx, task), batch, rows, dataset)
+        if (
+            batch.kind != "model"
+            and not _is_spent(tx, task, overlap)
+            and overlap.is_of_these_rows()
+        ):
+            yield overlap
+
+
+def _is_spent(tx: Transaction, task: str, overlap: Overlap) -> bool:
+    """Predictions that came ahead with no times belong to the first dataset that they met."""
+    if not overlap.batch.ahead or (overlap.named_rows and overlap.named_rows.time is not None):
+        return False
+    return batches.has_met_a_dataset(tx, task, overlap.batch.fit)
+
+
+def _among(rows: Rows, others: Rows | None) -> BoolArray:
+    if others is None or others.columns_text != rows.columns_text:
+        return np.zeros(len(rows), dtype=np.bool_)
+    return others.positions_of(rows) >= 0
+
+
+def _joinable(rows: Rows) -> bool:
+    return rows.identified and not rows.ambiguous

@@ -1,0 +1,118 @@
+"""A fit or a dataset as users send it -> scoring's types. Reads no database."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from app.readers import read_sources
+from app.readers.options import ReadOptions
+from app.readers.sources import Reading, Sources
+from app.schemas.results import FitOut
+from app.schemas.submissions import DatasetIn, FitIn, RowsIn
+from scoring import holdout
+from scoring.candidate import Candidate
+from scoring.dataset import Dataset
+from scoring.errors import RefusalError
+from scoring.kinds import GivenScores
+from scoring.labels import Labels
+from scoring.outcomes import outcomes_of
+from scoring.rows import Rows
+from scoring.times import parse_moment, parse_times
+
+# Finds the file or folder that a request names: on disk for a command, among uploads for the API.
+Files = Callable[[str], Path]
+# What a fit's name keeps for good.
+FIXED_FIELDS = ("artifact_uri", "artifact_digest", "n_params", "metadata")
+
+
+def no_files(name: str) -> Path:
+    raise RefusalError(
+        "file_missing", f"The request names the file '{name}' but does not carry it."
+    )
+
+
+def summary_of(name: str, spec: FitIn) -> FitOut:
+    said = {field: getattr(spec, field) for field in FIXED_FIELDS}
+    return FitOut(name=name, **{key: value for key, value in said.items() if value is not None})
+
+
+def candidate_of(name: str, spec: FitIn, read: Candidate | None = None) -> Candidate | None:
+    """`read` is what its file held. None when the request only names the fit."""
+    candidate = read or _inline_candidate(name, spec)
+    return candidate and restated(candidate, spec)
+
+
+def restated(candidate: Candidate, spec: FitIn) -> Candidate:
+    """What the request says goes over a file or the record, but never unsays in-sample."""
+    stated = {
+        "train_end": None if spec.train_end is None else parse_moment(spec.train_end, "train_end"),
+        "in_sample": spec.in_sample or None,
+        "provenance": spec.provenance,
+        "n_params": spec.n_params,
+        "nonnested": spec.nonnested if "nonnested" in spec.model_fields_set else None,
+        "elpd_pointwise": spec.elpd_pointwise,
+    }
+    said = {field: value for field, value in stated.items() if value is not None}
+    return replace(candidate, **said)  # type: ignore[arg-type]
+
+
+def dataset_of(spec: DatasetIn, options: ReadOptions, files: Files) -> Dataset:
+    dataset = windowed(read_all(spec, Sources(), options, files).dataset, spec)
+    if dataset is None:
+        raise RefusalError("invalid_request", "A dataset needs `y`, or a `file` that holds it.")
+    return dataset
+
+
+def read_all(spec: DatasetIn, sources: Sources, options: ReadOptions, files: Files) -> Reading:
+    """The observations of `spec`, and the fits of `sources` joined to them."""
+    if spec.y is not None:
+        dataset = Dataset(
+            outcomes_of(spec.y), _rows(len(spec.y), spec, "The dataset"), spec.covariates or {}
+        )
+        sources = replace(sources, dataset=dataset)
+    elif spec.file is not None:
+        training = files(spec.training_file) if spec.training_file else None
+        sources = replace(sources, observed=files(spec.file), training=training, dataset=None)
+    if sources.fits or sources.observed or sources.hub or sources.table:
+        reading = read_sources(sources, options)
+        # Arrow would hold on to its read buffers all through scoring.
+        pa.default_memory_pool().release_unused()
+        return reading
+    return Reading(sources.dataset, (), ())
+
+
+def windowed(dataset: Dataset | None, spec: DatasetIn) -> Dataset | None:
+    if spec.holdout_after is None:
+        return dataset
+    if dataset is None:
+        raise RefusalError("bad_holdout", "`holdout_after` needs observations with a `time`.")
+    return holdout.split(dataset, spec.holdout_after)
+
+
+def _inline_candidate(name: str, spec: FitIn) -> Candidate | None:
+    if spec.predictions is not None:
+        candidate = Candidate(name, spec.predictions)
+    elif spec.elpd_pointwise is not None:
+        candidate = Candidate(name, GivenScores(log_score=spec.elpd_pointwise))
+    else:
+        return None
+    if spec.rows is None:
+        return candidate
+    columns = [c for c in (spec.rows.time, *(spec.rows.keys or {}).values()) if c is not None]
+    return replace(
+        candidate,
+        rows=_rows(len(columns[0]), spec.rows, f"Fit '{name}'") if columns else None,
+        y=None if spec.rows.y is None else outcomes_of(spec.rows.y),
+    )
+
+
+def _rows(size: int, spec: DatasetIn | RowsIn, owner: str) -> Rows:
+    time = None if spec.time is None else parse_times(spec.time)
+    # Files match column names in any letter case, so these must too.
+    given = spec.keys or {}
+    keys = {name.casefold(): Labels.of(values) for name, values in given.items()}
+    if len(keys) < len(given):
+        raise RefusalError("duplicate_key", f"{owner} has key columns that differ only in case.")
+    return Rows.build(size, time, keys, owner)
