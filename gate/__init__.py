@@ -6,24 +6,14 @@ from gate.evidence import Evidence
 from gate.judging import Pointwise, judge, pointwise
 from gate.policy import Policy
 from gate.reuse.accounting import Attempt
-from gate.verdict import (
-    CalibrationStatus,
-    CheckOutcome,
-    Favored,
-    Judgement,
-    Reason,
-    TableRow,
-    Verdict,
-)
+from gate.verdict import CheckOutcome, Judgement, Reason, TableRow, Verdict
 
 __all__ = [
     "Attempt",
-    "CalibrationStatus",
     "CaveatCode",
     "CheckName",
     "CheckOutcome",
     "Evidence",
-    "Favored",
     "Judgement",
     "Pointwise",
     "Policy",

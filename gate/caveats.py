@@ -18,25 +18,24 @@ def caveats_of(pair: Pair, baseline: TableRow, row: TableRow) -> list[Remark]:
 
 
 def _of_fits(pair: Pair, baseline: TableRow, row: TableRow) -> _Caveats:
-    fits = (pair.champion, pair.challenger)
     if pair.champion.conditioning == "in_sample":
         yield (
             CaveatCode.IN_SAMPLE,
             "In-sample scores favour the more flexible model; score held-out rows.",
         )
-    if any(fit.provenance == "plug_in" and fit.scores.pit is not None for fit in fits):
+    if any(fit.provenance == "plug_in" and fit.scores.pit is not None for fit in pair.fits):
         yield (
             CaveatCode.PLUG_IN,
             "Plug-in forecasts leave out parameter uncertainty, so their intervals tend to be too "
             "narrow; posterior draws carry it.",
         )
-    if any(fit.kind == "scores" for fit in fits):
+    if any(fit.kind == "scores" for fit in pair.fits):
         yield (
             CaveatCode.READY_MADE_SCORES,
             "Scores came ready-made, so the service could not check that all fits scored the same "
             "outcome on the same scale; predictions would let it.",
         )
-    for fit, own in zip(fits, (baseline, row), strict=True):
+    for fit, own in zip(pair.fits, (baseline, row), strict=True):
         if own.pit_cov90 < LOW_COVERAGE:
             few_draws = ", or has very few draws" if fit.kind == "samples" else ""
             yield (

@@ -7,43 +7,43 @@ null where the check does not apply.
 from typing import Annotated
 
 from gate.checks.base import Check
-from gate.checks.calibration import CALIBRATION, CalibrationEvidence
-from gate.checks.drivers import DRIVERS, DriversEvidence
-from gate.checks.effect import EFFECT, EffectEvidence
-from gate.checks.elpd import ELPD, ElpdEvidence
-from gate.checks.family_swap import CLARKE, VUONG, ClarkeEvidence, VuongEvidence
-from gate.checks.filter_noise import FILTER_NOISE, FilterNoiseEvidence
-from gate.checks.guard_objectives import GUARD_OBJECTIVES, GuardObjectivesEvidence
-from gate.checks.min_steps import MIN_STEPS, MinStepsEvidence
-from gate.checks.multiplicity import MULTIPLICITY, MultiplicityEvidence
-from gate.checks.paired import PAIRED, PairedEvidence
-from gate.checks.power import POWER, PowerEvidence
-from gate.checks.reuse import REUSE, ReuseEvidence
-from gate.checks.rows import ROWS, RowsEvidence
-from gate.checks.slices import SLICES, SlicesEvidence
-from gate.checks.stamps import STAMPS, StampsEvidence
+from gate.checks.calibration import CalibrationEvidence, check_calibration
+from gate.checks.drivers import DriversEvidence, check_drivers
+from gate.checks.effect import EffectEvidence, check_effect
+from gate.checks.elpd import ElpdEvidence, check_elpd
+from gate.checks.family_swap import ClarkeEvidence, VuongEvidence, check_clarke, check_vuong
+from gate.checks.filter_noise import FilterNoiseEvidence, check_filter_noise
+from gate.checks.guard_objectives import GuardObjectivesEvidence, check_guard_objectives
+from gate.checks.min_steps import MinStepsEvidence, check_min_steps
+from gate.checks.multiplicity import MultiplicityEvidence, check_multiplicity
+from gate.checks.paired import PairedEvidence, check_paired
+from gate.checks.power import PowerEvidence, check_power
+from gate.checks.reuse import ReuseEvidence, check_reuse
+from gate.checks.rows import RowsEvidence, check_rows
+from gate.checks.slices import SlicesEvidence, check_slices
+from gate.checks.stamps import StampsEvidence, check_stamps
 from gate.codes import CheckName
 from scoring.wire import Record
 
 
 class Evidence(Record):
     scalar_only: bool = False
-    paired: Annotated[PairedEvidence | None, PAIRED] = None
-    min_steps: Annotated[MinStepsEvidence | None, MIN_STEPS] = None
-    effect: Annotated[EffectEvidence | None, EFFECT] = None
-    vuong: Annotated[VuongEvidence | None, VUONG] = None
-    clarke: Annotated[ClarkeEvidence | None, CLARKE] = None
-    elpd: Annotated[ElpdEvidence | None, ELPD] = None
-    filter_noise: Annotated[FilterNoiseEvidence | None, FILTER_NOISE] = None
-    calibration: Annotated[CalibrationEvidence | None, CALIBRATION] = None
-    slices: Annotated[SlicesEvidence | None, SLICES] = None
-    guard_objectives: Annotated[GuardObjectivesEvidence | None, GUARD_OBJECTIVES] = None
-    multiplicity: Annotated[MultiplicityEvidence | None, MULTIPLICITY] = None
-    reuse: Annotated[ReuseEvidence | None, REUSE] = None
-    stamps: Annotated[StampsEvidence | None, STAMPS] = None
-    rows: Annotated[RowsEvidence | None, ROWS] = None
-    power: Annotated[PowerEvidence | None, POWER] = None
-    drivers: Annotated[DriversEvidence | None, DRIVERS] = None
+    paired: Annotated[PairedEvidence | None, check_paired] = None
+    min_steps: Annotated[MinStepsEvidence | None, check_min_steps] = None
+    effect: Annotated[EffectEvidence | None, check_effect] = None
+    vuong: Annotated[VuongEvidence | None, check_vuong] = None
+    clarke: Annotated[ClarkeEvidence | None, check_clarke] = None
+    elpd: Annotated[ElpdEvidence | None, check_elpd] = None
+    filter_noise: Annotated[FilterNoiseEvidence | None, check_filter_noise] = None
+    calibration: Annotated[CalibrationEvidence | None, check_calibration] = None
+    slices: Annotated[SlicesEvidence | None, check_slices] = None
+    guard_objectives: Annotated[GuardObjectivesEvidence | None, check_guard_objectives] = None
+    multiplicity: Annotated[MultiplicityEvidence | None, check_multiplicity] = None
+    reuse: Annotated[ReuseEvidence | None, check_reuse] = None
+    stamps: Annotated[StampsEvidence | None, check_stamps] = None
+    rows: Annotated[RowsEvidence | None, check_rows] = None
+    power: Annotated[PowerEvidence | None, check_power] = None
+    drivers: Annotated[DriversEvidence | None, check_drivers] = None
 
 
 CHECKS: dict[CheckName, Check] = {

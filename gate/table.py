@@ -17,14 +17,8 @@ from scoring.trace import Trace
 DECIBANS_PER_NAT = 10 / math.log(10)
 _TIER_BREAKS = (5, 10, 15, 20, 40)
 _TIERS = ("indeterminate", "substantial", "strong", "very_strong", "decisive", "overwhelming")
-_NO_DIFFERENCE: dict[str, Any] = {
-    "delta_elpd": math.nan,
-    "lr": math.nan,
-    "se_delta_elpd": math.nan,
-    "lag1_autocorr": math.nan,
-    "decibans": math.nan,
-    "evidence": None,
-}
+_DIFFERENCES = ("delta_elpd", "lr", "se_delta_elpd", "lag1_autocorr", "decibans")
+_NO_DIFFERENCE: dict[str, Any] = {**dict.fromkeys(_DIFFERENCES, math.nan), "evidence": None}
 
 
 def comparison_table(pairs: Sequence[Pair]) -> tuple[TableRow, ...]:

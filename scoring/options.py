@@ -19,7 +19,6 @@ Objective = Literal[
 ]
 DEFAULT_ORDER: tuple[Objective, ...] = ("log_score", "crps", "wis", "absolute_error", "loss")
 HIGHER_IS_BETTER: frozenset[Objective] = frozenset({"log_score", "accuracy"})
-WITHOUT_VECTOR: frozenset[Objective] = frozenset({"calibration_error", "decision_regret"})
 
 Scale = Literal["natural", "log"]
 # Called with the number of passes just finished. It may raise to stop the work.

@@ -43,3 +43,7 @@ class Finding:
 class Check:
     title: str
     run: Callable[[Pair, Adjustment], Finding]
+
+
+def check(title: str) -> Callable[[Callable[[Pair, Adjustment], Finding]], Check]:
+    return lambda run: Check(title, run)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.checks.pit_levelling import at_one_resolution, needs_levelling
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
@@ -40,7 +40,8 @@ class CalibrationEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Calibration")
+def check_calibration(pair: Pair, _: Adjustment) -> Finding:
     old, new = pair.champion.scores.pit, pair.challenger.scores.pit
     if not pair.policy.require_calibration:
         return Finding("unavailable", "Not asked for; `require_calibration` turns it on")
@@ -71,7 +72,7 @@ def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidenc
     first_cell = step // block_length(steps.count) * _BINS
     own = compared = [_block_counts(pit, first_cell) for pit in (old, new)]
     if levelled := needs_levelling(pair):
-        old, new = at_one_resolution((pair.champion, pair.challenger), (old, new), policy.seed)
+        old, new = at_one_resolution(pair.fits, (old, new), policy.seed)
         compared = [_block_counts(pit, first_cell) for pit in (old, new)]
     (old_counts, old_error, old_coverage), (new_counts, new_error, new_coverage) = map(_totals, own)
     (_, base_error, base_coverage), (_, error, coverage) = map(_totals, compared)
@@ -139,12 +140,8 @@ def _remedy(evidence: CalibrationEvidence) -> str:
     shares = np.array(evidence.challenger_counts) / sum(evidence.challenger_counts)
     above, central = shares[_BINS // 2 :].sum() - 0.5, shares[2:-2].sum() - 0.5
     if abs(above) > abs(central):
-        return (
-            f"correct its bias, since outcomes fall mostly {'above' if above > 0 else 'below'} it"
-        )
+        side = "above" if above > 0 else "below"
+        return f"correct its bias, since outcomes fall mostly {side} it"
     if central > 0 and evidence.challenger_coverage >= 0.9:
         return "narrow its predictive spread"
     return "widen its predictive spread"
-
-
-CALIBRATION = Check("Calibration", _run)

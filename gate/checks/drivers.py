@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gate.checks.base import Check, Finding, Remark
+from gate.checks.base import Finding, Remark, check
 from gate.codes import CaveatCode
 from gate.pairing.pair import Pair
 from gate.pairing.slicing import Slicing
@@ -33,7 +33,8 @@ class DriversEvidence(Record):
     slices: tuple[Driver, ...]
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Where the difference comes from")
+def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     gains, steps = pair.gains, pair.steps
     if gains is None or gains.barred_rows or gains.identical:
         return Finding("unavailable", "It needs a finite difference per row")
@@ -115,6 +116,3 @@ def _natural_counts(pair: Pair) -> bool:
     if y is None or isinstance(y, Labels) or pair.policy.scale == "log":
         return False
     return bool(y.min() >= 0 and y.max() > 1 and (y == np.round(y)).all())
-
-
-DRIVERS = Check("Where the difference comes from", _run)

@@ -1,6 +1,6 @@
 """The effect floor: is the gain large enough to be worth a change?"""
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -14,7 +14,8 @@ class EffectEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Effect floor")
+def check_effect(pair: Pair, _: Adjustment) -> Finding:
     delta, floor = pair.test.delta, pair.policy.min_effect
     evidence = EffectEvidence(delta=delta, min_effect=floor, passed=pair.reaches_min_effect)
     relation = "reaches" if evidence.passed else "is under"
@@ -28,6 +29,3 @@ def _run(pair: Pair, _: Adjustment) -> Finding:
     remedy = "a larger gain is needed, or a lower floor in the policy"
     objection = Objection(ReasonCode.MIN_EFFECT, gist, remedy)
     return Finding("failed", message, evidence, objection)
-
-
-EFFECT = Check("Effect floor", _run)

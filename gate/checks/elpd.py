@@ -2,7 +2,7 @@
 
 import math
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -17,7 +17,8 @@ class ElpdEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("ELPD band")
+def check_elpd(pair: Pair, _: Adjustment) -> Finding:
     old, new = pair.champion.elpd_pointwise, pair.challenger.elpd_pointwise
     if old is None or new is None or min(len(old), len(new)) < 2:
         return Finding("unavailable", "It runs when both fits carry `elpd_pointwise`")
@@ -32,6 +33,3 @@ def _run(pair: Pair, _: Adjustment) -> Finding:
     remedy = "fit on more data, or improve the model"
     objection = Objection(ReasonCode.ELPD_BAND, gist, remedy)
     return Finding("failed", f"{message}, short of a lead of 2 SE", evidence, objection)
-
-
-ELPD = Check("ELPD band", _run)

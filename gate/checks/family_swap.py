@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from gate.checks.base import Check, Finding, Objection, Remark
+from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -73,7 +73,8 @@ def _vuong_evidence(gains: FloatArray, extra: int, alpha: float) -> VuongEvidenc
     )
 
 
-def _vuong(pair: Pair, _: Adjustment) -> Finding:
+@check("Vuong's test")
+def check_vuong(pair: Pair, _: Adjustment) -> Finding:
     inputs = _inputs(pair, report=True)
     if isinstance(inputs, Finding):
         return inputs
@@ -91,7 +92,8 @@ def _vuong(pair: Pair, _: Adjustment) -> Finding:
     )
 
 
-def _clarke(pair: Pair, _: Adjustment) -> Finding:
+@check("Clarke's test")
+def check_clarke(pair: Pair, _: Adjustment) -> Finding:
     inputs = _inputs(pair, report=False)
     if isinstance(inputs, Finding):
         return inputs
@@ -126,7 +128,3 @@ def _clarke(pair: Pair, _: Adjustment) -> Finding:
         )
     objection = Objection(ReasonCode.CLARKE, "Clarke's test does not favour it", remedy)
     return Finding("failed", message, evidence, objection, tuple(caveats))
-
-
-VUONG = Check("Vuong's test", _vuong)
-CLARKE = Check("Clarke's test", _clarke)

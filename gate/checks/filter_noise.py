@@ -2,7 +2,7 @@
 
 import math
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -17,7 +17,8 @@ class FilterNoiseEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Filter noise")
+def check_filter_noise(pair: Pair, _: Adjustment) -> Finding:
     if pair.objective != "log_score" or pair.gains is None or math.isnan(pair.mc_se):
         return Finding("unavailable", "It runs on log scores that come with filter replicates")
     total = pair.gains.mean * len(pair.gains.values)
@@ -30,6 +31,3 @@ def _run(pair: Pair, _: Adjustment) -> Finding:
     remedy = "run more particles or replicates"
     objection = Objection(ReasonCode.FILTER_NOISE, gist, remedy)
     return Finding("failed", f"{message}, which is within 2 SE of no gain", evidence, objection)
-
-
-FILTER_NOISE = Check("Filter noise", _run)

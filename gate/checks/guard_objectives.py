@@ -2,7 +2,7 @@
 
 import math
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.gains import direction, gains_between
 from gate.pairing.pair import Pair
@@ -29,11 +29,12 @@ class GuardObjectivesEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Guarded objectives")
+def check_guard_objectives(pair: Pair, _: Adjustment) -> Finding:
     margins = pair.policy.guard_objectives
     if not margins:
         return Finding("unavailable", "Not asked for; `guard_objectives` turns it on")
-    if any(fit.scores.scalar is not None for fit in (pair.champion, pair.challenger)):
+    if any(fit.scores.scalar is not None for fit in pair.fits):
         return Finding("unavailable", "A `scalar` fit gives no second objective")
     guarded = tuple(_guarded(pair, name, margins[name]) for name in sorted(margins))
     failed = [each for each in guarded if not each.passed]
@@ -48,9 +49,9 @@ def _run(pair: Pair, _: Adjustment) -> Finding:
 
 
 def _guarded(pair: Pair, objective: Objective, margin: float) -> GuardedObjective:
-    gains = gains_between(pair.champion, pair.challenger, objective)
+    gains = gains_between(*pair.fits, objective)
     if gains is None:
-        old, new = (mean_score(fit, objective) for fit in (pair.champion, pair.challenger))
+        old, new = (mean_score(fit, objective) for fit in pair.fits)
         delta, ci, p_value = direction(objective) * (new - old), (math.nan, math.nan), math.nan
         within = delta >= -margin - 1e-12
     else:
@@ -75,6 +76,3 @@ def _listing(guarded: tuple[GuardedObjective, ...]) -> str:
         f"{'untested' if math.isnan(each.p_value) else p_text(each.p_value)})"
         for each in guarded
     )
-
-
-GUARD_OBJECTIVES = Check("Guarded objectives", _run)

@@ -1,6 +1,6 @@
 """Were there enough steps for a test to be believed?"""
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -14,7 +14,8 @@ class MinStepsEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Enough steps")
+def check_min_steps(pair: Pair, _: Adjustment) -> Finding:
     if pair.gains is None:
         return Finding("unavailable", "A mean alone has no steps to count")
     steps, least = pair.test.steps, pair.policy.min_steps
@@ -27,6 +28,3 @@ def _run(pair: Pair, _: Adjustment) -> Finding:
     gist = f"it was scored on {counted(steps, 'step')}, and `min_steps` is {least:,}"
     objection = Objection(ReasonCode.MIN_STEPS, gist, f"score at least {least - steps:,} more")
     return Finding("failed", message, evidence, objection)
-
-
-MIN_STEPS = Check("Enough steps", _run)

@@ -1,6 +1,6 @@
 """Does the win survive the number of challengers in the round?"""
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -15,7 +15,8 @@ class MultiplicityEvidence(Record):
     p_adjusted: Number
 
 
-def _run(pair: Pair, adjustment: Adjustment) -> Finding:
+@check("Multiplicity")
+def check_multiplicity(pair: Pair, adjustment: Adjustment) -> Finding:
     test, policy = pair.test, pair.policy
     if not test.ran:
         return Finding("unavailable", "There is no p-value to adjust")
@@ -46,6 +47,3 @@ def _run(pair: Pair, adjustment: Adjustment) -> Finding:
     gist = f"its win could be the luck of many tries (adjusted {p_text(adjustment.p_adjusted)})"
     objection = Objection(ReasonCode.MULTIPLICITY, gist, "confirm this challenger on fresh rows")
     return Finding("failed", f"{message}, not under `alpha` {policy.alpha:g}", evidence, objection)
-
-
-MULTIPLICITY = Check("Multiplicity", _run)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from gate.checks.base import Check, Finding, Objection, Remark
+from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
@@ -55,7 +55,8 @@ class _Persistence:
     cautious_p_value: float
 
 
-def _run(pair: Pair, adjustment: Adjustment) -> Finding:
+@check("Paired test")
+def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
     gains, test = pair.gains, pair.test
     if gains is None:
         return _scalar_only(pair)
@@ -120,7 +121,7 @@ def _interpret(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
 
 def _scalar_only(pair: Pair) -> Finding:
     old, new = pair.scores
-    bare = any(fit.scores.scalar is not None for fit in (pair.champion, pair.challenger))
+    bare = any(fit.scores.scalar is not None for fit in pair.fits)
     remedy = "send one prediction or score per row" if bare else "choose a pointwise `objective`"
     return Finding(
         "unavailable",
@@ -187,6 +188,3 @@ def _impossible_rows(pair: Pair, gains: Gains) -> list[Remark]:
         "where both did as no gain."
     )
     return [Remark(code=CaveatCode.CHAMPION_IMPOSSIBLE, message=message)]
-
-
-PAIRED = Check("Paired test", _run)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from gate.checks.base import Check, Finding
+from gate.checks.base import Finding, check
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
 from gate.stats.diebold_mariano import critical_t, needed_t
@@ -25,7 +25,8 @@ class PowerEvidence(Record):
     more_steps: int | None
 
 
-def _run(pair: Pair, adjustment: Adjustment) -> Finding:
+@check("Power")
+def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
     test = pair.test
     if math.isnan(test.se):
         return Finding("unavailable", "It needs the standard error of a paired test")
@@ -78,6 +79,3 @@ def _steps_needed(pair: Pair, level: float) -> int:
         enough = _detectable(pair, size, level) <= pair.test.delta
         low, high = (low, size) if enough else (size, high)
     return high
-
-
-POWER = Check("Power", _run)

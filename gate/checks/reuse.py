@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment, is_a_try
@@ -19,7 +19,8 @@ class ReuseEvidence(Record):
     repeated: bool
 
 
-def _run(pair: Pair, adjustment: Adjustment) -> Finding:
+@check("Holdout reuse")
+def check_reuse(pair: Pair, adjustment: Adjustment) -> Finding:
     if not pair.policy.reuse_guard:
         return Finding("unavailable", "Not asked for; `reuse_guard` turns it on")
     if not is_a_try(pair):
@@ -54,6 +55,3 @@ def _run(pair: Pair, adjustment: Adjustment) -> Finding:
     )
     message += f", which {p_text(adjustment.p_adjusted)} misses"
     return Finding("failed", message, evidence, Objection(ReasonCode.REUSE_GUARD, gist, remedy))
-
-
-REUSE = Check("Holdout reuse", _run)

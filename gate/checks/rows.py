@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gate.checks.base import Check, Finding, Objection, Remark
+from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -29,7 +29,8 @@ class RowsEvidence(Record):
     challenger_unobserved: int
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Rows")
+def check_rows(pair: Pair, _: Adjustment) -> Finding:
     judged, dropped = len(pair.champion), pair.alignment.dropped
     if not judged or not len(pair.challenger):
         return Finding("unavailable", "A mean alone has no rows to match")
@@ -73,7 +74,7 @@ def _run(pair: Pair, _: Adjustment) -> Finding:
 def _left_out(pair: Pair, evidence: RowsEvidence) -> tuple[Remark, ...]:
     parts = [
         f"{counted(fit.unobserved, 'row')} of '{fit.name}' with no observation yet"
-        for fit in (pair.champion, pair.challenger)
+        for fit in pair.fits
         if fit.unobserved
     ]
     if evidence.challenger_extra:
@@ -81,6 +82,3 @@ def _left_out(pair: Pair, evidence: RowsEvidence) -> tuple[Remark, ...]:
         parts.append(f"{extra} of '{pair.challenger.name}' that '{pair.champion.name}' lacks")
     message = f"Left out: {', '.join(parts)}."
     return (Remark(code=CaveatCode.ROWS_LEFT_OUT, message=message),) if parts else ()
-
-
-ROWS = Check("Rows", _run)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gate.checks.base import Check, Finding, Objection, Remark
+from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
@@ -44,7 +44,8 @@ class SlicesEvidence(Record):
     passed: bool
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Slices")
+def check_slices(pair: Pair, _: Adjustment) -> Finding:
     gains, policy, slicings = pair.gains, pair.policy, pair.slicings
     if gains is None or not slicings:
         return Finding("unavailable", "It needs a score per row and a key column that groups rows")
@@ -152,6 +153,3 @@ def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray]) -> Finding
         (Remark(code=CaveatCode.SLICES_UNTESTED, message=warning),) if evidence.untested else ()
     )
     return Finding("passed", message, evidence, caveats=caveats)
-
-
-SLICES = Check("Slices", _run)

@@ -1,6 +1,6 @@
 """Were the scores held out? Also records what each fit says of itself."""
 
-from gate.checks.base import Check, Finding, Objection
+from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
@@ -33,7 +33,8 @@ def weaker_provenance(pair: Pair) -> Provenance:
     return pair.champion.provenance if same else "plug_in"
 
 
-def _run(pair: Pair, _: Adjustment) -> Finding:
+@check("Held out")
+def check_stamps(pair: Pair, _: Adjustment) -> Finding:
     evidence = StampsEvidence(champion=_stamps(pair.champion), challenger=_stamps(pair.challenger))
     match weaker_conditioning(pair):
         case "hold_out_tail":
@@ -58,6 +59,3 @@ def _stamps(fit: Trace) -> FitStamps:
         train_end=None if fit.train_end is None else moment_value(fit.train_end),
         n_params=fit.n_params,
     )
-
-
-STAMPS = Check("Held out", _run)

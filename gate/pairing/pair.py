@@ -31,32 +31,35 @@ class Pair:
         return self.aligned.trace
 
     @property
+    def fits(self) -> tuple[Trace, Trace]:
+        return self.champion, self.challenger
+
+    @property
     def objective(self) -> Objective:
         return self.alignment.objective
 
     @cached_property
     def steps(self) -> Steps:
-        classification = is_classification(self.champion) or is_classification(self.challenger)
-        return steps_of(self.champion, self.policy, classification)
+        return steps_of(self.champion, self.policy, any(map(is_classification, self.fits)))
 
     @cached_property
     def gains(self) -> Gains | None:
         """None for a scalar-only comparison."""
-        return gains_between(self.champion, self.challenger, self.objective)
+        return gains_between(*self.fits, self.objective)
 
     @cached_property
     def log_gains(self) -> Gains | None:
         """The gains in log score, where both fits have comparable ones."""
         if self.objective == "log_score":
             return self.gains
-        if supports_differ(self.champion, self.challenger):
+        if supports_differ(*self.fits):
             return None
-        return gains_between(self.champion, self.challenger, "log_score")
+        return gains_between(*self.fits, "log_score")
 
     @cached_property
     def scores(self) -> tuple[float, float]:
         """The objective's mean for the champion and for the challenger."""
-        old, new = (mean_score(fit, self.objective) for fit in (self.champion, self.challenger))
+        old, new = (mean_score(fit, self.objective) for fit in self.fits)
         return old, new
 
     @cached_property
@@ -81,9 +84,7 @@ class Pair:
     @cached_property
     def mc_se(self) -> float:
         """Of the difference in elpd; NaN when neither fit has replicates."""
-        known = [
-            se for se in map(elpd_mc_se, (self.champion, self.challenger)) if not math.isnan(se)
-        ]
+        known = [se for se in map(elpd_mc_se, self.fits) if not math.isnan(se)]
         return math.hypot(*known) if known else math.nan
 
     @property

@@ -56,8 +56,8 @@ class Family(ABC):
     @abstractmethod
     def cdf(self, x: FloatArray, params: Params) -> FloatArray: ...
 
-    @abstractmethod
-    def mean(self, params: Params) -> FloatArray: ...
+    def mean(self, params: Params) -> FloatArray:
+        return params[list(self.domains).index("mean")]
 
     @abstractmethod
     def bounds(self, params: Params) -> tuple[FloatArray, FloatArray]:

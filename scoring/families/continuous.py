@@ -4,7 +4,6 @@ The closed forms of the CRPS are those of Jordan, Krüger and Lerch (2019), "Eva
 probabilistic forecasts with scoringRules", appendix A.
 """
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -17,7 +16,7 @@ from scoring.families.stirling import LOG_ROOT_TAU, half_gamma_ratio, log_poisso
 
 class Normal(ContinuousFamily):
     cdf_cost = 2
-    domains: ClassVar[Mapping[str, Domain]] = {"mean": REAL, "sd": POSITIVE}
+    domains: ClassVar = {"mean": REAL, "sd": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         mean, sd = params
@@ -31,9 +30,6 @@ class Normal(ContinuousFamily):
         mean, sd = params
         return np.asarray(mean + sd * special.ndtri(level))
 
-    def mean(self, params: Params) -> FloatArray:
-        return params[0]
-
     def crps(self, y: FloatArray, params: Params) -> FloatArray:
         mean, sd = params
         error = np.abs(y - mean)
@@ -44,7 +40,7 @@ class Normal(ContinuousFamily):
 
 class StudentT(ContinuousFamily):
     convention = "(y - mean) / scale is a standard t"
-    domains: ClassVar[Mapping[str, Domain]] = {
+    domains: ClassVar = {
         "mean": REAL,
         "scale": POSITIVE,
         "df": Domain("above 1 (a t has no mean otherwise)", lambda values: values > 1),
@@ -72,9 +68,6 @@ class StudentT(ContinuousFamily):
         reach = scale * self.quantile(np.array(TAIL), (np.zeros(()), np.ones(()), heaviest))
         return mean + reach, mean - reach
 
-    def mean(self, params: Params) -> FloatArray:
-        return params[0]
-
     def crps(self, y: FloatArray, params: Params) -> FloatArray:
         mean, scale, df = params
         z, ratio = (y - mean) / scale, half_gamma_ratio(df / 2)
@@ -88,7 +81,7 @@ class StudentT(ContinuousFamily):
 class LogNormal(ContinuousFamily):
     convention = "meanlog and sdlog are the mean and sd of ln y"
     cdf_cost = 1
-    domains: ClassVar[Mapping[str, Domain]] = {"meanlog": REAL, "sdlog": POSITIVE}
+    domains: ClassVar = {"meanlog": REAL, "sdlog": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         return np.where(y > 0, Normal().log_density(np.log(y), params) - np.log(y), -np.inf)
@@ -112,7 +105,7 @@ class LogNormal(ContinuousFamily):
 
 class Gamma(ContinuousFamily):
     convention = "the mean is shape / rate, so rate is 1 / scale"
-    domains: ClassVar[Mapping[str, Domain]] = {"shape": POSITIVE, "rate": POSITIVE}
+    domains: ClassVar = {"shape": POSITIVE, "rate": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         shape, rate = params
@@ -149,7 +142,7 @@ class Gamma(ContinuousFamily):
 class Laplace(ContinuousFamily):
     convention = "the sd is scale x sqrt(2)"
     cdf_cost = 1
-    domains: ClassVar[Mapping[str, Domain]] = {"mean": REAL, "scale": POSITIVE}
+    domains: ClassVar = {"mean": REAL, "scale": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         mean, scale = params
@@ -164,9 +157,6 @@ class Laplace(ContinuousFamily):
         mean, scale = params
         distance = -np.log(2 * np.minimum(level, 1 - level))
         return np.asarray(mean + scale * np.sign(level - 0.5) * distance)
-
-    def mean(self, params: Params) -> FloatArray:
-        return params[0]
 
     def crps(self, y: FloatArray, params: Params) -> FloatArray:
         mean, scale = params

@@ -5,7 +5,6 @@ data".
 """
 
 import math
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -22,16 +21,13 @@ _TRIALS = Domain("a whole number up to 1e12", lambda n: MEAN.holds(n) & (n == np
 
 
 class Poisson(CountFamily):
-    domains: ClassVar[Mapping[str, Domain]] = {"mean": MEAN}
+    domains: ClassVar = {"mean": MEAN}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         return log_poisson(y, params[0])
 
     def cdf(self, x: FloatArray, params: Params) -> FloatArray:
         return np.asarray(special.gammaincc(x + 1, params[0]))
-
-    def mean(self, params: Params) -> FloatArray:
-        return params[0]
 
     def variance(self, params: Params) -> FloatArray:
         return params[0]
@@ -50,7 +46,7 @@ class Poisson(CountFamily):
 
 class NegativeBinomial(CountFamily):
     convention = "the variance is mean + mean^2 / size"
-    domains: ClassVar[Mapping[str, Domain]] = {"mean": MEAN, "size": POSITIVE}
+    domains: ClassVar = {"mean": MEAN, "size": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         return log_negative_binomial(y, *params)
@@ -62,9 +58,6 @@ class NegativeBinomial(CountFamily):
         first, second = np.where(flip, x + 1, size), np.where(flip, size, x + 1)
         share = special.betainc(first, second, np.minimum(mean, size) / (mean + size))
         return np.asarray(np.where(flip, 1 - share, share))
-
-    def mean(self, params: Params) -> FloatArray:
-        return params[0]
 
     def variance(self, params: Params) -> FloatArray:
         mean, size = params
@@ -89,7 +82,7 @@ class NegativeBinomial(CountFamily):
 
 class Binomial(CountFamily):
     has_closed_form = False
-    domains: ClassVar[Mapping[str, Domain]] = {"trials": _TRIALS, "probability": PROBABILITY}
+    domains: ClassVar = {"trials": _TRIALS, "probability": PROBABILITY}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         return log_binomial(y, *params)
@@ -121,7 +114,7 @@ class Binomial(CountFamily):
 class Bernoulli(CountFamily):
     cdf_cost = 1
     has_closed_form = False
-    domains: ClassVar[Mapping[str, Domain]] = {"probability": PROBABILITY}
+    domains: ClassVar = {"probability": PROBABILITY}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
         return np.where(y == 0, np.log1p(-params[0]), np.log(params[0] * (y == 1)))

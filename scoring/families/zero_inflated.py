@@ -1,12 +1,11 @@
 """Counts with an extra chance of zero. `mean` is that of the count before the inflation."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
 from scoring.arrays import FloatArray
-from scoring.families.base import PROBABILITY, CountFamily, Domain, Params
+from scoring.families.base import PROBABILITY, CountFamily, Params
 from scoring.families.counts import NegativeBinomial, Poisson
 
 
@@ -51,10 +50,10 @@ class _ZeroInflated(CountFamily):
 class ZeroInflatedPoisson(_ZeroInflated):
     convention = "mean is the count's before inflation"
     count = Poisson()
-    domains: ClassVar[Mapping[str, Domain]] = {**count.domains, "zero_probability": PROBABILITY}
+    domains: ClassVar = {**count.domains, "zero_probability": PROBABILITY}
 
 
 class ZeroInflatedNegativeBinomial(_ZeroInflated):
     convention = "mean and size are the count's before inflation"
     count = NegativeBinomial()
-    domains: ClassVar[Mapping[str, Domain]] = {**count.domains, "zero_probability": PROBABILITY}
+    domains: ClassVar = {**count.domains, "zero_probability": PROBABILITY}

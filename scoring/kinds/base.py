@@ -1,10 +1,16 @@
 """What every prediction kind provides."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+import pyarrow as pa
+
 from scoring.arrays import FloatArray, HashArray
+from scoring.errors import RefusalError
+from scoring.hashing import combine, hash_numbers, hash_texts
 from scoring.kinds.fields import Parameter
 from scoring.options import ScoringOptions
 from scoring.outcomes import Outcomes
@@ -35,20 +41,26 @@ class RowPredictions(Record):
 
     @property
     @abstractmethod
+    def _columns(self) -> dict[str, FloatArray]:
+        """The arrays that hold the predictions, by name. A single number serves every row."""
+
+    @property
     def size(self) -> int | None:
         """The number of rows, or None when one prediction serves any number."""
+        return common_size(self._columns)
 
     @property
     def from_posterior(self) -> bool:
         return False
 
-    @abstractmethod
     def take(self, index: Index) -> Self:
         """These rows of the predictions, in this order."""
+        rows = {name: cells[index] for name, cells in self._columns.items() if cells.ndim}
+        return self.model_copy(update=rows)
 
-    @abstractmethod
     def fingerprints(self, size: int) -> HashArray:
         """One hash per row, equal exactly where the predictions are."""
+        return fingerprint(self.kind, self._columns, size)
 
     @abstractmethod
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
@@ -61,8 +73,24 @@ class ValuesByRow(RowPredictions):
     values: Parameter
 
     @property
-    def size(self) -> int:
-        return len(self.values)
+    def _columns(self) -> dict[str, FloatArray]:
+        return {"values": self.values}
 
-    def take(self, index: Index) -> Self:
-        return self.model_copy(update={"values": self.values[index]})
+
+def common_size(columns: Mapping[str, FloatArray]) -> int | None:
+    """The number of rows that the arrays share; None if each is a single number."""
+    sizes = {name: len(column) for name, column in columns.items() if column.ndim}
+    if len(set(sizes.values())) > 1:
+        listed = ", ".join(f"`{name}` has {size}" for name, size in sizes.items())
+        raise RefusalError("length_mismatch", f"The numbers of rows must be equal, but {listed}.")
+    return next(iter(sizes.values()), None)
+
+
+def fingerprint(tag: str, columns: Mapping[str, FloatArray], size: int) -> HashArray:
+    """One hash per row of named arrays. A single number counts as repeated on every row."""
+    names = sorted(columns)
+    salts = hash_texts(pa.array([tag, *names], pa.large_string()))
+    hashes = np.full(size, salts[0])
+    for name, salt in zip(names, salts[1:], strict=True):
+        hashes = combine(hashes ^ salt, hash_numbers(np.atleast_1d(columns[name])))
+    return hashes

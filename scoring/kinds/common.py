@@ -1,13 +1,9 @@
 """Checks and summaries that several kinds share."""
 
-from collections.abc import Mapping
-
 import numpy as np
-import pyarrow as pa
 
-from scoring.arrays import FloatArray, HashArray
+from scoring.arrays import FloatArray
 from scoring.errors import RefusalError, refuse_rows
-from scoring.hashing import combine, hash_numbers, hash_texts
 from scoring.kinds.base import ObservedRows
 from scoring.labels import Labels
 from scoring.options import Objective, Scale, ScoringOptions
@@ -54,15 +50,6 @@ def check_logs(values: FloatArray, name: str) -> None:
     refuse_rows(~(values < np.inf), "not_finite", f"NaN or +inf in `{name}`")
 
 
-def common_size(columns: Mapping[str, FloatArray]) -> int | None:
-    """The number of rows that the arrays share; None if each is a single number."""
-    sizes = {name: len(column) for name, column in columns.items() if column.ndim}
-    if len(set(sizes.values())) > 1:
-        listed = ", ".join(f"`{name}` has {size}" for name, size in sizes.items())
-        raise RefusalError("length_mismatch", f"The numbers of rows must be equal, but {listed}.")
-    return next(iter(sizes.values()), None)
-
-
 def wis_levels(options: ScoringOptions) -> FloatArray:
     """The levels at which to take a full forecast's quantiles: none unless WIS may be wanted."""
     if "wis" not in options.objectives and options.levels is None:
@@ -79,16 +66,6 @@ def interval_objectives(y: FloatArray, interval: FloatArray) -> dict[Objective, 
     if not np.isnan(lower[0] + upper[0]):
         found["interval_score"] = interval_score(y, lower, upper)
     return found
-
-
-def fingerprint(tag: str, columns: Mapping[str, FloatArray], size: int) -> HashArray:
-    """One hash per row of named arrays. A single number counts as repeated on every row."""
-    names = sorted(columns)
-    salts = hash_texts(pa.array([tag, *names], pa.large_string()))
-    hashes = np.full(size, salts[0])
-    for name, salt in zip(names, salts[1:], strict=True):
-        hashes = combine(hashes ^ salt, hash_numbers(np.atleast_1d(columns[name])))
-    return hashes
 
 
 def check_shares(values: FloatArray, name: str) -> None:

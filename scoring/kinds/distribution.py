@@ -12,7 +12,7 @@ from scoring.families.base import WEIGHT, CountFamily
 from scoring.families.predictive import Predictive
 from scoring.families.summary import MAX_EVALUATIONS_PER_ROW, log_score_and_pit, summarize
 from scoring.kinds import common
-from scoring.kinds.base import ObservedRows, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions, common_size, fingerprint
 from scoring.kinds.fields import Parameter
 from scoring.options import Objective, ScoringOptions
 from scoring.rows import Index
@@ -52,7 +52,7 @@ class Distribution(RowPredictions):
             message = f"The `params` of the family `{self.family}` must be exactly {listed}"
             message += f", where {family.convention}." if family.convention else "."
             raise RefusalError("bad_parameter", message)
-        common.common_size(self.params)
+        common_size(self.params)
         widths = {values.shape[1] for values in self.params.values() if values.ndim == 2}
         if len(widths) > 1:
             raise RefusalError("bad_shape", "All matrices in `params` must be equally wide.")
@@ -64,8 +64,8 @@ class Distribution(RowPredictions):
         return self
 
     @property
-    def size(self) -> int | None:
-        return common.common_size(self.params)
+    def _columns(self) -> dict[str, FloatArray]:
+        return self.params
 
     @property
     def from_posterior(self) -> bool:
@@ -79,7 +79,7 @@ class Distribution(RowPredictions):
         return self.model_copy(update={"params": params})
 
     def fingerprints(self, size: int) -> HashArray:
-        return common.fingerprint(f"{self.kind} {self.family}", self.params, size)
+        return fingerprint(f"{self.kind} {self.family}", self.params, size)
 
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)

@@ -5,10 +5,10 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from scoring.arrays import FloatArray, HashArray
+from scoring.arrays import FloatArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
-from scoring.kinds.base import ObservedRows, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions, common_size
 from scoring.kinds.fields import Matrix, Vector
 from scoring.options import Objective, Scale, ScoringOptions
 from scoring.rows import Index
@@ -56,7 +56,7 @@ class GivenScores(RowPredictions):
         if self.interval is not None and self.interval.shape[1] != 3:
             message = "Each row of `interval` must hold the 5%, 50% and 95% quantiles."
             raise RefusalError("bad_shape", message)
-        common.common_size(self._columns)
+        common_size(self._columns)
         return self
 
     @property
@@ -66,19 +66,12 @@ class GivenScores(RowPredictions):
             columns |= {f"streams.{name}.{key}": cells for key, cells in _arrays(stream).items()}
         return columns
 
-    @property
-    def size(self) -> int | None:
-        return common.common_size(self._columns)
-
     def take(self, index: Index) -> Self:
         streams = {
             name: stream.model_copy(update=_arrays(stream, index))
             for name, stream in self.streams.items()
         }
         return self.model_copy(update={**_arrays(self, index), "streams": streams})
-
-    def fingerprints(self, size: int) -> HashArray:
-        return common.fingerprint(self.kind, self._columns, size)
 
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         self._check_values()

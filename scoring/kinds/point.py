@@ -5,9 +5,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from scoring.arrays import HashArray
 from scoring.kinds.base import ObservedRows, ValuesByRow
-from scoring.kinds.common import check_values, fingerprint, numeric_outcomes
+from scoring.kinds.common import check_values, numeric_outcomes
 from scoring.kinds.fields import Vector
 from scoring.options import ScoringOptions
 from scoring.rules.logs import rescaled
@@ -20,15 +19,10 @@ class Point(ValuesByRow):
     kind: Literal["point"] = "point"
     values: Vector = Field(description="One prediction per row.")
 
-    def fingerprints(self, size: int) -> HashArray:
-        return fingerprint(self.kind, {"values": self.values}, size)
-
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = numeric_outcomes(observed, options.scale)
         check_values(self.values, "values", options.scale)
         error = rescaled(self.values, options.scale) - rescaled(y, options.scale)
         interval = np.full((len(y), 3), np.nan)
         interval[:, 1] = self.values
-        return Scores(
-            {"absolute_error": np.abs(error), "squared_error": error**2}, interval=interval
-        )
+        return Scores({"absolute_error": abs(error), "squared_error": error**2}, interval=interval)

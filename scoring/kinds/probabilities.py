@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
-from scoring.kinds.base import ObservedRows, ValuesByRow
+from scoring.kinds.base import ObservedRows, ValuesByRow, fingerprint
 from scoring.kinds.fields import Matrix
 from scoring.labels import Label, Labels, label_text
 from scoring.options import Objective, ScoringOptions
@@ -43,7 +43,7 @@ class Probabilities(ValuesByRow):
     def fingerprints(self, size: int) -> HashArray:
         names, order = self._by_name()
         tag = f"{self.kind} {[_meaning(name) for name in names]}"
-        return common.fingerprint(tag, {"values": self.values.take(order, axis=1)}, size)
+        return fingerprint(tag, {"values": self.values.take(order, axis=1)}, size)
 
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         # One order of the classes makes every sum, and so every score, the same to the last bit.

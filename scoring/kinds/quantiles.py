@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
-from scoring.kinds.base import ObservedRows, ValuesByRow
+from scoring.kinds.base import ObservedRows, ValuesByRow, fingerprint
 from scoring.kinds.fields import Matrix, Vector
 from scoring.options import ScoringOptions
 from scoring.rules.logs import rescaled
@@ -50,7 +50,7 @@ class Quantiles(ValuesByRow):
     def fingerprints(self, size: int) -> HashArray:
         levels, values = self._ascending()
         tag = f"{self.kind} {levels.round(6).tolist()}"
-        return common.fingerprint(tag, {"values": values}, size)
+        return fingerprint(tag, {"values": values}, size)
 
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)

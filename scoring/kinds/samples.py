@@ -5,13 +5,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from scoring.arrays import FloatArray, HashArray
+from scoring.arrays import FloatArray
 from scoring.errors import RefusalError
 from scoring.kinds import common
-from scoring.kinds.base import ObservedRows, RowPredictions
+from scoring.kinds.base import ObservedRows, RowPredictions, common_size
 from scoring.kinds.fields import Matrix
 from scoring.options import Objective, ScoringOptions
-from scoring.rows import Index
 from scoring.rules.blocks import in_blocks
 from scoring.rules.ensemble import crps_of_sorted_errors, quantiles_of_sorted
 from scoring.rules.logs import log_mean_exp, rescaled
@@ -35,23 +34,13 @@ class Samples(RowPredictions):
             raise RefusalError(
                 "too_few_draws", "`draws` needs at least two draws per row; send one as a `point`."
             )
-        common.common_size(self._columns)
+        common_size(self._columns)
         return self
 
     @property
     def _columns(self) -> dict[str, FloatArray]:
         extra = {} if self.log_density is None else {"log_density": self.log_density}
         return {"draws": self.draws, **extra}
-
-    @property
-    def size(self) -> int:
-        return len(self.draws)
-
-    def take(self, index: Index) -> Self:
-        return self.model_copy(update={name: cells[index] for name, cells in self._columns.items()})
-
-    def fingerprints(self, size: int) -> HashArray:
-        return common.fingerprint(self.kind, self._columns, size)
 
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)

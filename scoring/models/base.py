@@ -130,15 +130,9 @@ class Model(Record):
             )
 
 
-def cost_of(
-    segments: Sequence[Segment],
-    posteriors: Sequence[PosteriorDraws],
-    replicates: int,
-    seconds: float,
-    each: str,
-) -> Cost:
+def cost_of(segments: Sequence[Segment], replicates: int, seconds: float, each: str) -> Cost:
     """`each` says what one pass is."""
-    draws = [posteriors[segment.param_set].size for segment in segments]
+    draws = [segment.posterior.size for segment in segments]
     passes = sum(draws) * replicates
     factors = [("up to " if min(draws) < max(draws) else "") + _counted(max(draws), "draw")]
     if replicates > 1:

@@ -37,6 +37,18 @@ def observations(dataset: Dataset) -> FloatArray:
     return cast(FloatArray, dataset.y)
 
 
+def covariate(dataset: Dataset, name: str, source: IntArray) -> FloatArray:
+    """A covariate's values on these rows, each of which must have one."""
+    values = dataset.covariates[name][source]
+    if (unusable := ~np.isfinite(values)).any():
+        raise RefusalError(
+            "not_finite",
+            f"Covariate `{name}` is missing or infinite on rows that the model needs.",
+            dataset.rows[source].describe(unusable),
+        )
+    return values
+
+
 def without_key(rows: Rows, name: str | None) -> Rows:
     if name is None:
         return rows

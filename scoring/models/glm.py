@@ -13,9 +13,8 @@ from scoring.dataset import Dataset
 from scoring.kinds import Distribution, Probabilities
 from scoring.kinds.base import RowPredictions
 from scoring.models.base import Cost, Model, Request, cost_of
-from scoring.models.covariates import covariate
 from scoring.models.expressions import MAX_LENGTH, Expression, Formula, Variable, parse
-from scoring.models.forecasts import Forecast, blocks, scored, scoring_seconds
+from scoring.models.forecasts import Forecast, blocks, covariate, scored, scoring_seconds
 from scoring.models.parameters import MAX_PARAMS, PosteriorDraws, bad_model, listed, too_large
 from scoring.models.segments import Segment, segments_of
 
@@ -69,24 +68,21 @@ class Glm(Model):
         return False
 
     def cost(self, dataset: Dataset) -> Cost:
-        terms, segments, posteriors = self._setup(dataset)
+        terms, segments = self._setup(dataset)
         operations, seconds = sum(len(term.steps) for term in terms.values()), 0.0
         for segment in segments:
-            rows, draws = len(segment.history) - segment.first, posteriors[segment.param_set].size
+            rows, draws = len(segment.history) - segment.first, segment.posterior.size
             seconds += operations * (1e-5 + 5e-9 * rows) + 2e-9 * rows * draws * len(terms)
             seconds += scoring_seconds(rows, draws)
         each = f"a regression on {len(dataset.rows):,} rows"
-        return cost_of(segments, posteriors, 1, seconds, each)
+        return cost_of(segments, 1, seconds, each)
 
     def forecasts(self, request: Request) -> Iterator[Forecast]:
         dataset = request.dataset
-        terms, segments, posteriors = self._setup(dataset)
+        terms, segments = self._setup(dataset)
         offset = _resolve(self.offset, "`offset`", dataset)
         for segment in segments:
-            posterior, rows = (
-                posteriors[segment.param_set],
-                segment.history[segment.targets(request.wanted)],
-            )
+            posterior, rows = segment.posterior, segment.history[segment.targets(request.wanted)]
             parts, done = blocks(len(rows), posterior.size), 0
             for number, block in enumerate(parts, 1):
                 source = rows[block]
@@ -104,9 +100,7 @@ class Glm(Model):
         if self.family in _DISPERSED:
             posterior.require("dispersion", posterior.columns["dispersion"] > 0, "above 0")
 
-    def _setup(
-        self, dataset: Dataset
-    ) -> tuple[dict[str, Expression], list[Segment], list[PosteriorDraws]]:
+    def _setup(self, dataset: Dataset) -> tuple[dict[str, Expression], list[Segment]]:
         self._check_dataset(dataset)
         if self.link is None and self.family not in _USUAL_LINK:
             raise bad_model(f"Name the `link` of a {self.family} model: `log` or `inverse`, say.")
@@ -118,7 +112,7 @@ class Glm(Model):
         terms = {name: _resolve(name, f"the term `{name}`", dataset) for name in names}
         posteriors = self._posteriors([*names, *["dispersion"] * (self.family in _DISPERSED)])
         keys = [name for name in self.sets[0].keys if name in dataset.rows.keys]
-        return dict(sorted(terms.items())), segments_of(self.sets, dataset, keys), posteriors
+        return dict(sorted(terms.items())), segments_of(self.sets, posteriors, dataset, keys)
 
     def _term_names(self) -> list[str]:
         params = self.sets[0].params

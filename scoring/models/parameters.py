@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, FiniteFloat, StringConstraints
 
-from scoring.arrays import BoolArray, FloatArray
+from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.errors import RefusalError
 from scoring.labels import Label, label_text
 from scoring.wire import Record
@@ -22,9 +22,7 @@ Params = Annotated[
     _Numbers
     | Annotated[list[_Numbers], Field(fail_fast=True)]
     | dict[Name, FiniteFloat | _Numbers],
-    Field(
-        description="By position or by name. A posterior is draws x parameters, or a list by name."
-    ),
+    Field(description="By position or by name. Draws are rows of parameters, or a list by name."),
 ]
 Chains = Annotated[
     list[int | str], Field(fail_fast=True), Field(description="The chain of each draw in `params`.")
@@ -59,6 +57,9 @@ class PosteriorDraws:
     def size(self) -> int:
         return max(map(len, self.columns.values()), default=1)
 
+    def __getitem__(self, draws: IntArray | BoolArray) -> "PosteriorDraws":
+        return PosteriorDraws({k: c[draws] if len(c) > 1 else c for k, c in self.columns.items()})
+
     def require(self, name: str, valid: BoolArray, wanted: str) -> None:
         if not valid.all():
             value = self.columns[name][np.argmin(valid)]
@@ -71,13 +72,8 @@ class PosteriorDraws:
             return self
         if draws == 1:
             with np.errstate(over="ignore"):
-                return PosteriorDraws(
-                    {name: c.mean(keepdims=True) for name, c in self.columns.items()}
-                )
-        chosen = (2 * np.arange(draws) + 1) * self.size // (2 * draws)
-        return PosteriorDraws(
-            {name: c[chosen] if len(c) > 1 else c for name, c in self.columns.items()}
-        )
+                return PosteriorDraws({k: c.mean(keepdims=True) for k, c in self.columns.items()})
+        return self[(2 * np.arange(draws) + 1) * self.size // (2 * draws)]
 
     def matrix(self, names: Sequence[str] | None = None) -> FloatArray:
         """draws x parameters."""
@@ -126,9 +122,7 @@ class ParamSet(Record):
         kept = np.array([label_text(chain) not in excluded for chain in self.chains])
         if not kept.any():
             raise bad_params("`exclude_chains` leaves no draw.")
-        return PosteriorDraws(
-            {name: c[kept] if len(c) > 1 else c for name, c in posterior.columns.items()}
-        )
+        return posterior[kept]
 
     def _columns(self, names: Sequence[str]) -> dict[str, FloatArray]:
         if isinstance(self.params, dict):

@@ -11,7 +11,7 @@ from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.hashing import combine
 from scoring.labels import Labels
-from scoring.models.parameters import ParamSet, bad_model, listed, too_large
+from scoring.models.parameters import ParamSet, PosteriorDraws, bad_model, listed, too_large
 from scoring.outcomes import unobserved
 from scoring.rows import Rows
 from scoring.times import TimeArray, check_comparable, parse_times
@@ -21,8 +21,8 @@ MAX_SEGMENTS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    # Which of the model's parameter sets it runs.
-    param_set: int
+    # Of the parameter set that it runs.
+    posterior: PosteriorDraws
     # The dataset's rows of one series in time order, from its first to the last that is forecast.
     history: IntArray
     # The rows from here on are this parameter set's to forecast; earlier ones only feed the filter.
@@ -66,7 +66,7 @@ def param_set_of_rows(sets: Sequence[ParamSet], rows: Rows) -> IntArray:
 
 
 def segments_of(
-    sets: Sequence[ParamSet], dataset: Dataset, series_keys: Sequence[str]
+    sets: Sequence[ParamSet], draws: list[PosteriorDraws], dataset: Dataset, series_keys: list[str]
 ) -> list[Segment]:
     """The segments that have an observation to forecast, series by series."""
     if split := sorted(set(sets[0].keys) & set(dataset.rows.keys) - set(series_keys)):
@@ -89,7 +89,7 @@ def segments_of(
     firsts, lasts = at[np.r_[0, breaks]], at[np.r_[breaks - 1, -1]]
     starts = np.searchsorted(series, series[firsts])
     return [
-        Segment(int(owner[first]), order[start : last + 1], int(first - start))
+        Segment(draws[owner[first]], order[start : last + 1], int(first - start))
         for start, first, last in zip(starts, firsts, lasts, strict=True)
     ]
 

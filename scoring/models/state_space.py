@@ -14,8 +14,14 @@ from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.kinds import Distribution
 from scoring.models.base import Cost, Model, Request, cost_of
-from scoring.models.covariates import covariate
-from scoring.models.forecasts import Forecast, blocks, observations, scored, scoring_seconds
+from scoring.models.forecasts import (
+    Forecast,
+    blocks,
+    covariate,
+    observations,
+    scored,
+    scoring_seconds,
+)
 from scoring.models.parameters import Name, PosteriorDraws, bad_model, bad_params, listed, too_large
 from scoring.models.segments import Segment, key_hashes, segments_of
 from scoring.models.stationarity import check_stationary
@@ -32,7 +38,6 @@ MAX_CELLS = 20_000_000
 @dataclass(frozen=True, eq=False)
 class _KalmanSetup:
     segments: list[Segment]
-    posteriors: list[PosteriorDraws]
     regressors: list[str]
     # Each dataset row's step number.
     steps: IntArray
@@ -79,12 +84,12 @@ class StateSpaceModel(Model):
         per_step = 1e-6 + 1e-8 * setup.states**2 + 1e-10 * setup.states**3
         per_pass, seconds = 5e-4 + 2e-8 * setup.states**3, 0.0
         for segment in setup.segments:
-            draws = setup.posteriors[segment.param_set].size
+            draws = segment.posterior.size
             seconds += 2e-3 + draws * (per_pass + per_step * setup.length(segment))
             seconds += scoring_seconds(len(segment.history) - segment.first, draws)
         longest = max(map(setup.length, setup.segments))
         each = f"a Kalman filter over {longest:,} steps with a state of size {setup.states}"
-        return cost_of(setup.segments, setup.posteriors, 1, seconds, each)
+        return cost_of(setup.segments, 1, seconds, each)
 
     def forecasts(self, request: Request) -> Iterator[Forecast]:
         setup = self._setup(request.dataset)
@@ -114,15 +119,9 @@ class StateSpaceModel(Model):
         posteriors = self._posteriors(names)
         for lags in self._lag_polynomials(names):
             check_stationary(lags, posteriors)
-        keys = list(dataset.rows.keys)
-        setup = _KalmanSetup(
-            segments_of(self.sets, dataset, keys),
-            posteriors,
-            regressors,
-            _step_numbers(dataset, self.spacing),
-            prototype.k_states,
-            self._burn_in(prototype),
-        )
+        segments = segments_of(self.sets, posteriors, dataset, list(dataset.rows.keys))
+        steps, burn_in = _step_numbers(dataset, self.spacing), self._burn_in(prototype)
+        setup = _KalmanSetup(segments, regressors, steps, prototype.k_states, burn_in)
         for segment in setup.segments:
             _check_size(setup, segment)
         return setup
@@ -155,7 +154,7 @@ class StateSpaceModel(Model):
         frame = pd.DataFrame(exog, columns=setup.regressors) if setup.regressors else None
         model = self._built(y, frame)
         keep_forecasts = kalman_filter.MEMORY_CONSERVE & ~kalman_filter.MEMORY_NO_FORECAST
-        draws, at = setup.posteriors[segment.param_set].matrix(), step[targets]
+        draws, at = segment.posterior.matrix(), step[targets]
         mean, variance = np.empty((2, len(targets), len(draws)))
         with np.errstate(all="ignore"):
             for number, params in enumerate(draws):
@@ -221,7 +220,7 @@ def _step_numbers(dataset: Dataset, spacing: Spacing) -> IntArray:
 
 
 def _check_size(setup: _KalmanSetup, segment: Segment) -> None:
-    length, draws = setup.length(segment), setup.posteriors[segment.param_set].size
+    length, draws = setup.length(segment), segment.posterior.size
     most = min(MAX_STEPS, MAX_CELLS // (setup.states + len(setup.regressors)))
     if length > most:
         raise too_large(

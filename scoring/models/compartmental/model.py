@@ -41,7 +41,6 @@ class _ParticleSetup:
     layout: Layout
     program: Program
     covariates: list[str]
-    posteriors: list[PosteriorDraws]
     segments: list[Segment]
     # The estimate for one pass of each segment.
     seconds: list[float]
@@ -68,13 +67,13 @@ class Compartmental(Model):
     def cost(self, dataset: Dataset) -> Cost:
         setup = self._setup(dataset)
         seconds = sum(
-            setup.posteriors[segment.param_set].size * self.replicates * each
+            segment.posterior.size * self.replicates * each
             + 1e-3 * (5 + len(segment.history) - segment.first)
             for segment, each in zip(setup.segments, setup.seconds, strict=True)
         )
         longest = max(len(segment.history) for segment in setup.segments)
         each = f"a filter of {self.particles:,} particles over {longest:,} rows"
-        return cost_of(setup.segments, setup.posteriors, self.replicates, seconds, each)
+        return cost_of(setup.segments, self.replicates, seconds, each)
 
     def forecasts(self, request: Request) -> Iterator[Forecast]:
         setup, rows = self._setup(request.dataset), request.dataset.rows
@@ -82,9 +81,7 @@ class Compartmental(Model):
         present = np.unique(layout.stream).tolist()
         streams = {layout.structure.streams[n].name: n for n in present} if present[1:] else {}
         joint_over = self.stream_key if streams else None
-        segments = [
-            segment for segment in setup.segments if self._scores_any(segment, layout, request)
-        ]
+        segments = [each for each in setup.segments if self._scores_any(each, layout, request)]
         collapsed = np.zeros(len(rows), dtype=np.bool_)
         for segment in segments:
             targets = segment.history[segment.targets(request.wanted)]
@@ -94,7 +91,7 @@ class Compartmental(Model):
                 layout.structure,
                 setup.program,
                 layout.timeline(history, targets, self.dt, setup.covariates),
-                setup.posteriors[segment.param_set],
+                segment.posterior,
                 self.particles,
                 self.replicates,
                 entropy=(request.options.seed, series),
@@ -105,11 +102,8 @@ class Compartmental(Model):
             source = layout.one_per_time(targets)
             units = without_key(rows[source], joint_over)
             y, scores = pooled_scores(pooled, passes.timeline, units, streams, request.options)
-            notes = (
-                self._collapses(request.dataset, collapsed, joint_over)
-                if segment is segments[-1]
-                else ()
-            )
+            last = segment is segments[-1]
+            notes = self._collapses(request.dataset, collapsed, joint_over) if last else ()
             yield Forecast(source, y, scores, passes.fingerprints(), notes, joint_over)
 
     def _scores_any(self, segment: Segment, layout: Layout, request: Request) -> bool:
@@ -166,7 +160,7 @@ class Compartmental(Model):
         if max(posterior.size for posterior in posteriors) * self.replicates > POOLED_SAMPLES:
             raise too_large(f"`draws` x `replicates` is limited to {POOLED_SAMPLES:,}.")
         layout = Layout.of(dataset, structure, self.stream_key, self.start, self.spacing)
-        segments = segments_of(self.sets, dataset, layout.series_keys)
+        segments = segments_of(self.sets, posteriors, dataset, layout.series_keys)
         longest = {segment.history[0]: segment for segment in segments}
         per_row = {
             first: self._pass_seconds(layout, program, segment, len(covariates))
@@ -174,7 +168,7 @@ class Compartmental(Model):
             for first, segment in longest.items()
         }
         seconds = [per_row[segment.history[0]] * len(segment.history) for segment in segments]
-        return _ParticleSetup(layout, program, covariates, posteriors, segments, seconds)
+        return _ParticleSetup(layout, program, covariates, segments, seconds)
 
     def _inputs(self, structure: Structure, dataset: Dataset) -> tuple[list[str], list[str]]:
         """The parameters that it takes, in the order sent, and the covariates that it reads."""

@@ -10,8 +10,7 @@ from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.models.compartmental.structure import MAX_COUNT, Structure
-from scoring.models.covariates import covariate
-from scoring.models.forecasts import observations
+from scoring.models.forecasts import covariate, observations
 from scoring.models.parameters import bad_model, listed
 from scoring.models.segments import key_hashes
 from scoring.models.time_grid import Spacing, days, refuse_digit_dates, regular_grid
