@@ -20,6 +20,8 @@ _COMMANDS = {
     "export": ("backup:export", "Write everything to one file."),
     "import": ("backup:import_", "Load an export into an empty database."),
 }
+# Typer's exit status after Ctrl-C.
+_INTERRUPTED = 130
 
 
 def command_line(loaded: Collection[str] = _COMMANDS) -> typer.Typer:
@@ -43,6 +45,8 @@ def command_line(loaded: Collection[str] = _COMMANDS) -> typer.Typer:
 def main() -> None:
     try:
         command_line(loaded=[word for word in sys.argv[1:] if word in _COMMANDS][:1])()
+    except SystemExit as ended:
+        sys.exit(2 if ended.code == _INTERRUPTED else ended.code)
     # Python's own status for a crash is 1, which CI would read as a verdict.
     except Exception as error:
         message = "".join(c if c.isprintable() else repr(c)[1:-1] for c in _explained(error))

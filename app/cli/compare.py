@@ -16,7 +16,7 @@ def _option(panel: str, metavar: str | None, text: str) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
 
 
-@options_for("read", ReadOptions, "Reading the files")
+@options_for("read", ReadOptions, "Reading the files", skip={"or_stored"})
 @options_for("policy", Policy, "Policy", skip={"dataset", "require_sealed"})
 def compare(
     champion: Annotated[
@@ -44,7 +44,7 @@ def compare(
         ),
     ] = False,
     n_params: Annotated[
-        list[str] | None, _option(_FITS, "NAME=K", "A fit's parameter count, for `--nonnested`.")
+        list[str] | None, _option(_FITS, "[NAME=]K", "A fit's parameter count, for `--nonnested`.")
     ] = None,
     train_end: Annotated[
         list[str] | None, _option(_FITS, "[NAME=]TIME", "The last time that a fit, or each, saw.")

@@ -1,4 +1,4 @@
-"""The fits of a command line, as a request names them."""
+"""The fits of a command line, as a request names them. `dethrone-ci` has the same rules."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from app.readers.formats.files import TABLE_ENDINGS, ending, fit_name
+from pydantic import BaseModel, ValidationError
+
+from app.limits import MAX_TRACE_BYTES
+from app.readers.formats.files import FIT_ENDINGS, ending, fit_name
+from app.readers.options import flag
 from scoring.errors import RefusalError
 
 
 @dataclass
 class FitArgument:
-    typed: str
-    # None leaves it to the file, since a JSON fit may name itself.
-    name: str | None
+    name: str
     # None for a hub's model or a wide table's column.
-    path: Path | None
+    path: Path | None = None
+    # Whether the name is only that of the file.
+    unnamed: bool = False
 
-    @property
-    def label(self) -> str:
-        return self.name or fit_name(self.path or Path(self.typed))
+
+class _NamedFit(BaseModel):
+    name: str
 
 
 def existing_file(path: Path) -> Path:
@@ -33,21 +37,36 @@ def existing_file(path: Path) -> Path:
     raise RefusalError("bad_file", f"{path} is not a file; {remedy}.")
 
 
-def names_a_file(typed: str) -> bool:
+def names_a_file(typed: str, *, table: bool = False) -> bool:
+    """Beside a table, a bare word is a column even if some file has that name."""
     path = _split(typed)[1]
-    return path.is_file() or ending(path) in (*TABLE_ENDINGS, ".json", ".nc")
+    bare = path.name == typed and not path.suffix
+    return ending(path) in FIT_ENDINGS or (path.is_file() and not (table and bare))
 
 
 def fit_arguments(typed: Sequence[str], *, hub: bool, table: bool) -> list[FitArgument]:
     fits = []
     for text in typed:
-        if hub or (table and not names_a_file(text)):
-            fits.append(FitArgument(text, text, None))
+        if hub or (table and not names_a_file(text, table=True)):
+            fits.append(FitArgument(text.strip()))
         else:
             name, path = _split(text)
-            fits.append(FitArgument(text, name, existing_file(path)))
+            inside = _name_inside(existing_file(path))
+            label = name or inside or fit_name(path)
+            fits.append(FitArgument(label.strip(), path, unnamed=not (name or inside)))
     _tell_apart(fits)
     return fits
+
+
+def _name_inside(path: Path) -> str | None:
+    """A JSON file may hold a whole fit, with its name. What is malformed is reported later."""
+    if path.suffix.lower() != ".json" or path.name == "prequential.json":
+        return None
+    try:
+        with path.open("rb") as file:
+            return _NamedFit.model_validate_json(file.read(MAX_TRACE_BYTES)).name
+    except ValidationError:
+        return None
 
 
 def _split(typed: str) -> tuple[str | None, Path]:
@@ -62,8 +81,8 @@ def _split(typed: str) -> tuple[str | None, Path]:
 
 def _tell_apart(fits: Sequence[FitArgument]) -> None:
     """Files that share a name are called by as much of their paths as it takes."""
-    for label, count in Counter(fit.label for fit in fits).items():
-        twins = [fit for fit in fits if fit.label == label and fit.name is None]
+    for label, count in Counter(fit.name for fit in fits).items():
+        twins = [fit for fit in fits if fit.name == label and fit.unnamed]
         if count == 1 or not twins:
             continue
         paths = [fit.path.resolve() for fit in twins if fit.path]
@@ -85,26 +104,29 @@ def fit_requests(
     fits: Sequence[FitArgument], facts: Mapping[str, Sequence[str] | None]
 ) -> list[dict[str, Any]]:
     """`facts` holds each field's options: NAME=VALUE for one fit, or VALUE for all the others."""
-    requests: list[dict[str, Any]] = [{"name": fit.name} if fit.name else {} for fit in fits]
-    for fit, request in zip(fits, requests, strict=True):
-        if fit.path:
-            request["file"] = str(fit.path)
+    requests = [{"name": fit.name} | ({"file": str(fit.path)} if fit.path else {}) for fit in fits]
     for field, options in facts.items():
-        for option in sorted(options or (), key=lambda text: "=" in text):
-            name, _, value = option.rpartition("=")
-            if not name and field == "n_params":
-                raise RefusalError("bad_option", "`--n-params` takes NAME=K, once for each fit.")
-            chosen = [
-                request
-                for fit, request in zip(fits, requests, strict=True)
-                if name in ("", fit.label, fit.typed)
-            ]
-            if not chosen:
-                known = ", ".join(f"'{fit.label}'" for fit in fits)
-                flag = field.replace("_", "-")
-                raise RefusalError(
-                    "bad_option", f"`--{flag}` names '{name}'; the fits are {known}."
-                )
-            for request in chosen:
-                request[field] = value
+        for option in sorted(filter(None, options or ()), key=lambda text: "=" in text):
+            label, _, value = option.rpartition("=")
+            if label:
+                places = [_place_of(label, fits, field)]
+            elif field != "n_params":
+                places = list(range(len(fits)))
+            elif len(fits) == 2:
+                places = [1]
+            else:
+                message = "With several challengers, write `--n-params` as NAME=K."
+                raise RefusalError("bad_option", message)
+            for place in places:
+                requests[place][field] = value
     return requests
+
+
+def _place_of(label: str, fits: Sequence[FitArgument], field: str) -> int:
+    """A fit goes by its name, or else by its file."""
+    named = [place for place, fit in enumerate(fits) if fit.name == label]
+    filed = [place for place, fit in enumerate(fits) if fit.path == _split(label)[1]]
+    if named or filed:
+        return (named or filed)[0]
+    names = ", ".join(f"'{fit.name}'" for fit in fits)
+    raise RefusalError("bad_option", f"{flag(field)} names '{label}'; the fits are {names}.")

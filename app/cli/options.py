@@ -11,6 +11,7 @@ import typer
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
+from app.readers.options import flag
 from scoring.errors import RefusalError
 
 Command = Callable[..., None]
@@ -29,7 +30,7 @@ def options_for(
             values = {
                 name: _value(name, fields[name], value)
                 for name, value in given.items()
-                if value not in (None, [])
+                if value not in (None, [], "", [""])
             }
             try:
                 chosen = model.model_validate(values)
@@ -52,13 +53,9 @@ def bad_options(invalid: ValidationError, options: Collection[str]) -> RefusalEr
     for error in invalid.errors():
         field = str(error["loc"][0]) if error["loc"] else "options"
         problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        problems.setdefault(_flag(field) if field in options else field, []).append(problem)
-    told = (f"`{name}`: {', or '.join(dict.fromkeys(each))}" for name, each in problems.items())
+        problems.setdefault(flag(field) if field in options else f"`{field}`", []).append(problem)
+    told = (f"{name}: {', or '.join(dict.fromkeys(each))}" for name, each in problems.items())
     return RefusalError("invalid_request", f"{'; '.join(told)}.")
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def _alternatives(field: FieldInfo) -> list[Any]:
@@ -91,12 +88,9 @@ def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
 def _value(name: str, field: FieldInfo, value: Any) -> Any:
     container = get_origin(_alternatives(field)[0])
     if container is tuple:
-        # A `column=value` item may have commas in its value.
-        return [
-            item for text in value for item in ([text] if text.count("=") == 1 else text.split(","))
-        ]
+        return [item for text in value if text for item in _items(text)]
     if container is dict:
-        return {key: item for text in value for key, item in _pairs(name, text).items()}
+        return {key: item for text in value if text for key, item in _pairs(name, text).items()}
     return value
 
 
@@ -104,7 +98,12 @@ def _pairs(name: str, text: str) -> dict[str, Any]:
     try:
         if text.lstrip().startswith("{"):
             return dict(json.loads(text))
-        return dict(item.split("=", 1) for item in text.split(","))
+        return dict(item.split("=", 1) for item in _items(text))
     except ValueError:
-        message = f"`{_flag(name)}` takes NAME=VALUE,... or JSON."
+        message = f"{flag(name)} takes NAME=VALUE,... or JSON."
         raise RefusalError("invalid_request", message) from None
+
+
+def _items(text: str) -> list[str]:
+    """A lone `name=value` may have commas in its value."""
+    return [text] if text.count("=") == 1 else text.split(",")

@@ -1,4 +1,4 @@
-"""How to read a round's files. Each field is also a command-line option."""
+"""How to read a round's files. Each field but `or_stored` is also a command-line option."""
 
 from typing import Literal
 
@@ -70,6 +70,9 @@ class ReadOptions(Record):
     )
     held_out: tuple[str, ...] = Field(
         default=(), description="The fits whose camdl TSV was scored on held-out rows."
+    )
+    or_stored: tuple[str, ...] = Field(
+        default=(), description="The fits to take from the task's record if `table` lacks them."
     )
 
 

@@ -16,7 +16,7 @@ from app.readers.join.time_column import unnamed_time, with_time
 from app.readers.layouts import camdl
 from app.readers.layouts.fits import FitTable, no_predictions, table_fit
 from app.readers.layouts.log_likelihood import matrix_fit
-from app.readers.layouts.long import is_long, long_fit
+from app.readers.layouts.long import is_long, long_fit, models_of
 from app.readers.layouts.wide import wide_fit, wide_observations
 from app.readers.options import ReadOptions, flag
 from app.readers.sources import FitSource, Reading, Sources
@@ -46,10 +46,20 @@ def read_sources(sources: Sources, options: ReadOptions) -> Reading:
 def _read_files(sources: Sources, options: ReadOptions) -> tuple[Reading, ReadOptions]:
     """Also returns the options with the time column that was found, for the training rows."""
     table = None if sources.table is None else read_table(sources.table, options)
-    long = table if table is not None and is_long(table, sources.fits) else None
-    wide = None if table is None or long is not None else wide_observations(table)
+    long = table if table is not None and is_long(table, sources.fits, options.or_stored) else None
+    stored = [
+        source
+        for source in sources.fits
+        if table is not None and source.path is None and source.name in options.or_stored
+        if not (source.name in models_of(long) if long else table.find(source.name))
+    ]
     observed = None if sources.observed is None else Side(read_table(sources.observed, options))
-    fits = [_read_fit(source, wide, long, options) for source in sources.fits]
+    if table is not None and stored and len(stored) == len(sources.fits):
+        # It holds no fit, so it is the observations, and its other numbers are covariates.
+        observed, table, long = observed or Side(table), None, None
+    wide = None if table is None or long is not None else wide_observations(table)
+    sent = [source for source in sources.fits if source not in stored]
+    fits = [_read_fit(source, wide, long, options) for source in sent]
     camdl.check_coverage(fits)
     tables = [each.table for each in (wide, observed, *fits) if each is not None]
     _check_named_columns(tables, options)
@@ -60,7 +70,9 @@ def _read_files(sources: Sources, options: ReadOptions) -> tuple[Reading, ReadOp
         options = options.model_copy(update={"time_column": time})
         observed = observed and replace(observed, table=with_time(observed.table, time))
         fits = [replace(fit, table=with_time(fit.table, time)) for fit in fits]
-    return _assembled(sources.dataset, observed, fits), options
+    reading = _assembled(sources.dataset, observed, fits)
+    read = dict(zip(sent, reading.fits, strict=True))
+    return replace(reading, fits=tuple(map(read.get, sources.fits))), options
 
 
 def _assembled(dataset: Dataset | None, observed: Side | None, fits: Sequence[FitTable]) -> Reading:

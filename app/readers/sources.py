@@ -32,8 +32,8 @@ class Sources:
 @dataclass(frozen=True)
 class Reading:
     dataset: Dataset | None
-    # In the order of `Sources.fits`.
-    fits: tuple[Candidate, ...]
+    # In the order of `Sources.fits`; None for a fit of `or_stored` that the table lacks.
+    fits: tuple[Candidate | None, ...]
     # How the files were read, one line a file: the kind, the time column, the keys, the row count.
     notes: tuple[str, ...]
     # The dataset's rows were taken from the fits' rows, or cut down to them.

@@ -27,6 +27,16 @@ def fit_name(path: Path) -> str:
     return (path.resolve().parent.name or name) if name == "prequential" else name
 
 
+def ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def hub_output(hub: Path, model: str) -> list[Path]:
+    """Looked up among the folders, so that a name is never used as a path."""
+    folders = (path for path in (hub / "model-output").glob("*/") if path.name == model)
+    return [table for folder in folders for table in _tables(folder)]
+
+
 def trace_in(path: Path) -> Path:
     """A camdl run's folder stands for its trace."""
     trace = path / "prequential.json"
@@ -63,11 +73,11 @@ class Attachments:
         root = Path(given)
         if not (root / "model-output").is_dir():
             raise bad_input(f"The hub '{given}' has no `model-output` folder.")
-        folders = {path.name: path for path in (root / "model-output").iterdir() if path.is_dir()}
         paths = [root / "hub-config" / name for name in ("tasks.json", "target-data.json")]
         for model in models:
-            if model not in folders or not (output := list(_tables(folders[model]))):
-                known = ", ".join(sorted(folders)[:20])
+            if not (output := hub_output(root, model)):
+                folders = (root / "model-output").glob("*/")
+                known = ", ".join(sorted(path.name for path in folders)[:20])
                 message = f"The hub has no output of '{model}'; its models include {known}."
                 raise DethroneError("not_in_hub", message)
             paths += output
@@ -141,9 +151,8 @@ def _tables(path: Path) -> Iterator[Path]:
     if path.is_dir():
         for child in sorted(path.iterdir()):
             yield from _tables(child)
-    elif not path.name.startswith((".", "_", "~$")):
-        ending = Path(path.name.lower().removesuffix(".gz")).suffix
-        yield from [path] if ending in _HUB_ENDINGS else []
+    elif not path.name.startswith((".", "_", "~$")) and ending(path) in _HUB_ENDINGS:
+        yield path
 
 
 def is_time_index(index: Any) -> bool:

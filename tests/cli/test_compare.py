@@ -229,7 +229,7 @@ def test_html(compare, points):
         ("old.csv new.csv --guard-objectives crps", "NAME=VALUE"),
         ("old.csv new.csv --n-params newer=3", "the fits are 'old', 'new'"),
         ("old.csv new.csv --n-params new=many", "`--n-params`"),
-        ("old.csv new.csv --n-params 3", "NAME=K"),
+        ("old.csv new.csv same=new.csv --n-params 3", "NAME=K"),
         ("old.csv new.csv --train-end 5", "train_end"),
         ("old.csv new.csv --training y.csv --holdout-after 3", "not both"),
         ("old.csv new.csv --pointwise ./new.csv", "would overwrite"),

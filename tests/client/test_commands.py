@@ -11,10 +11,10 @@ from app.cli import command_line
 from app.readers.formats import files as service_files
 from app.readers.hub import layout
 from app.readers.options import ReadOptions
-from app.reports import outcomes
 from dethrone_client import Client, files
 from dethrone_client.cli import cli, options, submit
 from gate import Policy
+from gate.codes import ObjectionKind, ReasonCode
 from tests.support.tasks import first_round
 
 
@@ -30,7 +30,7 @@ def test_submit_has_the_options_of_compare():
             for each in parameters
         }
 
-    assert list(options.READING) == list(ReadOptions.model_fields)
+    assert [*options.READING, "or_stored"] == list(ReadOptions.model_fields)
     assert options.POLICY.keys() == Policy.model_fields.keys()
     offline, ours = flags(command_line(), "compare"), flags(cli, "submit") | flags(cli, "task")
     for name in offline.keys() & {*options.READING, *options.POLICY}:
@@ -40,8 +40,8 @@ def test_submit_has_the_options_of_compare():
 
 
 def test_the_rules_that_the_client_repeats_are_the_services():
-    assert submit.WORSE == outcomes._WORSE
-    assert files.FIT_ENDINGS == service_files._ENDINGS
+    assert {code for code in ReasonCode if code.kind is ObjectionKind.HARM} == submit.WORSE
+    assert files.FIT_ENDINGS == service_files.FIT_ENDINGS
     assert files._HUB_ENDINGS == layout._ENDINGS
     for path in map(Path, ["a.b.CSV.gz", "x.model", "fit/prequential.json", "prequential.tsv"]):
         assert files.fit_name(path) == service_files.fit_name(path)

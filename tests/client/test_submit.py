@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 
 from app.cli.fit_arguments import fit_arguments
@@ -248,3 +249,27 @@ def test_a_hub_without_the_champion_meets_its_stored_trace(submit, client, name)
     for field in ("favored", "delta", "p_value"):
         assert stored["verdicts"][0][field] == sent["verdicts"][0][field]
     assert stored["verdicts"][0]["evidence"]["rows"] == sent["verdicts"][0]["evidence"]["rows"]
+
+
+@pytest.mark.parametrize(
+    ("line", "judged"),
+    [
+        ("--table lone.csv v3", ["v1", "v3"]),
+        ("--table later/wide.csv v3", ["v1", "v3"]),
+        ("--observed lone.csv v3", ["v1", "v3"]),
+        ("--observed obs.csv v2", ["v1", "v2"]),
+        ("--observed obs.csv v1 v2", ["v1", "v2"]),
+    ],
+)
+def test_columns_and_stored_fits_are_told_apart_in_one_upload(submit, proxy, line, judged):
+    pd.read_csv("wide.csv")[["time", "y", "v3"]].to_csv("lone.csv", index=False)
+    submit("v1.csv v2.csv")
+    assert roles(submit(line, DETHRONE_URL=proxy.url)) == judged
+    assert [seen.method for seen in proxy.seen].count("POST") == 1
+
+
+def test_what_is_said_of_the_round_does_not_restate_a_stored_champion(submit):
+    pd.read_csv("wide.csv")[["time", "y", "v3"]].to_csv("lone.csv", index=False)
+    submit("v1.csv v2.csv")
+    (verdict,) = submit("--table lone.csv v3 --train-end -1")["verdicts"]
+    assert [each["train_end"] for each in verdict["evidence"]["stamps"].values()] == [None, -1]

@@ -10,7 +10,7 @@ from scoring.errors import RefusalError
 
 Format = Literal["text", "json", "parquet", "xlsx", "netcdf"]
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm")
-_ENDINGS = (*TABLE_ENDINGS, ".json", ".nc", ".netcdf")
+FIT_ENDINGS = (*TABLE_ENDINGS, ".json", ".nc", ".netcdf")
 _GZIP = b"\x1f\x8b"
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\x89HDF": "netcdf"}
 _FOREIGN = {
@@ -27,7 +27,7 @@ _BLOCK = 1 << 20
 
 def fit_name(path: Path) -> str:
     name = path.name
-    for endings in ((".gz",), _ENDINGS):
+    for endings in ((".gz",), FIT_ENDINGS):
         if Path(name).suffix.lower() in endings:
             name = Path(name).stem
     # camdl gives every trace this name, in a folder named after the fit.

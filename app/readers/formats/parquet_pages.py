@@ -1,6 +1,8 @@
 """What a Parquet column's pages unpack to. Arrow goes by their headers, not by the footer's sums.
 
 A header is a struct in Thrift's compact protocol, and no library that we use exposes it.
+A cap on memory would not do instead: pyarrow exposes none, and a capped process for each file costs
+hundreds of times the reading of a small one, of which a hub has thousands.
 """
 
 from collections.abc import Iterator

@@ -10,7 +10,6 @@ from app.readers.cells.roles import ORIGINS, fold
 from app.readers.cells.table import Table
 from app.readers.formats.files import check_shape
 from app.readers.hub.layout import Hub, dates, has_value, stack, texts
-from app.readers.options import ReadOptions
 from scoring.errors import RefusalError
 
 AXES = {"quantile": "quantile_level", "sample": "sample_id", "pmf": "class"}
@@ -54,7 +53,7 @@ def read_forecasts(hub: Hub, model: str) -> Forecasts:
             f"selected; it has {listed(sorted(seen.values[column]))}. "
             "See `--target`, `--output-type`, `--horizons` and `--where`.",
         )
-    table = stack(name, parts, ReadOptions())
+    table = stack(name, parts)
     target = _only_target(hub, table)
     dropped = hub.target_columns | {key for key in table.columns if _is_unused(table, key)}
     columns = {key: values for key, values in table.columns.items() if key not in dropped}

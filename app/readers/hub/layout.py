@@ -144,10 +144,10 @@ def dates(table: Table, column: str) -> pa.Array:
     return texts(table, column)
 
 
-def stack(name: str, parts: list[dict[str, pa.Array]], options: ReadOptions) -> Table:
+def stack(name: str, parts: list[dict[str, pa.Array]]) -> Table:
     """One table from several files' columns. A column that a file lacks is empty there."""
     whole = pa.concat_tables(map(pa.table, parts), promote_options="default")
-    return Table.of(name, dict(zip(whole.column_names, whole.columns, strict=True)), options)
+    return Table.of(name, dict(zip(whole.column_names, whole.columns, strict=True)), ReadOptions())
 
 
 def _config(root: Path, file: str, model: type[_Config]) -> _Config:

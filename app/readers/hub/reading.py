@@ -15,7 +15,7 @@ from app.readers.hub.targets import ORIGIN, TARGET_DATE, TARGET_DATES, read_obse
 from app.readers.join.assembly import Assembler, check_same_columns, with_dataset
 from app.readers.join.keys import Side
 from app.readers.join.linking import locate, over_fit_rows
-from app.readers.layouts.fits import FitTable, no_predictions, table_fit
+from app.readers.layouts.fits import FitTable, required_fit
 from app.readers.layouts.lines import Identity
 from app.readers.options import ReadOptions
 from app.readers.sources import Reading
@@ -46,10 +46,8 @@ def read_hub(
         return with_dataset(dataset, fits)
 
     rivals = frozenset().union(*(each.rivals for each in forecasts))
-    observations = read_observations(hub, replace(forecasts[0], rivals=rivals), observed)
-    truth = observations.dataset
-    notes = [f"{observations.source}: observations; keys {listed(truth.rows.keys)}; "]
-    notes[0] += f"{len(truth.rows):,} rows"
+    truth, source = read_observations(hub, replace(forecasts[0], rivals=rivals), observed)
+    notes = [f"{source}: observations; keys {listed(truth.rows.keys)}; {len(truth.rows):,} rows"]
     candidates, placed = [], []
     for fit, each in zip(fits, forecasts, strict=True):
         assembler = Assembler(Identity(True, _task_ids(hub, fit, truth.rows)))
@@ -71,9 +69,7 @@ def read_hub(
 
 
 def _fit(model: str, forecasts: Forecasts) -> FitTable:
-    fit = table_fit(model, forecasts.table)
-    if fit is None:
-        raise no_predictions(forecasts.table)
+    fit = required_fit(model, forecasts.table)
     of_target = f" of {listed([forecasts.target])}" if forecasts.target else ""
     return replace(fit, kind=fit.kind.removesuffix(" from `prediction`") + of_target)
 

@@ -1,8 +1,7 @@
 """A hub's observations: its oracle output, its time series, or a file of its own design."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ from app.readers.formats.tables import read_table
 from app.readers.hub.forecasts import AXES, Forecasts
 from app.readers.hub.layout import Hub, dates, has_value, stack, tables_under, texts
 from app.readers.layouts.lines import Identity, group
-from app.readers.options import ReadOptions
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.outcomes import outcome_hashes
@@ -31,28 +29,19 @@ _VALUES = ("oracle_value", "observation", "value", "y", "observed", "actual")
 _VERSIONS = ("as_of", "version")
 
 
-@dataclass(frozen=True)
-class TargetData:
-    dataset: Dataset
-    source: str
-
-
-def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> TargetData:
-    """`forecasts` must already have its target date under the name `TARGET_DATE`."""
-    sources: Iterable[tuple[str, Callable[[], Iterable[Table]]]]
-    if given is not None:
-        sources = [(given.name, lambda: [read_table(given, hub.options)])]
-    else:
-        sources = (_source(hub, path) for path in _candidates(hub, forecasts))
-    for name, tables in sources:
+def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> tuple[Dataset, str]:
+    """With the name of their source. `forecasts` must have its target date as `TARGET_DATE`."""
+    for path in [given] if given else _candidates(hub, forecasts):
+        name = path.name if given else path.relative_to(hub.root).as_posix()
+        tables = [read_table(path, hub.options)] if given else map(hub.read, tables_under(path))
         parts, lines = [], 0
-        for table in tables():
+        for table in tables:
             if part := _columns(hub, forecasts, table):
                 parts.append(part)
                 lines += len(part["y"])
                 check_shape(lines, len(part), name)
         if parts:
-            return TargetData(_dataset(stack(name, parts, ReadOptions()), hub), name)
+            return _dataset(stack(name, parts), hub), name
     remedy = (
         "a pmf needs the observed category, which `target-data/oracle-output` gives"
         if hub.options.output_type == "pmf"
@@ -63,10 +52,6 @@ def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> Tar
         f"The hub's target-data has nothing that is clearly the observations of "
         f"{listed([forecasts.target or 'the target'])}; {remedy}.",
     )
-
-
-def _source(hub: Hub, path: Path) -> tuple[str, Callable[[], Iterable[Table]]]:
-    return path.relative_to(hub.root).as_posix(), lambda: map(hub.read, tables_under(path))
 
 
 def _candidates(hub: Hub, forecasts: Forecasts) -> Iterator[Path]:

@@ -83,6 +83,12 @@ def table_fit(name: str, table: Table) -> FitTable | None:
     return FitTable(name, table, layout.kind, used, build, layout.axis, needs_y)
 
 
+def required_fit(name: str, table: Table) -> FitTable:
+    if fit := table_fit(name, table):
+        return fit
+    raise no_predictions(table)
+
+
 def no_predictions(table: Table) -> RefusalError:
     return table.lacks(
         "column of predictions",

@@ -5,29 +5,32 @@ from dataclasses import replace
 
 from app.readers.cells.column import listed
 from app.readers.cells.table import Table
-from app.readers.layouts.fits import FitTable, no_predictions, table_fit
+from app.readers.layouts.fits import FitTable, required_fit
 from app.readers.sources import FitSource
 from scoring.errors import RefusalError
 
 _MODEL = ("model", "model_id", "model_name")
 
 
-def is_long(table: Table, fits: Sequence[FitSource]) -> bool:
+def is_long(table: Table, fits: Sequence[FitSource], or_stored: Sequence[str]) -> bool:
+    """Unless it has a column for each fit that it must hold, and for one fit at least."""
     names = [fit.name for fit in fits if fit.path is None]
-    return table.find(*_MODEL) is not None and not all(map(table.find, names))
+    needed = [name for name in names if name not in or_stored]
+    wide = all(map(table.find, needed)) and (not names or any(map(table.find, names)))
+    return table.find(*_MODEL) is not None and not wide
+
+
+def models_of(table: Table) -> list[str]:
+    return list(table.labels(str(table.find(*_MODEL))).names.to_pylist())
 
 
 def long_fit(name: str, table: Table) -> FitTable:
     column = str(table.find(*_MODEL))
-    models = table.labels(column)
-    names = models.names.to_pylist()
+    models, names = table.labels(column), models_of(table)
     if name not in names:
         message = f"{table.name} has no `{column}` {listed([name])}; it has {listed(names)}."
         raise RefusalError("missing_column", message)
     own = table.keep(models.codes == names.index(name))
     columns = {key: values for key, values in own.columns.items() if key != column}
     own = replace(own, name=f"{table.name} ({name})", columns=columns)
-    fit = table_fit(name, own)
-    if fit is None:
-        raise no_predictions(own)
-    return fit
+    return required_fit(name, own)

@@ -10,7 +10,7 @@ from app.readers.cells.column import listed
 from app.readers.cells.roles import ROLES, loose
 from app.readers.cells.table import Table
 from app.readers.join.keys import Side, stated_keys
-from app.readers.layouts.fits import FitTable, no_predictions, table_fit
+from app.readers.layouts.fits import FitTable, required_fit
 from scoring.errors import RefusalError
 from scoring.labels import Labels
 
@@ -42,10 +42,7 @@ def wide_fit(name: str, observed: Side) -> FitTable:
         columns={key: values for key, values in table.columns.items() if key not in others},
         options=options.model_copy(update={**roles, "family": None}),
     )
-    fit = table_fit(name, own)
-    if fit is None:
-        raise no_predictions(own)
-    return fit
+    return required_fit(name, own)
 
 
 def _holds(table: Table, column: str) -> str:

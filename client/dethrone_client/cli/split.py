@@ -13,8 +13,9 @@ from dethrone_client.errors import bad_input
 from dethrone_client.files import fit_name
 
 _OF_OBSERVATIONS = ("y_column", "time_column", "keys", "date_order", "decimal", "encoding", "sheet")
-# What a spreadsheet would run. Labels such as `+`, `-5` and `@home` stay as they are.
-_FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
+# A spreadsheet set to another separator starts a cell after a semicolon, tab or line break too.
+_FORMULA = re.compile(r'(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])', re.ASCII)
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
 
 
 @with_options("read", {name: READING[name] for name in _OF_OBSERVATIONS}, "Reading the file")
@@ -55,4 +56,6 @@ def _write(path: Path, training: Answer) -> None:
 
 
 def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
+        return cell
+    return _FORMULA.sub(r"\1'\2", cell)

@@ -9,12 +9,12 @@ from dethrone_client.cli.champions import announcement
 from dethrone_client.cli.environment import ApprovedBy, Commit, RunUrl, connect, origin
 from dethrone_client.cli.options import READING, with_options
 from dethrone_client.cli.output import emit, tell
-from dethrone_client.cli.rounds import Observations, Submission
+from dethrone_client.cli.submission import RowSources, Submission
 from dethrone_client.client import Answer, Client
 from dethrone_client.errors import bad_input
 
 # The reasons that find a challenger worse in some respect, whatever its mean gain.
-WORSE = frozenset({"calibration", "guard_objective", "impossible_outcome", "slice_worse", "worse"})
+WORSE = frozenset({"calibration", "guard_objective", "impossible_outcome", "slice_worse"})
 
 
 class Format(StrEnum):
@@ -85,7 +85,7 @@ def submit(
     On an empty task the first fit is the champion. Later, the fit with the champion's name is,
     and a lone fit challenges the stored champion.
     """
-    rows = Observations(observed, training, dataset, hub, table, holdout_after)
+    rows = RowSources(observed, training, dataset, hub, table, holdout_after)
     facts = {
         "artifact_uri": artifact_uri,
         "artifact_digest": artifact_digest,
@@ -100,7 +100,7 @@ def submit(
     source = origin(commit, ci_run_url)
     with connect() as client:
         submission = Submission(task, fits, champion, rows, facts, promote)
-        answer = submission.play(client, read=read, in_sample=in_sample, **source)
+        answer = submission.send(client, read=read, in_sample=in_sample, **source)
         emit(_report(client, answer, report_format, fail_on))
         for shape, path in saves:
             path.write_text(_report(client, answer, shape, fail_on), encoding="utf-8")

@@ -8,7 +8,7 @@ from typing import Any
 
 from dethrone_client.cli.options import flag, pairs
 from dethrone_client.errors import bad_input
-from dethrone_client.files import FIT_ENDINGS, fit_name, trace_in
+from dethrone_client.files import FIT_ENDINGS, ending, fit_name, trace_in
 
 # A bare value of these is one model's own, so it cannot be shared out among challengers.
 _OF_ONE_FIT = ("artifact_uri", "artifact_digest", "n_params")
@@ -17,7 +17,7 @@ _OF_THE_ROUND = ("train_end", "seal", "provenance")
 
 
 @dataclass(frozen=True)
-class Entrant:
+class TypedFit:
     name: str
     # None for a stored fit, a hub's model or a table's column.
     file: Path | None = None
@@ -26,28 +26,34 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Lineup:
+class Roles:
     # None leaves it to the service, which has the champion's predictions.
-    champion: Entrant | None
-    challengers: tuple[Entrant, ...]
+    champion: TypedFit | None
+    challengers: tuple[TypedFit, ...]
 
 
-def entrant(argument: str, *, in_folder: bool) -> Entrant:
-    """FILE, NAME=FILE or NAME. With a hub or a wide table, names come first."""
-    if in_folder and not _looks_like_file(argument):
-        return Entrant(argument.strip())
-    if path := _file_at(argument):
-        name = _name_inside(path)
-        return Entrant(name or fit_name(path).strip(), path, unnamed=name is None)
-    name, _, rest = argument.partition("=")
-    if name and (path := _file_at(rest)):
-        return Entrant(name.strip(), path)
-    if _looks_like_file(argument):
-        raise bad_input(f"There is no file '{argument}'.")
-    return Entrant(argument.strip())
+def typed_fit(argument: str, *, hub: bool, table: bool) -> TypedFit:
+    """FILE, NAME=FILE or NAME. Beside a table, a bare word is a column even if a file has it."""
+    name, path = _split(argument)
+    bare = path.name == argument and not path.suffix
+    exists = path.exists() and not path.is_dir()
+    if hub or not (ending(path) in FIT_ENDINGS or (exists and not (table and bare))):
+        return TypedFit(argument.strip())
+    if not exists:
+        raise bad_input(f"There is no file '{path}'.")
+    name = name or _name_inside(path)
+    return TypedFit((name or fit_name(path)).strip(), path, unnamed=not name)
 
 
-def told_apart(fits: Sequence[Entrant]) -> list[Entrant]:
+def _split(argument: str) -> tuple[str | None, Path]:
+    """A path may hold an equals sign too, as partitioned data does."""
+    name, _, path = argument.partition("=")
+    if not name or not path or Path(argument).exists():
+        name, path = "", argument
+    return name or None, trace_in(Path(path))
+
+
+def told_apart(fits: Sequence[TypedFit]) -> list[TypedFit]:
     """Files that share a name are called by as much of their paths as it takes."""
     named = list(fits)
     for name in {fit.name for fit in fits if sum(each.name == fit.name for each in fits) > 1}:
@@ -74,11 +80,11 @@ def _longer_names(paths: Sequence[Path]) -> Iterator[list[str]]:
 
 
 def described(
-    lineup: Lineup, facts: Mapping[str, Sequence[str] | None], *, in_folder: bool
+    roles: Roles, facts: Mapping[str, Sequence[str] | None], *, in_folder: bool
 ) -> dict[str, Any]:
     """`champion` and `challengers` for `Client.submit`. A fact is VALUE or FIT=VALUE."""
-    champion, challengers = lineup.champion, [each.name for each in lineup.challengers]
-    everyone = [*filter(None, [champion]), *lineup.challengers]
+    champion, challengers = roles.champion, [each.name for each in roles.challengers]
+    everyone = [*filter(None, [champion]), *roles.challengers]
     fits = {each.name: {"name": each.name, "file": each.file} for each in everyone}
     sent = list(fits) if champion and (champion.file or in_folder) else challengers
     for field, texts in facts.items():
@@ -95,12 +101,18 @@ def described(
     }
 
 
-def _addressed(text: str, fits: Sequence[Entrant]) -> tuple[str | None, str]:
-    names = {str(label): fit.name for fit in fits for label in (fit.file, fit.name) if label}
-    for label in sorted(names, key=len, reverse=True):
-        if text.startswith(f"{label}="):
-            return names[label], text[len(label) + 1 :]
+def _addressed(text: str, fits: Sequence[TypedFit]) -> tuple[str | None, str]:
+    """A fit goes by its name, or else by its file. Either may hold an equals sign."""
+    for end in reversed([place for place, character in enumerate(text) if character == "="]):
+        label = text[:end]
+        found = [fit for fit in fits if fit.name == label]
+        for fit in found or [fit for fit in fits if _is_file_of(fit, Path(label))]:
+            return fit.name, text[end + 1 :]
     return None, text
+
+
+def _is_file_of(fit: TypedFit, path: Path) -> bool:
+    return fit.file in (path, path / "prequential.json")
 
 
 def _set(fit: dict[str, Any], field: str, value: str, *, addressed: bool) -> None:
@@ -113,15 +125,6 @@ def _set(fit: dict[str, Any], field: str, value: str, *, addressed: bool) -> Non
         fit[field] = value
 
 
-def _file_at(text: str) -> Path | None:
-    path = trace_in(Path(text))
-    return path if text and path.exists() and not path.is_dir() else None
-
-
-def _looks_like_file(argument: str) -> bool:
-    return Path(argument).suffix.lower() in (*FIT_ENDINGS, ".gz")
-
-
 def _name_inside(path: Path) -> str | None:
     """A JSON file may hold a whole fit, with its name. The service reports what is malformed."""
     if path.suffix.lower() != ".json" or path.name == "prequential.json" or not path.is_file():
@@ -130,4 +133,4 @@ def _name_inside(path: Path) -> str | None:
         name = json.loads(path.read_bytes())["name"]
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
-    return name.strip() if isinstance(name, str) else None
+    return name if isinstance(name, str) else None
