@@ -44,6 +44,7 @@ def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Ver
         calibrated=calibration in ("passed", "unavailable"),
         has_statistical_evidence=test.ran,
         needs_review=needs_review,
+        found_worse=favored == "champion" or ObjectionKind.HARM in kinds,
         conditioning=weaker_conditioning(pair),
         provenance=weaker_provenance(pair),
         reasons=_reasons(findings, promote),

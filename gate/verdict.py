@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from gate.checks.base import Outcome, Remark
-from gate.codes import CheckName, ObjectionKind, ReasonCode, Status
+from gate.codes import CheckName, ReasonCode, Status
 from gate.evidence import Evidence
 from gate.reuse.accounting import Attempt
 from scoring.options import Objective
@@ -48,18 +48,14 @@ class Verdict(Record):
     calibrated: bool
     has_statistical_evidence: bool
     needs_review: bool
+    # Whether the challenger is worse in some respect, whatever its status.
+    found_worse: bool
     conditioning: Conditioning
     provenance: Provenance
     reasons: tuple[Reason, ...]
     checks: tuple[CheckOutcome, ...]
     caveats: tuple[Remark, ...]
     evidence: Evidence
-
-    @property
-    def found_worse(self) -> bool:
-        """Whether the challenger is worse in some respect, whatever its status."""
-        harmed = any(each.code.kind is ObjectionKind.HARM for each in self.reasons)
-        return harmed or self.favored == "champion"
 
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -22,10 +22,11 @@ _HARM = {"calibration", "guard_objective", "impossible_outcome", "slice_worse"}
 
 
 def upgraded_verdict(verdict: dict[str, Any]) -> dict[str, Any]:
-    """Adds its `status`, and each reason's `check`."""
+    """Adds its `status` and `found_worse`, and each reason's `check`."""
     named = {name: name for name in verdict["evidence"] if name != "scalar_only"} | _CHECK_OF
     reasons = [each | {"check": named.get(each["code"], "paired")} for each in verdict["reasons"]]
-    return verdict | {"status": _status(verdict), "reasons": reasons}
+    worse = verdict["favored"] == "champion" or any(each["code"] in _HARM for each in reasons)
+    return verdict | {"status": _status(verdict), "found_worse": worse, "reasons": reasons}
 
 
 def _status(verdict: dict[str, Any]) -> str:

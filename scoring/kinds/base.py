@@ -40,9 +40,9 @@ class RowPredictions(Record):
     kind: str
 
     @property
-    @abstractmethod
     def _columns(self) -> dict[str, FloatArray]:
         """The arrays that hold the predictions, by name. A single number serves every row."""
+        raise NotImplementedError
 
     @property
     def size(self) -> int | None:

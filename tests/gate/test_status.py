@@ -46,4 +46,3 @@ def test_a_verdict_has_one_status_and_its_reasons_name_their_checks(
     for result in (fresh, Verdict.model_validate_json(fresh.model_dump_json())):
         assert (result.status, result.found_worse) == (status, found_worse)
         assert [reason.check for reason in result.reasons] == checks
-    assert "found_worse" not in fresh.as_dict()
