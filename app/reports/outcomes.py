@@ -6,8 +6,6 @@ from typing import Literal
 from gate import Verdict
 
 FailOn = Literal["stay", "worse"]
-# The reasons that find the challenger worse in some respect, whatever its mean gain.
-_WORSE = frozenset({"calibration", "guard_objective", "impossible_outcome", "slice_worse", "worse"})
 
 
 def fails(verdict: Verdict, fail_on: FailOn) -> bool:
