@@ -8,11 +8,11 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app.api.context import Context
-from app.api.observing import Observed
+from app.api.not_modified import NotModifiedCache
 from app.api.offloading import Offloader
 from app.api.openapi import describe_bodies
 from app.api.problems import PROBLEM_RESPONSES, answer_with_problems
-from app.api.quiet_polls import QuietPolls
+from app.api.request_logging import RequestLogging
 from app.api.routes import V1_ROUTERS, metrics, probes
 from app.dashboard import mount_dashboard
 from app.logs import configure_logging
@@ -55,6 +55,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     answer_with_problems(app)
     describe_bodies(app)
     mount_dashboard(app)
-    app.add_middleware(QuietPolls)
-    app.add_middleware(Observed)
+    app.add_middleware(NotModifiedCache)
+    app.add_middleware(RequestLogging)
     return app

@@ -32,7 +32,7 @@ FROM numbers, verdicts WHERE position = 1
 """
 
 
-class Caller:
+class RepeatedRequest:
     """One request, again and again on one connection. An HTTP library would cost more than it."""
 
     def __init__(self, server: Server, path: str, status: int, **headers: str) -> None:
@@ -60,7 +60,7 @@ class Caller:
         self._socket.close()
 
 
-def poller(server: Server) -> Callable[[], Caller]:
+def poller(server: Server) -> Callable[[], RepeatedRequest]:
     """As a dashboard polls: with a reader's token, a cursor and an ETag."""
     token = server.new_token("reader")
     with server.client() as api:
@@ -72,25 +72,25 @@ def poller(server: Server) -> Callable[[], Caller]:
             "Authorization": f"Bearer {token}",
             "If-None-Match": api.get(path).headers["etag"],
         }
-    return partial(Caller, server, path, 304, **headers)
+    return partial(RepeatedRequest, server, path, 304, **headers)
 
 
-def per_second(connect: Callable[[], Caller], connections: int) -> float:
-    callers = [connect() for _ in range(connections)]
+def per_second(connect: Callable[[], RepeatedRequest], connections: int) -> float:
+    requests = [connect() for _ in range(connections)]
     answered, end = 0, time.perf_counter() + 1
     while time.perf_counter() < end:
-        for caller in callers:
-            caller.send()
-        for caller in callers:
-            caller.receive()
+        for request in requests:
+            request.send()
+        for request in requests:
+            request.receive()
         answered += connections
-    for caller in callers:
-        caller.close()
+    for request in requests:
+        request.close()
     return answered
 
 
 def throughput(database: str, server: Server) -> Iterator[Line]:
-    sides = poller(server), partial(Caller, server, "/healthz", 200)
+    sides = poller(server), partial(RepeatedRequest, server, "/healthz", 200)
     for connections in (CONNECTIONS, 1):
         turns = [[per_second(side, connections) for side in sides] for _ in range(3)]
         polls, probes = np.median(turns, axis=0)
@@ -102,7 +102,7 @@ def throughput(database: str, server: Server) -> Iterator[Line]:
         )
 
 
-def p99_while(connect: Callable[[], Caller], busy: Callable[[], object]) -> float:
+def p99_while(connect: Callable[[], RepeatedRequest], busy: Callable[[], object]) -> float:
     done, waits = threading.Event(), []
 
     def work() -> None:

@@ -8,96 +8,80 @@ import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import FormData
 from starlette.types import Message
 
-from app.api.uploads import receive_body, receive_files
 from app.errors import TooLargeError
-from app.limits import MAX_BODY_BYTES, MAX_SMALL_BODY_BYTES
-from app.schemas.parsing import ModelT, parse_json
-from app.services.rounds.parse import Files, no_files
-from app.services.uploads import UploadFolder
+from app.limits import MAX_BODY_BYTES, MAX_FILES, MAX_SMALL_BODY_BYTES
+from app.schemas.parsing import parse_json
+from app.services.uploads import Upload
+from scoring.errors import RefusalError
 
 _LARGE_BYTES = 2**20
+_PLAIN_ENDINGS = (".csv", ".tsv", ".txt", ".json")
+# 40 kB of Parquet can hold two million rows.
+_PACKING_RATIO = 100
 
 
 @dataclass(frozen=True)
-class Json(Generic[ModelT]):
-    model: type[ModelT]
+class Json:
+    model: type[BaseModel]
 
-    async def __call__(self, request: Request) -> ModelT:
+    async def __call__(self, request: Request) -> BaseModel:
         body = await limited(request, MAX_SMALL_BODY_BYTES).body()
         return await run_in_threadpool(parse_json, self.model, body or b"{}")
 
-    @property
-    def openapi(self) -> dict[str, Any]:
-        return _request_body({"application/json": {"schema": _reference(self.model)}})
-
 
 @dataclass(frozen=True)
-class Upload(Generic[ModelT]):
-    """A body on disk until the request ends, not yet parsed: another process may do that."""
+class JsonOrFiles:
+    """JSON, or multipart with the same object in `part`. It is on disk until the request ends."""
 
-    model: type[ModelT]
-    json_file: Path
-    # Holds the files that came with it.
-    folder: Path | None
-    large: bool
-
-    @property
-    def body(self) -> bytes:
-        return self.json_file.read_bytes()
-
-    def parse(self) -> ModelT:
-        return parse_json(self.model, self.body)
-
-    @property
-    def files(self) -> Files:
-        return UploadFolder(self.folder) if self.folder else no_files
-
-
-@dataclass(frozen=True)
-class JsonOrFiles(Generic[ModelT]):
-    """JSON, or multipart with the same object in the part named `part`."""
-
-    model: type[ModelT]
+    model: type[BaseModel]
     part: str
 
-    async def __call__(self, request: Request) -> AsyncIterator[Upload[ModelT]]:
+    async def __call__(self, request: Request) -> AsyncIterator[Upload]:
         request = limited(request, MAX_BODY_BYTES)
-        scratch = Path(tempfile.mkdtemp(prefix="dethrone-"))
-        json_file, folder = scratch / "request.json", None
+        upload = Upload(Path(tempfile.mkdtemp(prefix="dethrone-")))
         try:
-            if request.headers.get("content-type", "").lower().startswith("multipart/"):
-                (folder := scratch / "files").mkdir()
-                size = await receive_files(request, self.part, json_file, UploadFolder(folder))
-            else:
-                size = await receive_body(request, json_file)
-            yield Upload(self.model, json_file, folder, large=size > _LARGE_BYTES)
+            yield Upload(upload.root, large=await self._receive(request, upload) > _LARGE_BYTES)
         finally:
-            await run_in_threadpool(shutil.rmtree, scratch)
+            await run_in_threadpool(shutil.rmtree, upload.root)
 
-    @property
-    def openapi(self) -> dict[str, Any]:
-        files = {"type": "array", "items": {"type": "string", "format": "binary"}}
-        form = {
-            "type": "object",
-            "required": [self.part],
-            "properties": {self.part: _reference(self.model), "files": files},
-        }
-        return _request_body(
-            {
-                "application/json": {"schema": _reference(self.model)},
-                "multipart/form-data": {
-                    "schema": form,
-                    "encoding": {self.part: {"contentType": "application/json"}},
-                },
-            }
-        )
+    async def _receive(self, request: Request, upload: Upload) -> int:
+        """Returns a guess at the unpacked bytes."""
+        if not request.headers.get("content-type", "").lower().startswith("multipart/"):
+            with upload.json_file.open("wb") as file:
+                async for chunk in request.stream():
+                    file.write(chunk)
+                return file.tell()
+        try:
+            async with request.form(max_files=MAX_FILES, max_part_size=MAX_BODY_BYTES) as form:
+                return await run_in_threadpool(self._save, form, upload)
+        except FormParserError:
+            raise RefusalError("invalid_request", "The multipart body is malformed.") from None
+
+    def _save(self, form: FormData, upload: Upload) -> int:
+        body = form.get(self.part)
+        if body is None:
+            message = f"A multipart request needs its JSON in a part named `{self.part}`."
+            raise RefusalError("invalid_request", message)
+        with upload.json_file.open("wb") as file:
+            if isinstance(body, str):
+                file.write(body.encode())
+            else:
+                shutil.copyfileobj(body.file, file)
+            size = file.tell()
+        for name, part in form.multi_items():
+            if name != self.part and not isinstance(part, str):
+                upload.save(part.filename or name, part.file)
+                plain = (part.filename or name).lower().endswith(_PLAIN_ENDINGS)
+                size += (part.size or 0) * (1 if plain else _PACKING_RATIO)
+        return size
 
 
 def limited(request: Request, limit: int) -> Request:
@@ -116,16 +100,3 @@ def limited(request: Request, limit: int) -> Request:
         return message
 
     return Request(request.scope, receive)
-
-
-# The OpenAPI document must define each of these, since FastAPI does not see them.
-BODY_MODELS: dict[str, type[BaseModel]] = {}
-
-
-def _reference(model: type[BaseModel]) -> dict[str, str]:
-    BODY_MODELS[model.__name__] = model
-    return {"$ref": f"#/components/schemas/{model.__name__}"}
-
-
-def _request_body(content: dict[str, Any]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": content}}

@@ -22,6 +22,6 @@ def unless_unchanged(request: Request, version: object, load: Callable[[], BaseM
     known = request.headers.get("if-none-match", "")
     tags = [each.strip().removeprefix("W/") for each in known.split(",")]
     # What follows a dot marks the state of a page's items, and an empty page has none.
-    if any(each == tag or each.startswith(f'"{version}.') for each in tags):
+    if any(each in (tag, "*") or each.startswith(f'"{version}.') for each in tags):
         return Response(status_code=304, headers=headers)
     return Response(load().model_dump_json(), headers=headers, media_type="application/json")

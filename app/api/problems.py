@@ -18,7 +18,7 @@ from scoring.errors import DethroneError, RefusalError
 from scoring.wire import Record
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES: dict[type[DethroneError], int] = {
+STATUSES: dict[type[DethroneError], int] = {
     errors.UnauthenticatedError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
@@ -52,12 +52,8 @@ PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def status_of(error: DethroneError) -> int:
-    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-
-
 def problem_of(error: DethroneError, status: int | None = None) -> Problem:
-    status = status or status_of(error)
+    status = status or next(each for kind, each in STATUSES.items() if isinstance(error, kind))
     title = HTTPStatus(status).phrase
     return Problem(
         title=title, status=status, code=error.code, detail=str(error), rows=list(error.rows)

@@ -1,4 +1,4 @@
-"""A private folder of uploaded files. No name that a user sends can lead out of it."""
+"""A request as it was sent, in a private folder. No name that a user sends can lead out of it."""
 
 import errno
 import shutil
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from app.schemas.parsing import ModelT, parse_json
 from app.services.submissions import no_files
 from scoring.errors import RefusalError
 
@@ -14,8 +15,30 @@ _MAX_NAME_BYTES = 255
 
 
 @dataclass(frozen=True)
-class UploadFolder:
+class Upload:
+    """Its JSON and its files, not yet parsed: another process may do that."""
+
     root: Path
+    large: bool = False
+
+    @property
+    def json_file(self) -> Path:
+        return self.root / "request.json"
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "files"
+
+    def parse(self, model: type[ModelT]) -> ModelT:
+        return parse_json(model, self.json_file.read_bytes())
+
+    def file(self, name: str) -> Path:
+        found = self.folder.exists() and self._path(name).exists()
+        return self._path(name) if found else no_files(name)
+
+    def files(self) -> dict[str, Path]:
+        paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
+        return {path.relative_to(self.folder).as_posix(): path for path in paths}
 
     def save(self, name: str, content: BinaryIO) -> None:
         path = self._path(name)
@@ -29,10 +52,6 @@ class UploadFolder:
                 raise RefusalError("bad_file_name", message) from None
             raise
 
-    def __call__(self, name: str) -> Path:
-        path = self._path(name)
-        return path if path.exists() else no_files(name)
-
     def _path(self, name: str) -> Path:
         parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
         if (
@@ -44,4 +63,4 @@ class UploadFolder:
             raise RefusalError(
                 "bad_file_name", "A file's name must be a short relative path, without `..`."
             )
-        return self.root.joinpath(*parts)
+        return self.folder.joinpath(*parts)

@@ -1,7 +1,6 @@
 """Jobs and their requests. These tables alone say what is left to do; the queue can be rebuilt."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, BinaryIO
@@ -46,9 +45,8 @@ jobs = Table(
     required("cost", JSON),
     Column("round_id", ForeignKey("rounds.id")),
     Column("failure", JSON(none_as_null=True)),
-    # Who runs it now, and a count that rises for as long as that worker lives.
+    # The one worker that may write to it now.
     Column("worker", Text),
-    required("heartbeats", BigInteger),
     required("interruptions", Integer),
     required("submitted_by"),
     required("role"),
@@ -70,27 +68,14 @@ job_files = Table(
 
 _PART_BYTES = 16 << 20
 _IS_OPEN = jobs.c.status.in_(["queued", "running"])
-_OPEN = (
-    select(jobs.c.id, jobs.c.worker, jobs.c.heartbeats, jobs.c.interruptions)
-    .where(_IS_OPEN)
-    .order_by(jobs.c.created_at)
-)
-
-
-@dataclass(frozen=True)
-class OpenJob:
-    id: str
-    # None while it is queued.
-    worker: str | None
-    heartbeats: int
-    interruptions: int
+_OPEN_IDS = select(jobs.c.id).where(_IS_OPEN).order_by(jobs.c.created_at)
 
 
 def add(tx: Transaction, job: Job, request_digest: str, role: Role) -> None:
     """The caller holds the task's lock."""
     last = tx.execute(select(func.max(jobs.c.position)).where(jobs.c.task == job.task)).scalar()
     marks = {"position": (last or 0) + 1, "request_digest": request_digest, "role": role}
-    tx.execute(insert(jobs), {**job.model_dump(exclude={"note"}), **marks, "heartbeats": 0})
+    tx.execute(insert(jobs), job.model_dump(exclude={"note"}) | marks)
 
 
 def find(tx: Transaction, task: str, job_id: str) -> Job | None:
@@ -114,9 +99,13 @@ def page(
     return {row.position: _job(row) for row in rows}
 
 
-def open_jobs(tx: Transaction) -> list[OpenJob]:
+def open_ids(tx: Transaction) -> list[str]:
     """Oldest first."""
-    return [OpenJob(*row) for row in tx.execute(_OPEN)]
+    return list(tx.execute(_OPEN_IDS).scalars())
+
+
+def any_running(tx: Transaction) -> bool:
+    return tx.execute(select(jobs.c.id).where(jobs.c.status == "running")).first() is not None
 
 
 def count_open(tx: Transaction, task: str) -> int:
@@ -124,9 +113,8 @@ def count_open(tx: Transaction, task: str) -> int:
 
 
 def start(tx: Transaction, job_id: str, worker: str) -> tuple[Job, Role] | None:
-    """None if the job has ended, or another worker has it."""
-    free = (jobs.c.status == "queued") | (jobs.c.worker == worker)
-    taken = update(jobs).where(jobs.c.id == job_id, free).values(_becoming("running", worker))
+    """Records whom the queue has given the job to. None if it has ended."""
+    taken = update(jobs).where(jobs.c.id == job_id, _IS_OPEN).values(_becoming("running", worker))
     row = tx.execute(taken.returning(jobs)).first()
     return (_job(row), row.role) if row else None
 
@@ -137,18 +125,11 @@ def note_progress(tx: Transaction, job_id: str, worker: str, done: int, total: i
     return tx.execute(held.values(passes_done=done, passes_total=total)).rowcount > 0
 
 
-def beat(tx: Transaction, worker: str) -> None:
-    held = update(jobs).where(_IS_OPEN, jobs.c.worker == worker)
-    tx.execute(held.values(heartbeats=jobs.c.heartbeats + 1))
-
-
-def requeue(tx: Transaction, seen: OpenJob, interruptions: int) -> bool:
-    """False if the job has shown a sign of life since it was `seen`."""
-    unchanged = update(jobs).where(
-        jobs.c.id == seen.id, jobs.c.worker == seen.worker, jobs.c.heartbeats == seen.heartbeats
-    )
-    values = _becoming("queued") | {"passes_done": 0, "interruptions": interruptions}
-    return tx.execute(unchanged.values(values)).rowcount > 0
+def release(tx: Transaction, worker: str, *, died: bool) -> list[Job]:
+    """Shows a worker's jobs as queued again, and returns them."""
+    held = update(jobs).where(_IS_OPEN, jobs.c.worker == worker).values(_becoming("queued"))
+    released = held.values(passes_done=0, interruptions=jobs.c.interruptions + int(died))
+    return [_job(row) for row in tx.execute(released.returning(jobs))]
 
 
 def end(

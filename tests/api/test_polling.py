@@ -43,6 +43,14 @@ def test_an_etag_holds_until_there_is_news(api, task):
     assert [answer.status_code for answer in poll(tags)] == [200] * 3
 
 
+def test_any_etag_matches_a_star(api, task):
+    star = {"If-None-Match": "*"}
+    problem(api.get(f"{task.path}/champion", headers=star), 404, "no_champion")
+    task.play()
+    for path in ("/v1/verdicts", f"{task.path}/promotions", f"{task.path}/champion"):
+        assert api.get(path, headers=star).status_code == 304
+
+
 def test_an_empty_history_has_a_cursor_and_a_wrong_one_is_refused(api, task):
     assert api.get("/v1/verdicts", params={"task": task.name}).json() == {"items": [], "next": "0"}
     problem(api.get("/v1/verdicts", params={"after": "soon"}), 422, "invalid_request")

@@ -12,6 +12,9 @@ import pytest
 
 import app
 from app.services.jobs.running import MAX_INTERRUPTIONS
+from app.services.opening import open_database
+from app.settings import Settings
+from app.storage import workers
 from tests.support import postgres
 from tests.support.jobs import (
     ENDLESS,
@@ -51,12 +54,25 @@ def assert_finishes_once(task, job):
 
 def upgraded_code(folder):
     shutil.copytree(Path(app.__file__).parent, folder / "app")
-    runner = folder / "app/background/runner.py"
+    runner = folder / "app/services/jobs/runner.py"
     source = runner.read_text()
-    changed = source.replace("        play_round(job_id)\n", "        play_round(str(job_id))\n")
+    changed = source.replace("run_job(database, job_id,", "run_job(database, str(job_id),")
     assert changed != source
     runner.write_text(changed)
     return os.pathsep.join([str(folder), str(Path(app.__file__).parents[1])])
+
+
+def freeze_between_heartbeats(process, database_url):
+    """Frozen in the middle of one, it would hold a lock of the database."""
+    with open_database(Settings(database_url=database_url)) as database:
+
+        def heartbeats():
+            with database.read() as tx:
+                return workers.heartbeats(tx)
+
+        before = heartbeats()
+        eventually(lambda: heartbeats() != before)
+        process.send_signal(signal.SIGSTOP)
 
 
 def test_jobs_over_http_with_two_server_processes(tmp_path):
@@ -135,6 +151,23 @@ def test_a_job_that_keeps_killing_its_runner_fails_and_the_next_one_runs(tmp_pat
             os.kill(*children(server.process), signal.SIGKILL)
         assert job_when(task, job, ended)["problem"]["code"] == "worker_lost"
         assert_finishes_once(task, submit(task, sir_round()))
+
+
+def test_a_worker_that_froze_loses_its_job_and_then_works_again(tmp_path, database_url):
+    with (
+        Server(tmp_path, database_url, run_jobs=False, **QUICK) as server,
+        server.client() as api,
+        worker(server) as frozen,
+    ):
+        task = Task(api)
+        job = submit(task, sir_round(**ENDLESS))
+        job_when(task, job, under_way)
+        (runner,) = children(frozen)
+        freeze_between_heartbeats(frozen, database_url)
+        job_when(task, job, lambda j: (j["status"], j["interruptions"]) == ("queued", 1))
+        frozen.send_signal(signal.SIGCONT)
+        assert job_when(task, job, under_way)["interruptions"] == 1
+        assert not is_alive(runner)
 
 
 @pytest.mark.skipif(postgres.PROGRAMS is None, reason="PostgreSQL's programs are not installed")

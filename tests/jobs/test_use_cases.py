@@ -1,8 +1,11 @@
 """Races and refusals, with the test in the worker's place."""
 
 import json
+import shutil
+import tempfile
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from sqlalchemy import func, insert, make_url, select, update
@@ -13,13 +16,14 @@ from app.schemas.tasks import TaskIn
 from app.services import tasks
 from app.services.auth.access import OPERATOR
 from app.services.jobs import lifecycle, running
-from app.services.jobs.requests import SentRound, restore
-from app.services.jobs.running import MAX_INTERRUPTIONS, open_jobs, run_job, take_back, vouch_for
+from app.services.jobs.requests import load_request
+from app.services.jobs.running import MAX_INTERRUPTIONS, remove_worker, run_job
 from app.services.opening import open_database
 from app.services.rounds.store import pack_round
+from app.services.uploads import Upload
 from app.settings import Settings
 from app.storage import jobs as stored_jobs
-from app.storage import tables
+from app.storage import tables, workers
 from app.storage.database import Database
 from app.storage.migrating import migrate
 from gate import Policy
@@ -33,6 +37,9 @@ from tests.support.tasks import at_once
 def database(database_url):
     with open_database(Settings(database_url=database_url)) as opened:
         tasks.create_task(opened, OPERATOR, TaskIn(name="flu"))
+        with opened.write() as tx:
+            for name in "ab":
+                workers.add(tx, name)
         yield opened
 
 
@@ -40,8 +47,12 @@ on_sqlite = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 def submit(database, body=None, folder=None):
-    sent = SentRound(json.dumps(body or sir_round()).encode(), folder)
-    return lifecycle.submit_round(database, OPERATOR, "flu", sent, threshold_seconds=0)
+    with tempfile.TemporaryDirectory() as scratch:
+        upload = Upload(Path(scratch))
+        upload.json_file.write_text(json.dumps(body or sir_round()))
+        if folder:
+            shutil.copytree(folder, upload.folder)
+        return lifecycle.submit_round(database, OPERATOR, "flu", upload, threshold_seconds=0)
 
 
 def current(database, job):
@@ -56,7 +67,6 @@ def count(database, table):
 def hold(database, job, worker):
     with database.write() as tx:
         assert stored_jobs.start(tx, job.id, worker)
-    return open_jobs(database)[0]
 
 
 def just_before_the_commit(monkeypatch, act):
@@ -111,7 +121,7 @@ def test_a_worker_that_was_given_up_for_dead_stores_nothing(database, monkeypatc
     job = submit(database)
 
     def hand_over():
-        take_back(database, open_jobs(database)[0], interrupted=True)
+        remove_worker(database, "a", died=True)
         hold(database, job, "b")
 
     just_before_the_commit(monkeypatch, hand_over)
@@ -119,19 +129,39 @@ def test_a_worker_that_was_given_up_for_dead_stores_nothing(database, monkeypatc
     assert (current(database, job).status, count(database, tables.rounds)) == ("running", 0)
 
 
+def test_a_worker_that_was_given_up_for_dead_cannot_take_its_job_again(database):
+    job = submit(database)
+    hold(database, job, "a")
+    remove_worker(database, "a", died=True)
+    run_job(database, job.id, "a")
+    assert current(database, job).status == "queued"
+
+
+def test_a_death_that_two_supervisors_notice_counts_once(database):
+    job = submit(database)
+    hold(database, job, "a")
+    at_once([lambda: remove_worker(database, "a", died=True, silent_at=0)] * 2)
+    assert current(database, job).interruptions == 1
+
+
 def test_a_late_heartbeat_keeps_the_job(database):
     job = submit(database)
-    seen = hold(database, job, "a")
-    vouch_for(database, "a")
-    take_back(database, seen, interrupted=True)
+    hold(database, job, "a")
+    with database.write() as tx:
+        seen = workers.heartbeats(tx)["a"]
+        workers.heartbeat(tx, "a")
+    remove_worker(database, "a", died=True, silent_at=seen)
     assert current(database, job).status == "running"
 
 
 def test_only_deaths_count_towards_failure(database):
     job = submit(database)
-    for interrupted in [False] * MAX_INTERRUPTIONS + [True] * MAX_INTERRUPTIONS:
+    for died in [False] * MAX_INTERRUPTIONS + [True] * MAX_INTERRUPTIONS:
         assert current(database, job).status == "queued"
-        take_back(database, hold(database, job, "a"), interrupted=interrupted)
+        with database.write() as tx:
+            workers.add(tx, "c")
+        hold(database, job, "c")
+        remove_worker(database, "c", died=died)
     assert current(database, job).failure.code == "worker_lost"
     assert count(database, stored_jobs.job_files) == 0
 
@@ -166,8 +196,8 @@ def test_a_job_moves_to_another_database_with_its_files(database, tmp_path, monk
                 rows = source.execute(select(table)).mappings().all()
                 if rows and table is not tables.sequences:
                     target.execute(insert(table), rows)
-            restore(target, job.id, tmp_path / "back")
-        assert {name: (tmp_path / "back" / name).read_text() for name in files} == files
+            load_request(target, job.id, back := Upload(tmp_path / "back"))
+        assert {name: back.file(name).read_text() for name in files} == files
         run_job(other, job.id, "a")
         assert current(other, job).status == "succeeded"
 
@@ -252,6 +282,6 @@ def test_a_job_that_waits_for_the_database_says_why_once(database, monkeypatch, 
 
     monkeypatch.setattr(running, "plan_round", plan_when_back)
     monkeypatch.setattr(running, "_RETRY_SECONDS", 0)
-    run_job(database, job.id, "worker")
+    run_job(database, job.id, "a")
     assert current(database, job).status == "succeeded"
     assert caplog.text.count("disk gone") == 1

@@ -54,6 +54,8 @@ def test_events_arrive_signed_past_a_stuck_receiver_and_a_kill(tmp_path, databas
         assert [event["type"] for event in events] == kinds
         assert [events[n]["data"] for n in (0, 2, 3)] == task.ledger
         assert (events[1]["data"]["id"], events[1]["data"]["promote"]) == (verdict["id"], True)
+        assert events[1]["data"]["status"] == verdict["status"]
+        assert not {"evidence", "fate"} & set(events[1]["data"])
         with pytest.raises(WebhookVerificationError):
             Webhook(late["secret"]).verify(ready.received[0].body, ready.received[0].headers)
         newest = deliveries(api, webhook, limit=3)

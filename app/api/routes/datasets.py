@@ -3,24 +3,24 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Response
 
 from app.api.answers import or_repeated, stored
-from app.api.bodies import Json, JsonOrFiles, Upload
+from app.api.bodies import Json, JsonOrFiles
 from app.api.context import Db, Offload, Reader, Submitter
 from app.api.parameters import Reference
 from app.schemas.results import DatasetOut, Listing, SealOut
 from app.schemas.submissions import DatasetUpload, SealIn
 from app.services import datasets
 from app.services.auth.access import Caller
+from app.services.uploads import Upload
 from app.storage.database import Database
 
 router = APIRouter(prefix="/tasks/{task}/datasets", tags=["datasets"])
-_DATASET, _SEAL = JsonOrFiles(DatasetUpload, "dataset"), Json(SealIn)
 
 
-@router.post("", status_code=201, responses=or_repeated(DatasetOut), openapi_extra=_DATASET.openapi)
+@router.post("", status_code=201, responses=or_repeated(DatasetOut))
 async def store_dataset(
     caller: Submitter,
     task: Reference,
-    upload: Annotated[Upload[DatasetUpload], Depends(_DATASET)],
+    upload: Annotated[Upload, Depends(JsonOrFiles(DatasetUpload, "dataset"))],
     offloader: Offload,
     response: Response,
 ) -> DatasetOut:
@@ -28,9 +28,9 @@ async def store_dataset(
 
 
 def _store(
-    database: Database, caller: Caller, task: str, upload: Upload[DatasetUpload]
+    database: Database, caller: Caller, task: str, upload: Upload
 ) -> tuple[DatasetOut, bool]:
-    return datasets.store_dataset(database, caller, task, upload.parse(), upload.files)
+    return datasets.store_dataset(database, caller, task, upload.parse(DatasetUpload), upload.file)
 
 
 @router.get("")
@@ -43,12 +43,12 @@ def get_dataset(caller: Reader, task: Reference, id: Reference, database: Db) ->
     return datasets.get_dataset(database, caller, task, id)
 
 
-@router.post("/{id}/seals", status_code=201, openapi_extra=_SEAL.openapi)
+@router.post("/{id}/seals", status_code=201)
 def seal_dataset(
     caller: Submitter,
     task: Reference,
     id: Reference,
-    body: Annotated[SealIn, Depends(_SEAL)],
+    body: Annotated[SealIn, Depends(Json(SealIn))],
     database: Db,
 ) -> SealOut:
     """Hands out the training rows. A fit that presents the seal is stamped `hold_out_tail`."""

@@ -3,24 +3,24 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Response
 
 from app.api.answers import or_repeated, stored
-from app.api.bodies import JsonOrFiles, Upload
+from app.api.bodies import JsonOrFiles
 from app.api.context import Db, Offload, Reader, Submitter
 from app.api.parameters import Reference
 from app.schemas.results import FitOut, Listing
 from app.schemas.submissions import FitIn
 from app.services import fits
 from app.services.auth.access import Caller
+from app.services.uploads import Upload
 from app.storage.database import Database
 
 router = APIRouter(prefix="/tasks/{task}/fits", tags=["fits"])
-_FIT = JsonOrFiles(FitIn, "fit")
 
 
-@router.post("", status_code=201, responses=or_repeated(FitOut), openapi_extra=_FIT.openapi)
+@router.post("", status_code=201, responses=or_repeated(FitOut))
 async def store_fit(
     caller: Submitter,
     task: Reference,
-    upload: Annotated[Upload[FitIn], Depends(_FIT)],
+    upload: Annotated[Upload, Depends(JsonOrFiles(FitIn, "fit"))],
     offloader: Offload,
     response: Response,
 ) -> FitOut:
@@ -28,10 +28,8 @@ async def store_fit(
     return stored(response, await offloader.run(upload.large, _store, caller, task, upload))
 
 
-def _store(
-    database: Database, caller: Caller, task: str, upload: Upload[FitIn]
-) -> tuple[FitOut, bool]:
-    return fits.store_fit(database, caller, task, upload.parse())
+def _store(database: Database, caller: Caller, task: str, upload: Upload) -> tuple[FitOut, bool]:
+    return fits.store_fit(database, caller, task, upload.parse(FitIn))
 
 
 @router.get("")

@@ -1,28 +1,17 @@
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from app import errors
 from app.api.context import Db, Reader, Submitter
 from app.api.parameters import Reference
 from app.api.polling import After, Limit
-from app.api.problems import Problem, problem_of
+from app.api.problems import STATUSES, Problem, problem_of
 from app.schemas.jobs import Failure, Job, JobFacts, JobStatus
 from app.schemas.results import Page
 from app.services.jobs import lifecycle
-from scoring.errors import DethroneError, RefusalError
+from scoring.errors import DethroneError
 
 router = APIRouter(prefix="/tasks/{task}/jobs", tags=["jobs"])
-_ERRORS = {
-    kind.__name__: kind
-    for kind in (
-        RefusalError,
-        errors.ForbiddenError,
-        errors.NotFoundError,
-        errors.ConflictError,
-        errors.TooLargeError,
-        errors.StorageFullError,
-    )
-}
+_STATUS_BY_NAME = {kind.__name__: status for kind, status in STATUSES.items()}
 
 
 class JobOut(JobFacts):
@@ -64,6 +53,5 @@ def _shown(job: Job) -> JobOut:
 
 
 def _problem(failure: Failure) -> Problem:
-    kind = _ERRORS.get(failure.kind)
-    error = (kind or DethroneError)(failure.code, failure.message, failure.rows)
-    return problem_of(error, None if kind else 500)
+    error = DethroneError(failure.code, failure.message, failure.rows)
+    return problem_of(error, _STATUS_BY_NAME.get(failure.kind, 500))

@@ -9,18 +9,18 @@ from scoring.wire import Record
 router = APIRouter(tags=["probes"])
 
 
-class Status(Record):
+class Health(Record):
     status: Literal["ok"] = "ok"
 
 
 @router.get("/healthz")
-async def alive() -> Status:
+async def alive() -> Health:
     """The process answers."""
-    return Status()
+    return Health()
 
 
 @router.get("/readyz")
-def ready(database: Db) -> Status:
+def ready(database: Db) -> Health:
     """The database is reachable and migrated."""
     check_ready(database)
-    return Status()
+    return Health()

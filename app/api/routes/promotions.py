@@ -15,7 +15,6 @@ from app.schemas.tasks import ChampionOut, LedgerEntry, PromotionIn, RollbackIn
 from app.services import history, promotions, tasks
 
 router = APIRouter(prefix="/tasks/{task}", tags=["champions"])
-_PROMOTION, _ROLLBACK = Json(PromotionIn), Json(RollbackIn)
 
 
 def _with_plus(text: str) -> str:
@@ -30,16 +29,11 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("out of range") from None
 
 
-@router.post(
-    "/promotions",
-    status_code=201,
-    responses=or_repeated(LedgerEntry),
-    openapi_extra=_PROMOTION.openapi,
-)
+@router.post("/promotions", status_code=201, responses=or_repeated(LedgerEntry))
 def promote(
     caller: Promoter,
     task: Reference,
-    body: Annotated[PromotionIn, Depends(_PROMOTION)],
+    body: Annotated[PromotionIn, Depends(Json(PromotionIn))],
     database: Db,
     response: Response,
     idempotency_key: IdempotencyKey = None,
@@ -48,16 +42,11 @@ def promote(
     return stored(response, promotions.promote(database, caller, task, body, idempotency_key))
 
 
-@router.post(
-    "/rollbacks",
-    status_code=201,
-    responses=or_repeated(LedgerEntry),
-    openapi_extra=_ROLLBACK.openapi,
-)
+@router.post("/rollbacks", status_code=201, responses=or_repeated(LedgerEntry))
 def roll_back(
     caller: Promoter,
     task: Reference,
-    body: Annotated[RollbackIn, Depends(_ROLLBACK)],
+    body: Annotated[RollbackIn, Depends(Json(RollbackIn))],
     database: Db,
     response: Response,
     idempotency_key: IdempotencyKey = None,

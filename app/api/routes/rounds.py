@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.answers import or_repeated, stored
-from app.api.bodies import JsonOrFiles, Upload
+from app.api.bodies import JsonOrFiles
 from app.api.context import Db, Offload, Reader, Submitter, context_of
 from app.api.parameters import Reference
 from app.api.polling import After, Limit
@@ -13,26 +13,26 @@ from app.schemas.jobs import Job
 from app.schemas.results import Page, RoundOut
 from app.schemas.submissions import CompareIn, RoundIn
 from app.services import history
-from app.services.auth.access import Caller
 from app.services.jobs import lifecycle
-from app.services.jobs.requests import SentRound
 from app.services.rounds.compare import prepare_comparison
+from app.services.uploads import Upload
 from app.storage.database import Database
 
 router = APIRouter(tags=["rounds"])
-_COMPARISON, _ROUND = JsonOrFiles(CompareIn, "round"), JsonOrFiles(RoundIn, "round")
 
 
-@router.post("/compare", openapi_extra=_COMPARISON.openapi)
+@router.post("/compare")
 async def compare(
-    _caller: Reader, upload: Annotated[Upload[CompareIn], Depends(_COMPARISON)], offloader: Offload
+    _caller: Reader,
+    upload: Annotated[Upload, Depends(JsonOrFiles(CompareIn, "round"))],
+    offloader: Offload,
 ) -> RoundOut:
     """Judges a round under the policy that it brings. Stores nothing, promotes nothing."""
     return await offloader.run(upload.large, _compare, upload)
 
 
-def _compare(_database: Database, upload: Upload[CompareIn]) -> RoundOut:
-    comparison = prepare_comparison(upload.parse(), upload.files)
+def _compare(_database: Database, upload: Upload) -> RoundOut:
+    comparison = prepare_comparison(upload.parse(CompareIn), upload.file)
     comparison.cost.refuse_over(MAX_COMPARE_SECONDS, "submit it to a task, or compare offline")
     return comparison.run()[0]
 
@@ -45,28 +45,21 @@ def _compare(_database: Database, upload: Upload[CompareIn]) -> RoundOut:
         **or_repeated(RoundOut),
         202: {"model": JobOut, "description": "A costly round: follow the job at `Location`."},
     },
-    openapi_extra=_ROUND.openapi,
 )
 async def submit_round(
     caller: Submitter,
     task: Reference,
-    upload: Annotated[Upload[RoundIn], Depends(_ROUND)],
+    upload: Annotated[Upload, Depends(JsonOrFiles(RoundIn, "round"))],
     offloader: Offload,
     request: Request,
     response: Response,
 ) -> RoundOut | Response:
     """Scores, judges and stores. A task's first round crowns its `champion`: promoters only."""
     threshold = context_of(request).settings.job_threshold_seconds
-    outcome = await offloader.run(upload.large, _submit, caller, task, upload, threshold)
-    return accepted(outcome) if isinstance(outcome, Job) else stored(response, outcome)
-
-
-def _submit(
-    database: Database, caller: Caller, task: str, upload: Upload[RoundIn], threshold: float
-) -> Job | tuple[RoundOut, bool]:
-    return lifecycle.submit_round(
-        database, caller, task, SentRound(upload.body, upload.folder), threshold
+    outcome = await offloader.run(
+        upload.large, lifecycle.submit_round, caller, task, upload, threshold
     )
+    return accepted(outcome) if isinstance(outcome, Job) else stored(response, outcome)
 
 
 @router.get("/tasks/{task}/rounds")

@@ -11,12 +11,11 @@ from app.services import tasks
 from scoring.errors import RefusalError
 
 router = APIRouter(prefix="/tasks", tags=["tasks"])
-_NEW_TASK, _PATCH = Json(TaskIn), Json(TaskPatch)
 
 
-@router.post("", status_code=201, openapi_extra=_NEW_TASK.openapi)
+@router.post("", status_code=201)
 def create_task(
-    caller: Admin, body: Annotated[TaskIn, Depends(_NEW_TASK)], database: Db
+    caller: Admin, body: Annotated[TaskIn, Depends(Json(TaskIn))], database: Db
 ) -> TaskOut:
     return tasks.create_task(database, caller, body)
 
@@ -31,9 +30,12 @@ def get_task(caller: Reader, task: Reference, database: Db) -> TaskOut:
     return tasks.get_task(database, caller, task)
 
 
-@router.patch("/{task}", openapi_extra=_PATCH.openapi)
+@router.patch("/{task}")
 def change_policy(
-    caller: Admin, task: Reference, body: Annotated[TaskPatch, Depends(_PATCH)], database: Db
+    caller: Admin,
+    task: Reference,
+    body: Annotated[TaskPatch, Depends(Json(TaskPatch))],
+    database: Db,
 ) -> TaskOut:
     """Makes a new version of the policy. Verdicts given under earlier versions become stale."""
     if body.name not in (None, task):

@@ -10,12 +10,11 @@ from app.schemas.tokens import NewToken, TokenIn, TokenOut
 from app.services.auth import tokens
 
 router = APIRouter(prefix="/tokens", tags=["tokens"])
-_TOKEN = Json(TokenIn)
 
 
-@router.post("", status_code=201, openapi_extra=_TOKEN.openapi)
+@router.post("", status_code=201)
 def create_token(
-    caller: Admin, body: Annotated[TokenIn, Depends(_TOKEN)], database: Db
+    caller: Admin, body: Annotated[TokenIn, Depends(Json(TokenIn))], database: Db
 ) -> NewToken:
     return tokens.create_token(database, caller, body)
 

@@ -12,16 +12,18 @@ from app.schemas.webhooks import Delivery, DeliveryStatus, NewWebhook, WebhookIn
 from app.services.webhooks import registration
 
 router = APIRouter(prefix="/webhooks", tags=["webhooks"])
-_WEBHOOK = Json(WebhookIn)
 _Before = Annotated[
     str | None,
     Query(pattern=LINE_PATTERN, max_length=200, description="The last `id` of the page before."),
 ]
 
 
-@router.post("", status_code=201, openapi_extra=_WEBHOOK.openapi)
+@router.post("", status_code=201)
 def create_webhook(
-    caller: Admin, body: Annotated[WebhookIn, Depends(_WEBHOOK)], database: Db, request: Request
+    caller: Admin,
+    body: Annotated[WebhookIn, Depends(Json(WebhookIn))],
+    database: Db,
+    request: Request,
 ) -> NewWebhook:
     allowed = context_of(request).settings.webhook_allowed_networks
     return registration.create_webhook(database, caller, body, allowed)

@@ -6,12 +6,14 @@ from datetime import UTC, datetime, timedelta
 from app.errors import ConflictError, NotFoundError
 from app.schemas.jobs import Job, JobStatus
 from app.schemas.results import Page, RoundOut
+from app.schemas.submissions import RoundIn
 from app.services.auth.access import Caller
 from app.services.fate import as_judged
-from app.services.jobs.requests import SentRound
+from app.services.jobs.requests import request_digest, store_request
 from app.services.rounds.dry_run import dry_run
 from app.services.rounds.submit import PlannedRound, plan_round, play_round
 from app.services.state import task_state
+from app.services.uploads import Upload
 from app.storage import jobs, rounds, tasks
 from app.storage.database import Database, Transaction
 
@@ -21,20 +23,20 @@ _USUAL_WAIT = timedelta(seconds=30)
 
 
 def submit_round(
-    database: Database, caller: Caller, task: str, sent: SentRound, threshold_seconds: float
+    database: Database, caller: Caller, task: str, upload: Upload, threshold_seconds: float
 ) -> Job | tuple[RoundOut, bool]:
     """A job; or else the round, and whether it is new."""
-    plan = plan_round(database, caller, task, sent.parse(), sent.files)
+    plan = plan_round(database, caller, task, upload.parse(RoundIn), upload.file)
     if plan.cost.seconds <= threshold_seconds:
         return play_round(database, plan)
-    request_digest = sent.digest
+    digest = request_digest(upload)
     with database.read() as tx:
-        if earlier := _earlier(tx, plan, request_digest):
+        if earlier := _earlier(tx, plan, digest):
             return earlier
     dry_run(plan)
     with database.write() as tx:
         tasks.get(tx, task, lock=True)
-        if earlier := _earlier(tx, plan, request_digest):
+        if earlier := _earlier(tx, plan, digest):
             return earlier
         if jobs.count_open(tx, task) >= MAX_OPEN_JOBS:
             raise ConflictError(
@@ -42,8 +44,8 @@ def submit_round(
                 f"Task '{task}' has {MAX_OPEN_JOBS} unfinished jobs; wait, or cancel some.",
             )
         job = _new_job(plan)
-        jobs.add(tx, job, request_digest, caller.role)
-        sent.keep(tx, job.id)
+        jobs.add(tx, job, digest, caller.role)
+        store_request(tx, job.id, upload)
     return job
 
 
@@ -90,10 +92,10 @@ def _new_job(plan: PlannedRound) -> Job:
 
 
 def _earlier(
-    tx: Transaction, plan: PlannedRound, request_digest: str
+    tx: Transaction, plan: PlannedRound, digest: str
 ) -> Job | tuple[RoundOut, bool] | None:
     """The same request's job; or its round, unless the policy or champion has changed since."""
-    job = jobs.latest_for_request(tx, plan.state.task, request_digest)
+    job = jobs.latest_for_request(tx, plan.state.task, digest)
     if job is not None and job.status in ("queued", "running"):
         return _explained(tx, job)
     stored = rounds.find(tx, job.round_id) if job and job.round_id else None
@@ -116,7 +118,7 @@ def _job(tx: Transaction, task: str, job_id: str) -> Job:
 def _explained(tx: Transaction, job: Job) -> Job:
     if job.status != "queued" or datetime.now(UTC) - job.changed_at < _USUAL_WAIT:
         return job
-    if any(other.worker for other in jobs.open_jobs(tx)):
+    if jobs.any_running(tx):
         note = "The workers are busy with other jobs."
     else:
         note = "No worker is taking jobs; start `dethrone worker`, or see the service's log."

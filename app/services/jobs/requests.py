@@ -1,18 +1,12 @@
 """A job's request as it was sent, kept in the database because workers share no disk."""
 
 import hashlib
-import io
 import json
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
 from pydantic_core import from_json
 
-from app.schemas.parsing import parse_json
-from app.schemas.submissions import Origin, RoundIn
-from app.services.rounds.parse import Files, no_files
-from app.services.uploads import UploadFolder
+from app.schemas.submissions import Origin
+from app.services.uploads import Upload
 from app.storage import jobs
 from app.storage.database import Transaction
 from scoring.hashing import digest
@@ -21,48 +15,26 @@ from scoring.hashing import digest
 _BODY = ""
 
 
-@dataclass(frozen=True)
-class SentRound:
-    body: bytes
-    folder: Path | None
-
-    def parse(self) -> RoundIn:
-        return parse_json(RoundIn, self.body)
-
-    @property
-    def files(self) -> Files:
-        return UploadFolder(self.folder) if self.folder else no_files
-
-    @cached_property
-    def digest(self) -> str:
-        """Leaves out the origin, since a CI job that is run again has another URL."""
-        asked = {k: v for k, v in from_json(self.body).items() if k not in Origin.model_fields}
-        parts = [json.dumps(asked, sort_keys=True)]
-        for name, path in self._uploads().items():
-            with path.open("rb") as file:
-                parts += [name, hashlib.file_digest(file, "sha256").hexdigest()]
-        return digest(*parts)
-
-    def keep(self, tx: Transaction, job_id: str) -> None:
-        jobs.add_file(tx, job_id, _BODY, io.BytesIO(self.body))
-        for name, path in self._uploads().items():
-            with path.open("rb") as file:
-                jobs.add_file(tx, job_id, name, file)
-
-    def _uploads(self) -> dict[str, Path]:
-        if self.folder is None:
-            return {}
-        paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
-        return {path.relative_to(self.folder).as_posix(): path for path in paths}
+def request_digest(upload: Upload) -> str:
+    """Leaves out the origin, since a CI job that is run again has another URL."""
+    body = from_json(upload.json_file.read_bytes())
+    asked = {name: value for name, value in body.items() if name not in Origin.model_fields}
+    parts = [json.dumps(asked, sort_keys=True)]
+    for name, path in upload.files().items():
+        with path.open("rb") as file:
+            parts += [name, hashlib.file_digest(file, "sha256").hexdigest()]
+    return digest(*parts)
 
 
-def restore(tx: Transaction, job_id: str, folder: Path) -> SentRound:
-    body = []
+def store_request(tx: Transaction, job_id: str, upload: Upload) -> None:
+    for name, path in {_BODY: upload.json_file, **upload.files()}.items():
+        with path.open("rb") as file:
+            jobs.add_file(tx, job_id, name, file)
+
+
+def load_request(tx: Transaction, job_id: str, upload: Upload) -> None:
     for name, data in jobs.file_parts(tx, job_id):
-        if name == _BODY:
-            body.append(data)
-            continue
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / name).open("ab") as file:
+        path = upload.json_file if name == _BODY else upload.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
             file.write(data)
-    return SentRound(b"".join(body), folder)

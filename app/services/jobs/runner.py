@@ -1,12 +1,11 @@
 """The process that takes jobs off the DBOS queue, one at a time. Its supervisor starts it.
 
-Only job ids pass through DBOS, as JSON. A workflow whose job is no longer queued does nothing, so
-enqueueing a job twice is harmless, and whatever the queue has lost is simply enqueued again.
+A job is one workflow, under the job's id. DBOS keeps them in order, gives each to one worker, and
+hands on those of a worker that is gone.
 """
 
 import logging
 import os
-import secrets
 import signal
 import sys
 import threading
@@ -17,14 +16,15 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 from sqlalchemy import URL, make_url
 
 from app.logs import configure_logging
-from app.services.jobs.running import open_jobs, run_job
+from app.services.jobs.running import run_job
 from app.services.ticking import ticking
+from app.storage import jobs, workers
 from app.storage.database import Database
 
 _QUEUE = "rounds"
 _POLL_SECONDS = 0.5
 # Left to itself, DBOS would hash the code, and keep an upgraded worker from older workflows.
-_VERSION = "1"
+_VERSION = "2"
 _log = logging.getLogger("app.services.jobs.runner")
 
 
@@ -49,7 +49,7 @@ def _end_with_supervisor() -> None:
 
 @contextmanager
 def _dying_on_failure() -> Iterator[None]:
-    """A runner that lives is vouched for, so one that has lost its way must not live on."""
+    """A runner that lives gets heartbeats, so one that has lost its way must not live on."""
     try:
         yield
     except BaseException:
@@ -58,14 +58,10 @@ def _dying_on_failure() -> Iterator[None]:
 
 
 def _serve(database: Database, worker: str) -> None:
-    @DBOS.step(name="play_round")
-    def play_round(job_id: str) -> None:
-        with _dying_on_failure():
-            run_job(database, job_id, worker)
-
     @DBOS.workflow(name="long_round")
     def long_round(job_id: str) -> None:
-        play_round(job_id)
+        with _dying_on_failure():
+            run_job(database, job_id, worker)
 
     DBOS(
         config={
@@ -81,7 +77,7 @@ def _serve(database: Database, worker: str) -> None:
     )
     DBOS.launch()
     DBOS.register_queue(_QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
-    with ticking("queued jobs", lambda: _feed(database, long_round), _POLL_SECONDS):
+    with ticking("queued jobs", lambda: _sync_queue(database, long_round), _POLL_SECONDS):
         threading.Event().wait()
 
 
@@ -91,17 +87,22 @@ def _queue_url(database: Database) -> URL:
     return url.set(database=f"{url.database}-queue") if database.is_sqlite else url
 
 
-def _feed(database: Database, workflow: Callable[[str], None]) -> None:
-    listed = DBOS.list_workflows(
-        status=["ENQUEUED", "SUCCESS", "ERROR"], load_input=False, load_output=False
-    )
-    enqueued = {w.workflow_id.partition(".")[0] for w in listed if w.status == "ENQUEUED"}
-    for job in open_jobs(database):
-        if job.worker is None and job.id not in enqueued:
-            with SetWorkflowID(f"{job.id}.{secrets.token_hex(4)}"):
-                DBOS.enqueue_workflow(_QUEUE, workflow, job.id)
-    if finished := [w.workflow_id for w in listed if w.status != "ENQUEUED"]:
-        DBOS.delete_workflows(finished)
+def _sync_queue(database: Database, workflow: Callable[[str], None]) -> None:
+    """Tells DBOS what it cannot know: which jobs are unfinished, and which workers are gone."""
+    # Read first, so that every worker and job named here was on record before the next read.
+    listed = DBOS.list_workflows(load_input=False, load_output=False)
+    with database.read() as tx:
+        unfinished, alive = jobs.open_ids(tx), workers.heartbeats(tx)
+    busy = {str(each.executor_id) for each in listed if each.status == "PENDING"}
+    DBOS.recover_workflows(list(busy - set(alive)))
+    status = {each.workflow_id: each.status for each in listed}
+    for job_id in unfinished:
+        if job_id not in status:
+            with SetWorkflowID(job_id):
+                DBOS.enqueue_workflow(_QUEUE, workflow, job_id)
+    for job_id, state in status.items():
+        if state != "PENDING" and (state != "ENQUEUED" or job_id not in unfinished):
+            DBOS.delete_workflow(job_id)
 
 
 if __name__ == "__main__":

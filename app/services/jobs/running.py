@@ -1,4 +1,4 @@
-"""Plays a job's round, and takes jobs back from workers that are gone.
+"""Plays a job's round, and records the loss of a worker.
 
 A worker may write to a job only while the job names it. The round and the job's success commit
 together, so neither a cancel nor a second worker can come between them.
@@ -10,23 +10,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from app.errors import UnavailableError
 from app.schemas.jobs import Failure
 from app.schemas.results import RoundOut
+from app.schemas.submissions import RoundIn
 from app.services.auth.access import Caller
-from app.services.jobs.requests import restore
+from app.services.jobs.requests import load_request
 from app.services.rounds.submit import plan_round, play_round
-from app.storage import jobs
+from app.services.uploads import Upload
+from app.storage import jobs, workers
 from app.storage.database import Database, Transaction
-from app.storage.jobs import OpenJob
 from scoring.errors import DethroneError
 
 MAX_INTERRUPTIONS = 5
 _REPORT_SECONDS = 0.5
 _RETRY_SECONDS = 1
-_Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
 
 
@@ -35,7 +34,7 @@ class _WithdrawnError(Exception):
 
 
 def run_job(database: Database, job_id: str, worker: str) -> None:
-    """Does nothing if the job has ended or is another worker's."""
+    """Does nothing if the job has ended or the worker has been given up for dead."""
     run = _Run(database, job_id, worker)
     try:
         _patiently(run.play)
@@ -48,27 +47,21 @@ def run_job(database: Database, job_id: str, worker: str) -> None:
         run.fail(DethroneError("internal_error", "The job failed; its worker's log says why."))
 
 
-def open_jobs(database: Database) -> list[OpenJob]:
-    with database.read() as tx:
-        return jobs.open_jobs(tx)
-
-
-def vouch_for(database: Database, worker: str) -> None:
+def remove_worker(
+    database: Database, worker: str, *, died: bool, silent_at: int | None = None
+) -> None:
+    """DBOS then hands its job on. Only deaths are counted, so deployments never fail a job."""
     with database.write() as tx:
-        jobs.beat(tx, worker)
-
-
-def take_back(database: Database, job: OpenJob, *, interrupted: bool) -> None:
-    """Queues the job again. An orderly stop is no interruption, so deployments never fail one."""
-    interruptions = job.interruptions + interrupted
-    with database.write() as tx:
-        if jobs.requeue(tx, job, interruptions) and interruptions >= MAX_INTERRUPTIONS:
-            error = DethroneError(
-                "worker_lost",
-                f"The job's worker died {interruptions} times, perhaps for lack of memory; "
-                "use fewer particles or rows, or give the workers more.",
-            )
-            jobs.end(tx, job.id, "failed", failure=_failure(error))
+        if not workers.remove(tx, worker, silent_at):
+            return
+        for job in jobs.release(tx, worker, died=died):
+            if job.interruptions >= MAX_INTERRUPTIONS:
+                error = DethroneError(
+                    "worker_lost",
+                    f"The job's worker died {job.interruptions} times, perhaps for lack of memory; "
+                    "use fewer particles or rows, or give the workers more.",
+                )
+                jobs.end(tx, job.id, "failed", failure=_failure(error))
 
 
 @dataclass
@@ -82,15 +75,17 @@ class _Run:
 
     def play(self) -> None:
         with self.database.write() as tx:
-            started = jobs.start(tx, self.job_id, self.worker)
-        if started is None:
+            alive = workers.heartbeat(tx, self.worker)
+            started = alive and jobs.start(tx, self.job_id, self.worker)
+        if not started:
             return
         job, role = started
         caller = Caller(job.submitted_by, role, frozenset([job.task]))
         with tempfile.TemporaryDirectory(prefix="dethrone-") as folder:
+            upload = Upload(Path(folder))
             with self.database.read() as tx:
-                sent = restore(tx, job.id, Path(folder))
-            plan = plan_round(self.database, caller, job.task, sent.parse(), sent.files)
+                load_request(tx, job.id, upload)
+            plan = plan_round(self.database, caller, job.task, upload.parse(RoundIn), upload.file)
         self.done, self.total = 0, plan.cost.passes or job.passes_total
         self._report()
         answer, is_new = play_round(self.database, plan, self._advance, self._succeed)
@@ -123,7 +118,7 @@ class _Run:
             raise _WithdrawnError
 
 
-def _patiently(work: Callable[[], _Result]) -> _Result:
+def _patiently(work: Callable[[], None]) -> None:
     """An outage of the database is no fault of the job's."""
     told = False
     while True:

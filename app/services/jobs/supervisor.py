@@ -1,8 +1,9 @@
 """Keeps a runner process alive while there are jobs, and notices workers that are gone.
 
 With the runner in a process of its own, a job neither slows the server's answers nor takes the
-server down with it, and a service with no jobs never loads DBOS. DBOS itself hands a dead worker's
-workflows to another only through its hosted Conductor, so the heartbeats are kept here.
+server down with it, and a service with no jobs never loads DBOS. DBOS learns of a dead worker only
+from its hosted Conductor, so the heartbeats are ours. A busy runner could not be trusted to send
+them on time, so its supervisor does.
 """
 
 import logging
@@ -12,12 +13,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 
 from app.errors import StorageFullError, UnavailableError
-from app.services.jobs.running import open_jobs, take_back, vouch_for
+from app.services.jobs.running import remove_worker
 from app.services.ticking import ticking
+from app.storage import jobs, workers
 from app.storage.database import Database
-from app.storage.jobs import OpenJob
 
 _IDLE_SECONDS = 120
 _log = logging.getLogger(__name__)
@@ -30,62 +32,63 @@ def supervising(database: Database, lease_seconds: float, *, run_jobs: bool) -> 
         with ticking("jobs", supervisor.tick, min(1, lease_seconds / 5)):
             yield
     finally:
-        # If this fails, the job's lease runs out instead.
+        # If this fails, the worker's lease runs out instead.
         with suppress(UnavailableError, StorageFullError):
-            supervisor.dismiss_runner()
+            supervisor.stop_runner()
 
 
-class _Runner:
-    def __init__(self, database: Database) -> None:
-        self.name = f"worker_{secrets.token_hex(8)}"
-        # -P: a folder named `app` in the working directory must not be imported.
-        command = [sys.executable, "-P", "-m", "app.services.jobs.runner", self.name]
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0)
-        assert self.process.stdin is not None
-        self._lifeline = self.process.stdin
-        self._lifeline.write(f"{database.url.render_as_string(hide_password=False)}\n".encode())
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self._lifeline.close()
-
-
+@dataclass
 class _Supervisor:
-    def __init__(self, database: Database, lease_seconds: float, run_jobs: bool) -> None:
-        self._database = database
-        self._lease_seconds = lease_seconds
-        self._run_jobs = run_jobs
-        self._runner: _Runner | None = None
-        self._needed_at = 0.0
-        # Since when each running job has looked the same, by this process's own clock.
-        self._unchanged_since: dict[OpenJob, float] = {}
+    database: Database
+    lease_seconds: float
+    run_jobs: bool
+    runner: subprocess.Popen[bytes] | None = None
+    worker: str = ""
+    needed_at: float = 0
+    # When each worker's present count of heartbeats was first seen, by this process's own clock.
+    first_seen: dict[tuple[str, int], float] = field(default_factory=dict)
 
     def tick(self) -> None:
         # A failure here forgets them all: silence during an outage says nothing about a worker.
-        watched, self._unchanged_since = self._unchanged_since, {}
-        if self._runner and (status := self._runner.process.poll()) is not None:
-            self.dismiss_runner(interrupted=True)
+        watched, self.first_seen = self.first_seen, {}
+        if self.runner and (status := self.runner.poll()) is not None:
+            self.stop_runner(died=True)
             _log.warning("The job runner died with status %d.", status)
-        jobs, now = open_jobs(self._database), time.monotonic()
-        for job in (job for job in jobs if job.worker):
-            if self._runner and job.worker == self._runner.name:
-                vouch_for(self._database, self._runner.name)
-            elif now - self._unchanged_since.setdefault(job, watched.get(job, now)) > (
-                self._lease_seconds
-            ):
-                _log.warning("The worker of %s has gone silent.", job.id)
-                take_back(self._database, job, interrupted=True)
-        if jobs and self._run_jobs:
-            self._runner, self._needed_at = self._runner or _Runner(self._database), now
-        elif now - self._needed_at > _IDLE_SECONDS:
-            self.dismiss_runner()
-
-    def dismiss_runner(self, *, interrupted: bool = False) -> None:
-        if self._runner is None:
+        with self.database.read() as tx:
+            heartbeats = workers.heartbeats(tx) if jobs.open_ids(tx) else None
+        now = time.monotonic()
+        if heartbeats is None:
+            if now - self.needed_at > _IDLE_SECONDS:
+                self.stop_runner()
             return
-        self._runner.kill()
-        for job in open_jobs(self._database):
-            if job.worker == self._runner.name:
-                take_back(self._database, job, interrupted=interrupted)
-        self._runner = None
+        self.needed_at = now
+        if self.run_jobs and not self._heartbeat():
+            self.stop_runner()
+            self._start_runner()
+        self.first_seen = {beat: watched.get(beat, now) for beat in heartbeats.items()}
+        for (worker, count), since in self.first_seen.items():
+            if now - since > self.lease_seconds:
+                _log.warning("%s has gone silent.", worker)
+                remove_worker(self.database, worker, died=True, silent_at=count)
+
+    def stop_runner(self, *, died: bool = False) -> None:
+        if self.runner:
+            with self.runner:
+                self.runner.kill()
+            remove_worker(self.database, self.worker, died=died)
+            self.runner = None
+
+    def _heartbeat(self) -> bool:
+        with self.database.write() as tx:
+            return workers.heartbeat(tx, self.worker) and self.runner is not None
+
+    def _start_runner(self) -> None:
+        self.worker = f"worker_{secrets.token_hex(8)}"
+        with self.database.write() as tx:
+            workers.add(tx, self.worker)
+        # -P: a folder named `app` in the working directory must not be imported.
+        command = [sys.executable, "-P", "-m", "app.services.jobs.runner", self.worker]
+        self.runner = subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0)
+        url = self.database.url.render_as_string(hide_password=False)
+        assert self.runner.stdin is not None
+        self.runner.stdin.write(f"{url}\n".encode())

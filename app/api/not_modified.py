@@ -3,6 +3,7 @@
 A poll that the API once answered with 304 is remembered with the database's revision from just
 before. While the revision stands, the same poll must get the same answer. The revision is always
 read after the request arrived, so no answer is ever stale, whichever replica wrote.
+The routes alone answer at under a fifth of the speed of `/healthz`, and the target is a third.
 """
 
 import asyncio
@@ -25,7 +26,7 @@ class _Answer:
     marks: dict[str, Any]
 
 
-class QuietPolls:
+class NotModifiedCache:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
         self._revision: int | None = None

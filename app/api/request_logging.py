@@ -24,12 +24,7 @@ _SECONDS = Histogram(
 )
 
 
-def route_of(scope: Scope) -> str:
-    """The route's name. A path or a query could hold a secret, and has no end of values."""
-    return str(getattr(scope.get("route"), "name", "none"))
-
-
-class Observed:
+class RequestLogging:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -64,7 +59,8 @@ class Observed:
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
     method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "OTHER"
-    route = route_of(scope)
+    # A path or a query could hold a secret, and has no end of values.
+    route = getattr(scope.get("route"), "name", "none")
     _REQUESTS.labels(method, route, status).inc()
     _SECONDS.labels(method, route).observe(seconds)
     caller = scope.get("state", {}).get("caller")
