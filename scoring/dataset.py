@@ -59,7 +59,8 @@ class Dataset:
     def digest(self) -> str:
         """Of the values alone: the same for any spelling of them, and any order of keyed rows."""
         cut = None if self.holdout_after is None else str(moment_value(self.holdout_after))
-        return digest(self._row_hashes[self.order], cut, *sorted(self.covariates))
+        columns = *sorted(self.covariates), *sorted(self.rows.attributes)
+        return digest(self._row_hashes[self.order], cut, *columns)
 
     @cached_property
     def ordered_digest(self) -> str:
@@ -72,4 +73,7 @@ class Dataset:
         hashes = combine(self.rows.ids, outcome_hashes(self.y))
         for name in sorted(self.covariates):
             hashes = combine(hashes, hash_numbers(self.covariates[name]))
-        return hashes
+        for name in sorted(self.rows.attributes):
+            hashes = combine(hashes, self.rows.attributes[name].hashes())
+        weights = self.rows.weights
+        return hashes if weights is None else combine(hashes, hash_numbers(weights))

@@ -1,14 +1,14 @@
 """Which observation each row is: its time, its keys, and an id that follows from them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scoring.arrays import BoolArray, HashArray, IntArray
+from scoring.arrays import BoolArray, FloatArray, HashArray, IntArray
 from scoring.errors import RefusalError
 from scoring.hashing import combine, hash_numbers, hash_texts, mix, occurrence
 from scoring.labels import Labels
@@ -27,6 +27,10 @@ class Rows:
     keys: Mapping[str, Labels]
     # Times repeat and no key tells those rows apart, so they cannot be joined to another table.
     ambiguous: bool = False
+    # Columns that describe a row without identifying it, such as its customer or its region.
+    attributes: Mapping[str, Labels] = field(default_factory=dict)
+    # How much each row counts; None when all count alike.
+    weights: FloatArray | None = None
 
     @classmethod
     def build(
@@ -64,7 +68,22 @@ class Rows:
     def __getitem__(self, index: Index) -> "Rows":
         time = None if self.time is None else self.time[index]
         keys = {name: column[index] for name, column in self.keys.items()}
-        return Rows(self.ids[index], time, keys, self.ambiguous)
+        attributes = {name: column[index] for name, column in self.attributes.items()}
+        weights = None if self.weights is None else self.weights[index]
+        return Rows(self.ids[index], time, keys, self.ambiguous, attributes, weights)
+
+    def described_as(self, other: "Rows") -> "Rows":
+        """With the columns and weights that the other, the same rows in this order, has besides."""
+        added = {name: cells for name, cells in other.columns.items() if name not in self.columns}
+        if not added and (other.weights is None or self.weights is not None):
+            return self
+        weights = other.weights if self.weights is None else self.weights
+        return replace(self, attributes={**self.attributes, **added}, weights=weights)
+
+    @property
+    def columns(self) -> Mapping[str, Labels]:
+        """Those that the rows can be grouped or sliced by."""
+        return {**self.keys, **self.attributes}
 
     @property
     def identified(self) -> bool:

@@ -46,6 +46,7 @@ class DatasetIn(Record):
     y: Cells | None = Field(None, description="Numbers or class labels; null if not yet observed.")
     time: Times | None = Field(None, description="Numbers or ISO 8601 dates.")
     keys: Keys | None = None
+    weight: Vector | None = Field(None, description="How much each row counts. Default: alike.")
     covariates: dict[Name, Vector] | None = None
     holdout_after: Time | None = Field(
         None, description="Score only later rows: a number, a date or `last_obs - 4 weeks`."
@@ -58,8 +59,9 @@ class DatasetIn(Record):
     def _one_source(self) -> Self:
         if sum(source is not None for source in (self.y, self.file, self.id)) > 1:
             raise ValueError("give only one of `y`, `file` and `id`")
-        if self.y is None and (self.time is not None or self.keys or self.covariates):
-            raise ValueError("`time`, `keys` and `covariates` need `y` beside them")
+        beside = self.time, self.keys, self.weight, self.covariates
+        if self.y is None and any(part is not None and len(part) for part in beside):
+            raise ValueError("`time`, `keys`, `weight` and `covariates` need `y` beside them")
         if self.training_file is not None and self.file is None:
             raise ValueError("`training_file` needs the holdout in `file`")
         if self.training_file is not None and self.holdout_after is not None:

@@ -68,9 +68,8 @@ def dataset_of(spec: DatasetIn, options: ReadOptions, files: Files) -> Dataset:
 def read_all(spec: DatasetIn, sources: Sources, options: ReadOptions, files: Files) -> Reading:
     """The observations of `spec`, and the fits of `sources` joined to them."""
     if spec.y is not None:
-        dataset = Dataset(
-            outcomes_of(spec.y), _rows(len(spec.y), spec, "The dataset"), spec.covariates or {}
-        )
+        rows = replace(_rows(len(spec.y), spec, "The dataset"), weights=spec.weight)
+        dataset = Dataset(outcomes_of(spec.y), rows, spec.covariates or {})
         sources = replace(sources, dataset=dataset)
     elif spec.file is not None:
         training = files(spec.training_file) if spec.training_file else None
