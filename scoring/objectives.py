@@ -9,6 +9,7 @@ from scoring.options import DEFAULT_ORDER, Objective
 from scoring.rules.logs import jackknife_se
 from scoring.rules.pit import PIT_WIDTHS, calibration_error, in_central_90, pit_bins
 from scoring.trace import Trace
+from scoring.weights import weighted_mean
 
 OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
 
@@ -58,8 +59,7 @@ def mean_score(trace: Trace, objective: Objective) -> float:
         values = scores.objectives.get(objective)
     if values is None or not values.size:
         return math.nan
-    with np.errstate(over="ignore"):
-        return float(values.mean())
+    return weighted_mean(values, trace.rows)
 
 
 def coverage_90(trace: Trace) -> float:

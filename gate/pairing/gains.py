@@ -8,6 +8,7 @@ from scoring.arrays import BoolArray, FloatArray
 from scoring.errors import RefusalError
 from scoring.options import HIGHER_IS_BETTER, Objective
 from scoring.trace import Trace
+from scoring.weights import relative_weights, weighted
 
 LEAST_GAIN_ON_IMPOSSIBLE = 10.0
 # A score this bad counts as infinite, which keeps sums of squares within floating point.
@@ -17,12 +18,12 @@ _ROUNDING = 8 * float(np.finfo(np.float64).eps)
 
 @dataclass(frozen=True, eq=False)
 class Gains:
-    # -inf on the rows that bar the challenger.
+    # Each row's gain times its weight over the mean weight; -inf where it bars the challenger.
     values: FloatArray
     mean: float
     # A mean gain up to this size is the rounding of the scores, not a difference.
     resolution: float
-    # Whether every row has the same gain, rounding aside.
+    # Whether every row that counts has the same gain, weights and rounding aside.
     constant: bool
     # Rows whose outcome was impossible to the challenger alone, the champion alone, or both.
     barred_rows: int = 0
@@ -50,23 +51,39 @@ def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> G
     """None when either fit lacks the objective's pointwise vector."""
     if not (has_vector(champion, objective) and has_vector(challenger, objective)):
         return None
-    old, new = (trace.scores.objectives[objective] for trace in (champion, challenger))
-    sign = direction(objective)
+    weights = relative_weights(champion.rows.described_as(challenger.rows))
+    old, new = (_merits(trace, objective, weights) for trace in (champion, challenger))
     largest = float(np.max([old.max(), new.max(), -old.min(), -new.min()]))
-    if largest < LARGEST_SCORE:
-        values = new - old if sign > 0 else old - new
-        constant = bool(np.ptp(values) <= _ROUNDING * largest)
-        resolution = _resolution(old, new)
-        # One enormous score that both fits share must not make every other gap look like rounding.
-        constant = constant and bool(np.ptp(values) <= 1e3 * resolution)
-        return Gains(values, float(values.mean()), resolution, constant)
-    old_lost, new_lost = _impossible(champion, objective), _impossible(challenger, objective)
-    finite = ~(old_lost | new_lost)
-    values = np.zeros(len(old))
-    values[finite] = sign * (new[finite] - old[finite])
+    if not largest < LARGEST_SCORE:
+        return _with_impossible(champion, challenger, objective, weights)
+    values, resolution = new - old, _resolution(old, new, weights)
+    spread = np.ptp(values if weights is None else values[weights > 0])
+    # One enormous score that both fits share must not make every other gap look like rounding.
+    constant = bool(spread <= _ROUNDING * largest and spread <= 1e3 * resolution)
+    values = weighted(values, weights)
+    return Gains(values, float(values.mean()), resolution, constant)
+
+
+def _merits(trace: Trace, objective: Objective, weights: FloatArray | None) -> FloatArray:
+    """Higher is better. A row of no weight has none, whatever its score."""
+    scores = trace.scores.objectives[objective]
+    merits = scores if direction(objective) > 0 else -scores
+    return merits if weights is None else np.where(weights > 0, merits, 0)
+
+
+def _with_impossible(
+    champion: Trace, challenger: Trace, objective: Objective, weights: FloatArray | None
+) -> Gains:
+    old, new = (_merits(trace, objective, weights) for trace in (champion, challenger))
+    old_lost, new_lost = (
+        _impossible(champion, objective, old),
+        _impossible(challenger, objective, new),
+    )
+    old, new = (np.where(old_lost | new_lost, 0, merits) for merits in (old, new))
+    values, resolution = new - old, _resolution(old, new, weights)
     values[old_lost & ~new_lost] = max(LEAST_GAIN_ON_IMPOSSIBLE, values.max())
     values[new_lost & ~old_lost] = -np.inf
-    resolution = _resolution(old[finite], new[finite])
+    values = weighted(values, weights)
     return Gains(
         values,
         float(values.mean()),
@@ -78,15 +95,14 @@ def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> G
     )
 
 
-def _resolution(old: FloatArray, new: FloatArray) -> float:
+def _resolution(old: FloatArray, new: FloatArray, weights: FloatArray | None) -> float:
     """A few ulp of the mean score, over the rows on which the fits differ at all."""
     differ = old != new
-    total = np.abs(old).sum(where=differ) + np.abs(new).sum(where=differ)
+    total = sum(np.abs(weighted(merits, weights)).sum(where=differ) for merits in (old, new))
     return _ROUNDING * float(total) / max(2 * len(old), 1)
 
 
-def _impossible(trace: Trace, objective: Objective) -> BoolArray:
-    merit = direction(objective) * trace.scores.objectives[objective]
+def _impossible(trace: Trace, objective: Objective, merit: FloatArray) -> BoolArray:
     unusable = ~(merit < LARGEST_SCORE)
     if unusable.any():
         raise RefusalError(

@@ -1,0 +1,32 @@
+"""How much each row counts. A row of no weight counts for nothing, even an infinite one."""
+
+import math
+
+import numpy as np
+
+from scoring.arrays import FloatArray
+from scoring.errors import RefusalError
+from scoring.rows import Rows
+
+
+def relative_weights(rows: Rows) -> FloatArray | None:
+    """Each row's weight over the mean weight; None where all rows count alike."""
+    if rows.weights is None or not len(rows):
+        return None
+    largest = rows.weights.max()
+    if not largest > 0:
+        raise RefusalError("bad_weight", "Every row that can be judged has a weight of 0.")
+    scaled = rows.weights / largest
+    return None if scaled.min() == 1 else np.asarray(scaled / scaled.mean())
+
+
+def weighted(values: FloatArray, weights: FloatArray | None) -> FloatArray:
+    return values if weights is None else np.where(weights > 0, values, 0) * weights
+
+
+def weighted_mean(values: FloatArray, rows: Rows) -> float:
+    """NaN where no row counts."""
+    if not len(rows) or (rows.weights is not None and not rows.weights.any()):
+        return math.nan
+    with np.errstate(over="ignore"):
+        return float(weighted(values, relative_weights(rows)).mean())
