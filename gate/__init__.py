@@ -5,7 +5,7 @@ from gate.codes import CaveatCode, CheckName, ReasonCode, Status
 from gate.evidence import Evidence
 from gate.judging import Pointwise, judge, pointwise
 from gate.policy import Policy
-from gate.reuse.accounting import Attempt
+from gate.reuse.accounting import Attempt, Rollback
 from gate.verdict import CheckOutcome, Judgement, Reason, TableRow, Verdict
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Reason",
     "ReasonCode",
     "Remark",
+    "Rollback",
     "Status",
     "TableRow",
     "Verdict",

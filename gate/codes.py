@@ -25,6 +25,7 @@ class CheckName(StrEnum):
     GUARD_OBJECTIVES = auto()
     MULTIPLICITY = auto()
     REUSE = auto()
+    ROLLBACK = auto()
     STAMPS = auto()
     ROWS = auto()
     POWER = auto()
@@ -76,6 +77,7 @@ class ReasonCode(StrEnum):
     CALIBRATION = "calibration", ObjectionKind.HARM
     SLICE_WORSE = "slice_worse", ObjectionKind.HARM
     GUARD_OBJECTIVE = "guard_objective", ObjectionKind.HARM
+    ROLLED_BACK = "rolled_back", ObjectionKind.HARM
     SCALAR_ONLY = "scalar_only", ObjectionKind.REVIEW
     SLOW_SWING = "slow_swing", ObjectionKind.REVIEW
     CALIBRATION_MISSING = "calibration_missing", ObjectionKind.REVIEW

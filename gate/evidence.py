@@ -19,6 +19,7 @@ from gate.checks.multiplicity import MultiplicityEvidence, check_multiplicity
 from gate.checks.paired import PairedEvidence, check_paired
 from gate.checks.power import PowerEvidence, check_power
 from gate.checks.reuse import ReuseEvidence, check_reuse
+from gate.checks.rollback import RollbackEvidence, check_rollback
 from gate.checks.rows import RowsEvidence, check_rows
 from gate.checks.slices import SlicesEvidence, check_slices
 from gate.checks.stamps import StampsEvidence, check_stamps
@@ -40,6 +41,7 @@ class Evidence(Record):
     guard_objectives: Annotated[GuardObjectivesEvidence | None, check_guard_objectives] = None
     multiplicity: Annotated[MultiplicityEvidence | None, check_multiplicity] = None
     reuse: Annotated[ReuseEvidence | None, check_reuse] = None
+    rollback: Annotated[RollbackEvidence | None, check_rollback] = None
     stamps: Annotated[StampsEvidence | None, check_stamps] = None
     rows: Annotated[RowsEvidence | None, check_rows] = None
     power: Annotated[PowerEvidence | None, check_power] = None

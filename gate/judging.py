@@ -1,6 +1,6 @@
 """The way into the gate: traces and a policy in, verdicts out. No clock, file or database."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gate.caveats import caveats_of
@@ -8,7 +8,7 @@ from gate.deciding import decide
 from gate.pairing.alignment import align
 from gate.pairing.pair import Pair
 from gate.policy import Policy
-from gate.reuse.accounting import Attempt, account
+from gate.reuse.accounting import Attempt, Rollback, account
 from gate.table import comparison_table
 from gate.verdict import Judgement
 from scoring.arrays import FloatArray
@@ -28,14 +28,19 @@ class Pointwise:
 
 
 def judge(
-    champion: Trace, challengers: Sequence[Trace], policy: Policy, earlier: Sequence[Attempt] = ()
+    champion: Trace,
+    challengers: Sequence[Trace],
+    policy: Policy,
+    earlier: Sequence[Attempt] = (),
+    rollbacks: Mapping[str, Rollback] | None = None,
 ) -> Judgement:
     """`earlier` holds the attempts of the stored rounds against this champion, oldest first.
+    `rollbacks` names the challengers that were rolled back before.
 
     Raises `RefusalError` when the fits cannot be compared.
     """
     pairs = _pairs(champion, challengers, policy)
-    accounting = account(pairs, policy, earlier)
+    accounting = account(pairs, policy, earlier, rollbacks or {})
     table = comparison_table(pairs)
     verdicts = tuple(
         decide(pair, adjustment, caveats_of(pair, table[0], row))

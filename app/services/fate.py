@@ -1,4 +1,4 @@
-"""What has become of a verdict. It follows from the ledger and the policy, and is never stored."""
+"""What has become of a verdict. It follows from what came after it, and is never stored."""
 
 from collections.abc import Iterable
 from functools import cache, partial
@@ -6,18 +6,18 @@ from functools import cache, partial
 from app.errors import ConflictError
 from app.schemas.results import Fate, RoundOut, VerdictOut
 from app.services.state import TaskState, task_state
-from app.storage import ledger, rounds
+from app.storage import ledger, rounds, verdicts
 from app.storage.database import Transaction
 from app.storage.rounds import RoundKey
 
 
-def with_fates(tx: Transaction, verdicts: Iterable[VerdictOut]) -> list[VerdictOut]:
+def with_fates(tx: Transaction, found: Iterable[VerdictOut]) -> list[VerdictOut]:
     state_of, key_of = cache(partial(task_state, tx)), cache(partial(rounds.key_of, tx))
     return [
         each.model_copy(
             update={"fate": _fate(tx, each, key_of(each.round_id), state_of(each.task))}
         )
-        for each in verdicts
+        for each in found
     ]
 
 
@@ -27,18 +27,18 @@ def round_with_fates(tx: Transaction, answer: RoundOut) -> RoundOut:
 
 def as_judged(answer: RoundOut) -> RoundOut:
     """The round at the moment it was stored, which is also what a retry is answered with."""
-    verdicts = [
+    marked = [
         each.model_copy(update={"fate": Fate.WAITING if each.promote else None})
         for each in answer.verdicts
     ]
-    return answer.model_copy(update={"verdicts": verdicts})
+    return answer.model_copy(update={"verdicts": marked})
 
 
 def obstacle_to(tx: Transaction, state: TaskState, verdict: VerdictOut) -> ConflictError | None:
     """Why this verdict cannot be promoted now, if it cannot."""
     if not verdict.promote:
         return ConflictError("verdict_refused", f"The gate refused this one. {verdict.summary}")
-    if since := _stale_since(rounds.key_of(tx, str(verdict.round_id)), state):
+    if since := _stale_since(tx, verdict, rounds.key_of(tx, str(verdict.round_id)), state):
         message = f"This verdict is stale: after its round, {since}; submit a new round."
         return ConflictError("verdict_stale", message)
     return None
@@ -55,13 +55,17 @@ def _fate(tx: Transaction, verdict: VerdictOut, judged: RoundKey, state: TaskSta
             return Fate.OVERRIDDEN if overridden else Fate.PROMOTED
     if not verdict.promote:
         return None
-    return Fate.STALE if _stale_since(judged, state) else Fate.WAITING
+    return Fate.STALE if _stale_since(tx, verdict, judged, state) else Fate.WAITING
 
 
-def _stale_since(judged: RoundKey, state: TaskState) -> str | None:
+def _stale_since(
+    tx: Transaction, verdict: VerdictOut, judged: RoundKey, state: TaskState
+) -> str | None:
     head = state.head
     if head is not None and head.position != judged.ledger_position:
         return f"'{head.champion}' became the champion ({head.kind}, by {head.actor})"
     if state.policy_version != judged.policy_version:
         return f"the policy went from version {judged.policy_version} to {state.policy_version}"
+    if loss := next((v for v in verdicts.later_refusals(tx, verdict) if v.found_worse), None):
+        return f"verdict {loss.id} found '{verdict.challenger}' worse"
     return None

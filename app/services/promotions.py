@@ -71,7 +71,11 @@ def roll_back(
         if repeated := _repeated(tx, task, idempotency_key, request):
             return repeated, False
         _check_expectations(state, request)
-        undone = _change_that_stands(tx, state.head)
+        head = state.head
+        # A job that is run again looks up the champion anew, and has a new key.
+        if head is not None and (head.kind, head.reason) == ("rollback", request.reason):
+            return head, False
+        undone = _change_that_stands(tx, head)
         if undone is None or undone.previous_champion is None:
             raise ConflictError(
                 "nothing_to_roll_back",

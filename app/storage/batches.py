@@ -71,6 +71,10 @@ def first(tx: Transaction, task: str, fit: str, **wanted: str | bool) -> Batch |
     return Batch(*row) if row else None
 
 
+def digests(tx: Transaction, task: str, fit: str) -> set[str]:
+    return set(tx.execute(select(batches.c.digest).filter_by(task=task, fit=fit)).scalars())
+
+
 def has_met_a_dataset(tx: Transaction, task: str, fit: str) -> bool:
     of_fit = select(batches.c.id).filter_by(task=task, fit=fit)
     return tx.execute(of_fit.where(batches.c.dataset.is_not(None)).limit(1)).first() is not None

@@ -59,6 +59,11 @@ def next_after(tx: Transaction, task: str, position: int) -> LedgerEntry | None:
     return next(iter(page(tx, task, position, limit=1)), None)
 
 
+def rollbacks_and_overrides(tx: Transaction, task: str) -> list[LedgerEntry]:
+    query = select(ledger).where(ledger.c.task == task, ledger.c.kind.in_(["rollback", "override"]))
+    return [LedgerEntry(**row._mapping) for row in tx.execute(query.order_by(ledger.c.position))]
+
+
 def is_undone(tx: Transaction, entry: LedgerEntry) -> bool:
     later = ledger.c.task == entry.task, ledger.c.position > entry.position
     return _latest(tx, *later, ledger.c.undoes == entry.position) is not None

@@ -59,6 +59,14 @@ def of_round(tx: Transaction, round_id: str) -> list[VerdictOut]:
     return [_verdict(document) for document in documents]
 
 
+def later_refusals(tx: Transaction, verdict: VerdictOut) -> list[VerdictOut]:
+    """Of the same challenger in the same task."""
+    own = select(verdicts.c.position).filter_by(id=verdict.id).scalar_subquery()
+    same = select(verdicts.c.document).filter_by(task=verdict.task, challenger=verdict.challenger)
+    documents = tx.execute(same.where(verdicts.c.position > own, ~verdicts.c.promote)).scalars()
+    return list(map(_verdict, documents))
+
+
 def positions(tx: Transaction, selection: Selection) -> list[int]:
     """Those of `page`, from an index alone."""
     return list(tx.execute(_narrowed(select(verdicts.c.position), selection)).scalars())
@@ -66,13 +74,13 @@ def positions(tx: Transaction, selection: Selection) -> list[int]:
 
 def fate_changes(tx: Transaction, tasks: Collection[str] | None) -> int:
     """A count that rises whenever a verdict of these tasks may have met another fate."""
-    counts = [select(func.count()).select_from(table) for table in (ledger, policies)]
-    if tasks is not None:
-        counts = [
-            counts[0].where(ledger.c.task.in_(tasks)),
-            counts[1].where(policies.c.task.in_(tasks)),
-        ]
-    return sum(tx.execute(select(*(count.scalar_subquery() for count in counts))).one())
+    marks = {
+        ledger: select(func.count()).select_from(ledger),
+        policies: select(func.count()).select_from(policies),
+        verdicts: select(func.max(verdicts.c.position)).where(~verdicts.c.promote),
+    }
+    scoped = (q if tasks is None else q.where(t.c.task.in_(tasks)) for t, q in marks.items())
+    return sum(filter(None, tx.execute(select(*(q.scalar_subquery() for q in scoped))).one()))
 
 
 def page(tx: Transaction, selection: Selection) -> dict[int, VerdictOut]:

@@ -5,7 +5,7 @@ from pydantic import Field
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
-from gate.reuse.accounting import Adjustment, is_a_try
+from gate.reuse.accounting import Adjustment
 from gate.wording import p_text
 from scoring.wire import Number, Record
 
@@ -23,8 +23,8 @@ class ReuseEvidence(Record):
 def check_reuse(pair: Pair, adjustment: Adjustment) -> Finding:
     if not pair.policy.reuse_guard:
         return Finding("unavailable", "Not asked for; `reuse_guard` turns it on")
-    if not is_a_try(pair):
-        return Finding("unavailable", "With no difference to test, no try is spent")
+    if not adjustment.is_try:
+        return Finding("unavailable", "No gain could have promoted it here, so no try is spent")
     level, alpha = adjustment.level, pair.policy.alpha
     evidence = ReuseEvidence(
         try_number=adjustment.try_number,

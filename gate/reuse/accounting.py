@@ -23,10 +23,17 @@ class Attempt:
 
     # Sorted hashes of the rows that the round was judged on; none if it spent no try.
     rows: HashArray
-    # The digest of each new challenger's predictions on those rows, and its level over alpha.
+    # Each new challenger's level over alpha, under the digests of its predictions on those rows.
     levels: Mapping[str, float]
     # The adjusted p-value of each, under that digest and the test that gave it.
     p_adjusted: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rollback:
+    # The name that the fit had then.
+    fit: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,10 @@ class Adjustment:
     repeated: bool
     # The adjusted p-value is the one from that time, which was larger.
     p_kept: bool
+    # Whether this round counts as a try for it, now or when it was first judged.
+    is_try: bool = False
+    # Why the task took this fit off the title, if it did.
+    rollback: Rollback | None = None
 
 
 @dataclass(frozen=True)
@@ -52,11 +63,16 @@ class Accounting:
 
 
 def level_share(try_number: int, new_share: float) -> float:
-    """The spending schedule: the level over alpha. Tries 2, 3, ... on one holdout add up to 1."""
-    return 1.0 if try_number == 1 else max(1 / (try_number * (try_number - 1)), new_share)
+    """The spending schedule: the level over alpha. Its sum grows only with the log of the tries."""
+    return 1.0 if try_number == 1 else max(1 / (3 * try_number), new_share)
 
 
-def account(pairs: Sequence[Pair], policy: Policy, earlier: Sequence[Attempt]) -> Accounting:
+def account(
+    pairs: Sequence[Pair],
+    policy: Policy,
+    earlier: Sequence[Attempt],
+    rollbacks: Mapping[str, Rollback],
+) -> Accounting:
     method = policy.multiplicity
     pool = np.array([_pooled_p_value(pair.test) for pair in pairs])
     pooled, pool_size = adjusted_p_values(pool, method), int(np.count_nonzero(~np.isnan(pool)))
@@ -70,28 +86,41 @@ def account(pairs: Sequence[Pair], policy: Policy, earlier: Sequence[Attempt]) -
     share = level_share(met + 1, new_share)
     past_shares = {name: kept for each in earlier for name, kept in each.levels.items()}
     past_p = {name: kept for each in earlier for name, kept in each.p_adjusted.items()}
-    names = [footprint.digest(pair.challenger) if is_a_try(pair) else None for pair in pairs]
-    fresh = np.array([name is not None and name not in past_shares for name in names])
-    repeated = [name in past_shares for name in names]
+    digests = [
+        footprint.digests(pair.challenger)
+        if _could_promote(pair) and pair.challenger.name not in rollbacks
+        else ()
+        for pair in pairs
+    ]
+    kept = [next((past_shares[d] for d in own if d in past_shares), None) for own in digests]
+    repeated = [each is not None for each in kept]
     if policy.reuse_guard and any(repeated):
         # Known winners must not ease the step-up thresholds for the newcomers beside them.
         pooled = np.fmax(pooled, adjusted_p_values(np.where(repeated, np.nan, pool), method))
 
-    try_number = met + 1 if fresh.any() else max(met, 1)
+    levels = {d: share for own, old in zip(digests, repeated, strict=True) for d in own if not old}
+    try_number = met + 1 if levels else max(met, 1)
     test_name = digest(pairs[0].objective, *(repr(getattr(policy, f)) for f in _TEST_FIELDS))[:16]
     adjustments, new_p = [], {}
-    for name, again, p_value in zip(names, repeated, pooled.tolist(), strict=True):
-        key = f"{name}/{test_name}"
-        if name is not None and key not in past_p:
+    for pair, own, kept_share, p_value in zip(pairs, digests, kept, pooled.tolist(), strict=True):
+        key = f"{own[0]}/{test_name}" if own else ""
+        if key and key not in past_p:
             new_p[key] = p_value
         # Sent alone or in another order, the same predictions get no better p-value than before.
         p_kept = policy.reuse_guard and past_p.get(key, 0.0) > p_value * (1 + 1e-9)
-        own_share = past_shares.get(name or "", share) if policy.reuse_guard else 1.0
-        p_adjusted, level = past_p[key] if p_kept else p_value, policy.alpha * own_share
         adjustments.append(
-            Adjustment(p_adjusted, pool_size, level, try_number, new_share, again, p_kept)
+            Adjustment(
+                p_adjusted=past_p[key] if p_kept else p_value,
+                pool_size=pool_size,
+                level=policy.alpha * ((kept_share or share) if policy.reuse_guard else 1.0),
+                try_number=try_number,
+                new_share=new_share,
+                repeated=kept_share is not None,
+                p_kept=p_kept,
+                is_try=bool(own),
+                rollback=rollbacks.get(pair.challenger.name),
+            )
         )
-    levels = {name: share for name, new in zip(names, fresh, strict=True) if name and new}
     rows = footprint.hashes() if levels else np.empty(0, dtype=np.uint64)
     attempt = Attempt(rows, levels, new_p) if levels or new_p else None
     return Accounting(try_number, tuple(adjustments), attempt)
@@ -102,6 +131,8 @@ def _pooled_p_value(test: PairedTest) -> float:
     return 1.0 if test.ran and test.delta <= 0 else test.p_value
 
 
-def is_a_try(pair: Pair) -> bool:
-    """Not if nothing was tested, or if the challenger scores just as the champion does."""
-    return pair.gains is not None and pair.test.ran and not pair.gains.identical
+def _could_promote(pair: Pair) -> bool:
+    """Whether any gain on these rows would have promoted it. If not, luck had no chance."""
+    tested = pair.gains is not None and pair.test.ran and not pair.gains.identical
+    held_out = pair.challenger.conditioning != "in_sample"
+    return tested and held_out and pair.test.steps >= pair.policy.min_steps

@@ -18,17 +18,18 @@ from scoring.arrays import BoolArray, HashArray, IntArray
 from scoring.hashing import hash_numbers, mix
 from scoring.outcomes import outcome_hashes
 from scoring.rows import Rows
-from scoring.times import is_calendar
+from scoring.times import TimeArray, is_calendar
 from scoring.trace import Trace
 
 # Odd multipliers, which keep a hash's role apart from the others' when they are added.
 _TIME, _OUTCOME, _CHAMPION, _CHALLENGER = (mix(np.arange(4, dtype=np.uint64)) | np.uint64(1)).flat
 _TAG_SHIFT = np.uint64(62)
+_FEWEST_MATCHES = 8
 
 
 class RowView(IntEnum):
     PLACE = 0  # time and keys
-    PLACED_OUTCOME = 1  # time, the keys that vary, and the observation
+    PLACED_OUTCOME = 1  # the observation, with its time and the keys that vary, or without keys
     PREDICTED_OUTCOME = 2  # the observation and the champion's prediction
     OUTCOME = 3  # the observation
 
@@ -90,7 +91,9 @@ class Footprint:
         place, constants = _places(rows)
         outcomes = self._outcomes * _OUTCOME
         predicted = outcomes + champion.fingerprints * _CHAMPION
-        self._content = place + predicted
+        self._predictions = place + champion.fingerprints * _CHAMPION
+        # What is left of a row when its keys are spelled another way, as with a prefix.
+        self._keyless = outcomes if rows.timed or self._stochastic else predicted
         self._views: dict[RowView, _Multiset] = {}
         # With a time, all the keys name a row for good, even if its observation is revised.
         self._full_place: _Multiset | None = None
@@ -110,15 +113,18 @@ class Footprint:
         self._views[view] = _Multiset.of(hashes, view)
 
     def hashes(self) -> HashArray:
-        parts = [multiset.hashes for multiset in self._views.values()]
-        if self._full_place and self._full_place is not self._views[RowView.PLACE]:
-            parts[0] = np.sort(np.concatenate([parts[0], self._full_place.hashes]))
-        return np.concatenate(parts)
+        parts = {*self._views.values(), self._full_place, self._without_keys}
+        return np.sort(np.concatenate([multiset.hashes for multiset in parts if multiset]))
 
-    def digest(self, challenger: Trace) -> str:
-        """Equal for the same two fits' predictions on the same rows, in any order."""
-        hashes = mix(self._content + challenger.fingerprints * _CHALLENGER)
-        return f"{self._size}-{int(hashes.sum()):016x}"
+    def digests(self, challenger: Trace) -> tuple[str, ...]:
+        """Equal for the same two fits' predictions on the same rows, in any order.
+
+        Timed rows have a second one, which stays the same when their outcomes are revised.
+        """
+        predictions = self._predictions + challenger.fingerprints * _CHALLENGER
+        views = predictions + self._outcomes * _OUTCOME, predictions
+        count = 2 if self._rows.timed else 1
+        return tuple(f"{self._size}-{int(mix(each).sum()):016x}" for each in views[:count])
 
     def overlap(self, earlier: Iterable[HashArray]) -> tuple[int, float]:
         """How many earlier footprints share rows with this one, and the share of rows in none."""
@@ -148,7 +154,32 @@ class Footprint:
         for view in () if placed else (RowView.PREDICTED_OUTCOME, RowView.OUTCOME):
             if view in self._views:
                 matches.append((self._views[view], self._same_values(self._views[view], footprint)))
+        if not placed and self._without_keys:
+            matches.append(
+                (self._without_keys, self._same_without_keys(self._without_keys, footprint))
+            )
         return [(multiset, found) for multiset, found in matches if found.any()]
+
+    def _keyless_view(self, values: HashArray) -> _Multiset:
+        """Each value at its time or, with none, at its rank in the order of the keys."""
+        time = self._rows.time if self._rows.timed else np.arange(self._size, dtype=np.float64)
+        assert time is not None
+        return _Multiset.of(mix(_time_place(time) + values), RowView.PLACED_OUTCOME)
+
+    @cached_property
+    def _without_keys(self) -> _Multiset | None:
+        return self._keyless_view(self._keyless) if self._rows.keys else None
+
+    @cached_property
+    def _shuffled(self) -> _Multiset:
+        return self._keyless_view(np.random.default_rng(0).permutation(self._keyless))
+
+    def _same_without_keys(self, ours: _Multiset, footprint: HashArray) -> BoolArray:
+        """Most of the rows that would not match by chance must match."""
+        found = ours.found_in(footprint)
+        by_chance = np.count_nonzero(self._shuffled.found_in(footprint)) if found.any() else 0
+        beyond = np.count_nonzero(found) - by_chance
+        return found & bool(beyond >= max(_FEWEST_MATCHES, 0.75 * (self._size - by_chance)))
 
     def _same_places(self, footprint: HashArray) -> BoolArray:
         """Ids such as 1..n return in fresh holdouts, so the observations must agree as well."""
@@ -200,12 +231,13 @@ def _is_stochastic(champion: Trace) -> bool:
     )
 
 
+def _time_place(time: TimeArray) -> HashArray:
+    return (mix(time.view(np.uint64)) if is_calendar(time) else hash_numbers(time)) * _TIME
+
+
 def _places(rows: Rows) -> tuple[HashArray, HashArray | None]:
     """A hash of each row's time and varying keys, and what its constant keys add to that."""
-    place = np.zeros(len(rows), dtype=np.uint64)
-    if rows.time is not None:
-        calendar = is_calendar(rows.time)
-        place = (mix(rows.time.view(np.uint64)) if calendar else hash_numbers(rows.time)) * _TIME
+    place = np.zeros(len(rows), dtype=np.uint64) if rows.time is None else _time_place(rows.time)
     constants = None
     for column in rows.keys.values():
         if (column.codes != column.codes[0]).any():

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pytest
 
 from tests.support.tasks import Task, at_once
 
@@ -54,6 +55,6 @@ def test_renaming_shuffling_and_dropping_rows_reset_nothing(api):
     assert task.play(attempt(1, shuffled))["try"] == 2
     assert task.play(attempt(2, shuffled[3:]))["try"] == 3
     renamed = task.play(attempt(1, name="renamed"))["verdicts"][0]
-    assert renamed["level"] == 0.025
+    assert renamed["level"] == pytest.approx(0.05 / 6)
     task.patch(min_effect=0.001)
     assert task.play(attempt(3))["try"] == 4

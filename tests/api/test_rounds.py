@@ -58,7 +58,7 @@ def test_after_a_rollback_the_round_is_judged_anew(task):
     again = task.play()
     assert again["id"] != played["id"]
     assert again["verdicts"][0]["level"] == 0.05
-    answered(task.promote(again["verdicts"][0]), 201)
+    problem(task.promote(again["verdicts"][0]), 409, "verdict_refused")
 
 
 def test_a_shuffled_retry_is_the_same_round(task):

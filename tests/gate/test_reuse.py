@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -32,7 +34,7 @@ def test_each_try_lowers_the_level_and_a_blocked_win_names_the_remedy():
     rounds = [task.round(OLD, with_p(p, seed)) for seed, p in enumerate([0.5, 0.5, 0.5, 0.01])]
     assert [each.try_number for each in rounds] == [1, 2, 3, 4]
     levels = [each.verdicts[0].level for each in rounds]
-    assert levels == pytest.approx([0.05, 0.05 / 2, 0.05 / 6, 0.05 / 12])
+    assert levels == pytest.approx([0.05, 0.05 / 6, 0.05 / 9, 0.05 / 12])
     blocked = rounds[-1].verdicts[0]
     assert (blocked.favored, codes(blocked.reasons)) == ("challenger", ["reuse_guard"])
     assert "fresh rows" in blocked.summary
@@ -64,8 +66,11 @@ def test_known_predictions_keep_their_level_and_spend_no_try():
         assert task.round(OLD, fit).attempt is None
     mixed = task.round(OLD, with_p(0.04, 0), with_p(0.04, 1))
     assert mixed.try_number == 2
-    assert [(each.level, each.promote) for each in mixed.verdicts] == [(0.05, True), (0.025, False)]
-    assert task.round(OLD, with_p(0.04, 1, "again")).verdicts[0].level == 0.025
+    assert [(each.level, each.promote) for each in mixed.verdicts] == [
+        (0.05, True),
+        (0.05 / 6, False),
+    ]
+    assert task.round(OLD, with_p(0.04, 1, "again")).verdicts[0].level == 0.05 / 6
     task.policy = Policy(test="paired_t", alpha=0.01)
     assert task.round(OLD, with_p(0.04, 0)).verdicts[0].level == 0.01
 
@@ -147,6 +152,10 @@ LAYOUTS = {
         "time": rows // 3,
         "keys": {"place" if again else "site": (rows % 3).tolist()},
     },
+    "time and prefixed keys": lambda rows, again: {
+        "time": rows // 3,
+        "keys": {"site": [f"{again}-{site}" for site in rows % 3]},
+    },
     "time and a new constant": lambda rows, again: {
         "time": rows,
         "keys": {"run": ["2"] * len(rows)} if again else None,
@@ -162,7 +171,7 @@ def test_shuffling_dropping_and_renaming_do_not_reset_the_guard(kind, layout):
         rows = holdout.rng.permutation(SIZE)[4:]
         judgement = task.round(*holdout.fits(rows, **LAYOUTS[layout](rows, number > 1)))
         assert judgement.try_number == number
-    assert judgement.verdicts[0].level == pytest.approx(0.05 / 6)
+    assert judgement.verdicts[0].level == pytest.approx(0.05 / 9)
 
 
 @pytest.mark.parametrize("kind", ["continuous", "binary", "counts", "scores", "redrawn"])
@@ -236,3 +245,40 @@ def test_another_site_at_the_same_times_is_fresh_but_a_revision_is_not():
         for seed, site in enumerate("aba")
     ]
     assert [each.try_number for each in tries] == [1, 1, 2]
+
+
+@pytest.mark.parametrize("kind", TELLING + VAGUE)
+def test_prefixing_the_ids_does_not_reset_the_guard_and_new_ids_are_fresh(kind):
+    task, tries = Task(), []
+    for run, seed in enumerate((0, 0, 0, 1, 2)):
+        holdout = Holdout(kind, seed)
+        holdout.rng = np.random.default_rng(100 + run)
+        ids = [f"run{run}-{row}" for row in ALL]
+        tries.append(task.round(*holdout.fits(ALL, keys={"id": ids})).try_number)
+    assert tries == [1, 2, 3, 1, 1]
+
+
+@pytest.mark.parametrize("kind", ["continuous", "rare binary", "constant binary", "counts"])
+def test_other_sites_at_the_same_times_are_fresh(kind):
+    task = Task()
+    for seed in range(8):
+        sites = {"site": (ALL % 10 + 10 * seed).tolist()}
+        assert (
+            task.round(*Holdout(kind, seed).fits(ALL, time=ALL // 10, keys=sites)).try_number == 1
+        )
+
+
+def test_a_round_that_could_not_have_promoted_spends_no_try():
+    task, holdout = Task(), Holdout("continuous", 0)
+    assert task.round(*holdout.fits(ALL[:5], time=ALL[:5])).attempt is None
+    inside = [replace(fit, conditioning="in_sample") for fit in holdout.fits(ALL, time=ALL)]
+    assert task.round(*inside).attempt is None
+    assert task.round(*holdout.fits(ALL, time=ALL)).verdicts[0].level == 0.05
+
+
+def test_the_same_forecasts_on_revised_outcomes_spend_no_try():
+    task, y = Task(), np.random.default_rng(0).normal(size=50)
+    for revised in (y, y + 0.01, y * 1.1):
+        judgement = task.round(*against_a_constant(revised, 1, time=range(50)))
+        assert (judgement.try_number, judgement.verdicts[0].level) == (1, 0.05)
+    assert task.round(*against_a_constant(y, 2, time=range(50))).try_number == 2

@@ -73,8 +73,8 @@ class Task:
     def promote(self, verdict):
         return self.post("/promotions", {"verdict_id": verdict["id"]})
 
-    def roll_back(self, expected, **options):
-        body = {"reason": "It misbehaves.", "expected_champion": expected}
+    def roll_back(self, expected, reason=None, **options):
+        body = {"reason": reason or f"{expected} misbehaves.", "expected_champion": expected}
         return self.post("/rollbacks", body, **options)
 
     @property

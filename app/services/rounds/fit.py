@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from app.schemas.results import FitOut
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
+from scoring.hashing import digest
 from scoring.trace import Trace
 
 
@@ -28,3 +29,7 @@ class ResolvedFit:
     @property
     def name(self) -> str:
         return self.summary.name
+
+    def digest(self, trace: Trace) -> str:
+        """Of its predictions on the rows of its trace."""
+        return self.model_digest or digest(trace.rows.ids, trace.fingerprints)

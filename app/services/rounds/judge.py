@@ -1,16 +1,20 @@
 """Step 4: the gate judges the traces, and its judgement is worded as the round's answer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from app.schemas.results import RoundOut, VerdictOut
 from app.services.rounds.fit import ResolvedFit
 from app.services.rounds.score import ScoredRound
-from gate import Attempt, Judgement, judge
+from gate import Attempt, Judgement, Rollback, judge
 from scoring.dataset import Dataset
 
 
-def judge_round(scored: ScoredRound, earlier: Iterable[Attempt] = ()) -> Judgement:
-    return judge(scored.traces[0], scored.traces[1:], scored.policy, list(earlier))
+def judge_round(
+    scored: ScoredRound,
+    earlier: Iterable[Attempt] = (),
+    rollbacks: Mapping[str, Rollback] | None = None,
+) -> Judgement:
+    return judge(scored.traces[0], scored.traces[1:], scored.policy, list(earlier), rollbacks)
 
 
 def answer_of(

@@ -16,7 +16,7 @@ from app.storage import batches, rounds, traces
 from app.storage.database import Database
 from app.storage.manifests import Unpacker
 from app.storage.traces import StoredTrace
-from gate import Attempt, Judgement, Policy
+from gate import Attempt, Judgement, Policy, Rollback
 from scoring.errors import RefusalError
 
 
@@ -36,8 +36,10 @@ def replay_rounds(
         policy = amended(task_state(tx, task).policy, changes)
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     for then, fits in stored_rounds(database, task, policy):
+        found = ((each.challenger, each.evidence.rollback) for each in then.verdicts)
+        rollbacks = {name: Rollback(**dict(rollback)) for name, rollback in found if rollback}
         try:
-            now = judge_round(score_round(fits, policy), attempts[then.champion])
+            now = judge_round(score_round(fits, policy), attempts[then.champion], rollbacks)
         except RefusalError as refusal:
             yield ReplayedRound(then, refusal)
             continue

@@ -45,7 +45,7 @@ def content_digest(resolved: ResolvedRound, scored: ScoredRound) -> str:
 
     def of_fit(fit: ResolvedFit, trace: Trace) -> str:
         claims = (trace.conditioning, trace.provenance, trace.n_params, trace.nonnested, len(trace))
-        return digest(fit.name, _predictions_digest(fit, trace), repr(claims), trace.elpd_pointwise)
+        return digest(fit.name, fit.digest(trace), repr(claims), trace.elpd_pointwise)
 
     champion, *challengers = map(of_fit, resolved.fits, scored.traces)
     return digest(resolved.rows.digest, champion, *sorted(challengers))
@@ -55,7 +55,7 @@ def pack_round(resolved: ResolvedRound, scored: ScoredRound) -> PackedRound:
     def of_fit(fit: ResolvedFit, trace: Trace) -> _PackedFit:
         elpd = None if trace.elpd_pointwise is None else digest(trace.elpd_pointwise)
         batch = None if fit.batch else pack(fit.candidate)
-        return _PackedFit(fit, _predictions_digest(fit, trace), elpd, batch, pack(trace))
+        return _PackedFit(fit, fit.digest(trace), elpd, batch, pack(trace))
 
     dataset = resolved.rows.dataset
     packed = tuple(map(of_fit, resolved.fits, scored.traces))
@@ -112,10 +112,6 @@ def _batch_id(tx: Transaction, task: str, packed: _PackedFit) -> str:
         dataset=id_of(fit.dataset) if fit.dataset else None,
         rows_digest=fit.rows_digest,
     )
-
-
-def _predictions_digest(fit: ResolvedFit, trace: Trace) -> str:
-    return fit.model_digest or digest(trace.rows.ids, trace.fingerprints)
 
 
 def _new_id(prefix: str) -> str:

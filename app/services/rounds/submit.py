@@ -19,6 +19,7 @@ from app.services.rounds.consistency import check_shared_rows
 from app.services.rounds.judge import answer_of, judge_round
 from app.services.rounds.parse import ParsedRound, dataset_spec, parse_round
 from app.services.rounds.resolve import ResolvedRound, resolve_round
+from app.services.rounds.rollbacks import rollbacks_of
 from app.services.rounds.score import RoundCost, ScoredRound, round_cost, score_round
 from app.services.rounds.store import content_digest, pack_round, register_fits, store_round
 from app.services.state import TaskState, task_state
@@ -107,7 +108,8 @@ def _judge_and_store(
         if state.past:
             raise _already_champion(tx, task)
         tries = attempts.against(tx, task, champion)
-    judgement = judge_round(scored, tries.values())
+        rollbacks = rollbacks_of(tx, task, resolved, scored)
+    judgement = judge_round(scored, tries.values(), rollbacks)
     with database.read() as tx:
         check_shared_rows(tx, task, resolved, scored)
     packed = pack_round(resolved, scored)
@@ -118,7 +120,7 @@ def _judge_and_store(
         if earlier := rounds.find_by_key(tx, key):
             return earlier.answer, False
         if meanwhile := attempts.against(tx, task, champion, after=max(tries, default=0)):
-            judgement = judge_round(scored, (tries | meanwhile).values())
+            judgement = judge_round(scored, (tries | meanwhile).values(), rollbacks)
         summaries = register_fits(tx, task, packed)
         if state.head is None:
             entry = record_bootstrap(tx, plan.caller, task, summaries[0], plan.origin)

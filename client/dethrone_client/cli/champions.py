@@ -46,10 +46,7 @@ def rollback(
     reason: Annotated[str, typer.Option(help="Why; the ledger keeps it.")],
     expected_champion: Annotated[
         str | None,
-        typer.Option(
-            help="The fit to unseat; with it, a job that is run again cannot go back twice. "
-            "Default: whichever reigns."
-        ),
+        typer.Option(help="The fit to unseat. Default: whichever reigns."),
     ] = None,
     approved_by: ApprovedBy = None,
     commit: Commit = None,
@@ -67,7 +64,9 @@ def rollback(
             approved_by=approved_by or None,
             **origin(commit, ci_run_url),
         )
-    show(shape, entry, [announcement(entry)])
+    again = "Nothing changed: the last rollback had this reason. To go further back, give another."
+    repeated = entry["position"] == reigning["position"]
+    show(shape, entry, [*([again] if repeated else []), announcement(entry)])
 
 
 def champion(

@@ -1,0 +1,37 @@
+"""Which of a round's challengers the task has rolled back before."""
+
+from app.services.fits import stored_fit
+from app.services.rounds.resolve import ResolvedRound
+from app.services.rounds.score import ScoredRound
+from app.storage import batches, ledger
+from app.storage.database import Transaction
+from gate import Rollback
+
+
+def rollbacks_of(
+    tx: Transaction, task: str, resolved: ResolvedRound, scored: ScoredRound
+) -> dict[str, Rollback]:
+    """A CI job that is run again may give the same model a new name."""
+    reasons: dict[str, str] = {}
+    for entry in ledger.rollbacks_and_overrides(tx, task):
+        if entry.kind == "rollback":
+            reasons[str(entry.previous_champion)] = entry.reason
+        else:
+            reasons.pop(entry.champion, None)
+    known: dict[tuple[str, str | None], Rollback] = {}
+    for name, reason in reasons.items():
+        artifact = stored_fit(tx, task, name).summary.artifact_digest
+        marks = [("name", name), *([("artifact", artifact)] if artifact else [])]
+        marks += [("predictions", digest) for digest in batches.digests(tx, task, name)]
+        known |= dict.fromkeys(marks, Rollback(name, reason))
+    return {
+        fit.name: known[mark]
+        for fit, trace in zip(resolved.fits, scored.traces, strict=True)
+        if known
+        for mark in (
+            ("predictions", fit.digest(trace)),
+            ("artifact", fit.summary.artifact_digest),
+            ("name", fit.name),
+        )
+        if mark in known
+    }
