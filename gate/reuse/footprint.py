@@ -92,8 +92,6 @@ class Footprint:
         outcomes = self._outcomes * _OUTCOME
         predicted = outcomes + champion.fingerprints * _CHAMPION
         self._predictions = place + champion.fingerprints * _CHAMPION
-        # What is left of a row when its keys are spelled another way, as with a prefix.
-        self._keyless = outcomes if rows.timed or self._stochastic else predicted
         self._views: dict[RowView, _Multiset] = {}
         # With a time, all the keys name a row for good, even if its observation is revised.
         self._full_place: _Multiset | None = None
@@ -160,24 +158,26 @@ class Footprint:
             )
         return [(multiset, found) for multiset, found in matches if found.any()]
 
-    def _keyless_view(self, values: HashArray) -> _Multiset:
-        """Each value at its time or, with none, at its rank in the order of the keys."""
+    def _outcomes_in_order(self, lag: int) -> _Multiset:
+        """Each outcome at its time or, with none, its rank: all that respelled keys leave."""
         time = self._rows.time if self._rows.timed else np.arange(self._size, dtype=np.float64)
         assert time is not None
-        return _Multiset.of(mix(_time_place(time) + values), RowView.PLACED_OUTCOME)
+        per_time = self._size // (1 + np.count_nonzero(time[1:] != time[:-1]))
+        outcomes = np.roll(self._outcomes, lag * per_time)
+        return _Multiset.of(mix(_time_place(time) + outcomes), RowView.PLACED_OUTCOME)
 
     @cached_property
     def _without_keys(self) -> _Multiset | None:
-        return self._keyless_view(self._keyless) if self._rows.keys else None
+        return self._outcomes_in_order(0) if self._rows.keys else None
 
     @cached_property
-    def _shuffled(self) -> _Multiset:
-        return self._keyless_view(np.random.default_rng(0).permutation(self._keyless))
+    def _lagged(self) -> _Multiset:
+        return self._outcomes_in_order(1)
 
     def _same_without_keys(self, ours: _Multiset, footprint: HashArray) -> BoolArray:
-        """Most of the rows that would not match by chance must match."""
+        """Most rows must match, beyond those that match as well one step out of place."""
         found = ours.found_in(footprint)
-        by_chance = np.count_nonzero(self._shuffled.found_in(footprint)) if found.any() else 0
+        by_chance = np.count_nonzero(self._lagged.found_in(footprint)) if found.any() else 0
         beyond = np.count_nonzero(found) - by_chance
         return found & bool(beyond >= max(_FEWEST_MATCHES, 0.75 * (self._size - by_chance)))
 
