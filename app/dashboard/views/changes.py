@@ -89,6 +89,9 @@ class _Confirmation:
             entry, _ = use_case(self.database, self.caller, self.task, change, key)
         except (ConflictError, NotFoundError, RefusalError) as error:
             return self._stale(self._overview()) if error.code in _STALE else self.ask(form, error)
+        if entry.position == self.seen:
+            again = "The last rollback had this reason. To go further back, give another."
+            return self.ask(form, ConflictError("same_reason", again))
         if entry.idempotency_key != key:
             return self._stale(self._overview())
         return redirect(self.request, with_query(f"/tasks/{self.task}", changed=entry.position))
