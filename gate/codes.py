@@ -85,6 +85,8 @@ class ReasonCode(StrEnum):
     SLICES_UNAVAILABLE = "slices_unavailable", ObjectionKind.REVIEW
     TOO_MANY_DROPPED = "too_many_dropped", ObjectionKind.REVIEW
     IN_SAMPLE = "in_sample", ObjectionKind.REVIEW_IF_AHEAD
+    ONE_DRAW = "one_draw", ObjectionKind.REVIEW_IF_AHEAD
+    FEW_ROWS_SHARED = "few_rows_shared", ObjectionKind.REVIEW_IF_AHEAD
 
 
 class CaveatCode(StrEnum):

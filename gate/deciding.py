@@ -18,9 +18,8 @@ def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Ver
     objections = [each.objection for each in findings.values() if each.objection]
     kinds = {each.code.kind for each in objections if each.code.kind}
     test, favored = pair.test, _favored(pair, kinds)
-    promote = (
-        favored == "challenger" and adjustment.p_adjusted < adjustment.level and not objections
-    )
+    level = adjustment.level * test.level_share
+    promote = favored == "challenger" and adjustment.p_adjusted < level and not objections
     outcome = findings[CheckName.CALIBRATION].outcome
     calibration: CalibrationStatus = "unavailable" if outcome == "info" else outcome
     numbers: dict[str, Any] = {name: each.evidence for name, each in findings.items()}
@@ -38,7 +37,7 @@ def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Ver
         delta=test.delta,
         p_value=test.p_value,
         p_adjusted=adjustment.p_adjusted,
-        level=adjustment.level,
+        level=level,
         ci=test.ci,
         calibration_status=calibration,
         calibrated=calibration in ("passed", "unavailable"),

@@ -19,8 +19,10 @@ class Policy(Record):
     test: Literal["auto", "paired_t", "newey_west"] = Field(
         "auto", description="The paired test. `auto` is a Diebold-Mariano test."
     )
-    independent: bool = Field(False, description="Treat the steps as independent, not a series.")
-    cluster: str | None = Field(None, description="A key column; each of its values is one step.")
+    independent: bool = Field(
+        False, description="Take the times, or else the rows, as independent."
+    )
+    cluster: str | None = Field(None, description="A column; each of its values is one step.")
     scale: Scale = Field("natural", description="`log` scores log1p of predictions and outcomes.")
     nonnested: bool = Field(False, description="Also require Vuong's and Clarke's tests.")
     require_calibration: bool = Field(True, description="Block a worse-calibrated challenger.")
@@ -33,7 +35,7 @@ class Policy(Record):
     reuse_guard: bool = Field(True, description="Tighten the level when a holdout is tried again.")
     min_steps: int = Field(8, ge=2, le=10**9, description="The fewest steps that may promote.")
     guard_slices: tuple[str, ...] = Field(
-        (), description="Key columns in which a significantly worse slice blocks."
+        (), description="Columns in which a significantly worse slice blocks."
     )
     guard_objectives: dict[Objective, Margin] = Field(
         {}, description="Other objectives, each with the mean loss per row that is tolerated."

@@ -7,8 +7,7 @@ from typing import Any
 
 from gate.pairing.gains import Gains, has_vector
 from gate.pairing.pair import Pair
-from gate.pairing.significance import serial_lines
-from gate.stats.variance import lag1_autocorrelation, newey_west_lag, newey_west_se
+from gate.pairing.significance import paired_test
 from gate.verdict import TableRow
 from scoring.objectives import coverage_90, elpd_mc_se, mean_score
 from scoring.options import Objective
@@ -56,17 +55,13 @@ def _mean(fit: Trace, objective: Objective) -> float:
 
 def _difference(pair: Pair, gains: Gains) -> dict[str, Any]:
     total = 0.0 if gains.negligible else gains.mean * len(gains.values)
-    se = lag1 = math.nan
-    if pair.steps.count > 1 and not gains.barred_rows:
-        sums = pair.steps.sums(gains.values)
-        serial = serial_lines(sums[None, :], pair.steps, pair.policy)[0]
-        se = len(sums) * float(newey_west_se(sums, newey_west_lag(len(sums)) if serial else 0))
-        lag1 = math.nan if gains.constant else float(lag1_autocorrelation(sums))
+    test = pair.test if gains is pair.gains else paired_test(gains, pair.steps, pair.policy)
+    se = test.se * len(gains.values)
     return {
         "delta_elpd": total,
         "lr": math.exp(total) if total < 709 else math.inf,
         "se_delta_elpd": se,
-        "lag1_autocorr": lag1,
+        "lag1_autocorr": test.lag1_autocorr,
         "decibans": total * DECIBANS_PER_NAT,
         "evidence": evidence_label(total, se, pair.mc_se),
     }

@@ -39,13 +39,13 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     if gains is None or gains.barred_rows or gains.identical:
         return Finding("unavailable", "It needs a finite difference per row")
     total = pair.test.delta * len(gains.values)
-    groupings = [_Grouping("steps", steps.sums(gains.values), steps.sizes(), steps.labels)]
-    groupings += [
-        _Grouping(f"values of `{each.column}`", each.totals, each.rows, _labeller(each))
+    cuts = [_Parts("steps", steps.sums(gains.values), steps.sizes(), steps.labels)]
+    cuts += [
+        _Parts(f"values of `{each.column}`", each.totals, each.rows, _labeller(each))
         for each in pair.slicings
-        if len(each.rows) > 1
+        if len(each.rows) > 1 and each.column != steps.column
     ]
-    largest = [grouping.largest(total) for grouping in groupings]
+    largest = [parts.largest(total) for parts in cuts]
     slices = sorted((each for listed in largest[1:] for each in listed), key=lambda d: -abs(d.gain))
     evidence = DriversEvidence(
         total_gain=total, steps=tuple(largest[0]), slices=tuple(slices[:MOST_LISTED])
@@ -53,12 +53,12 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     message = f"Of a total gain of {amount(total)}, the largest steps are {_listing(largest[0])}"
     if slices:
         message += f", and the largest slices {_listing(slices)}"
-    concentration = (g.concentration(listed) for g, listed in zip(groupings, largest, strict=True))
+    concentration = (g.concentration(listed) for g, listed in zip(cuts, largest, strict=True))
     carried = next(filter(None, concentration), None)
     return Finding("info", message, evidence, caveats=_caveat(pair, carried))
 
 
-class _Grouping:
+class _Parts:
     def __init__(
         self, noun: str, totals: FloatArray, rows: IntArray, labels: Callable[[IntArray], list[str]]
     ) -> None:

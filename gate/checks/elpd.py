@@ -1,10 +1,9 @@
 """The ELPD band: does the challenger also lead by two standard errors of LOO or WAIC?"""
 
-import math
-
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
+from gate.pairing.significance import total_se
 from gate.reuse.accounting import Adjustment
 from gate.wording import amount
 from scoring.wire import Number, Record
@@ -22,9 +21,9 @@ def check_elpd(pair: Pair, _: Adjustment) -> Finding:
     old, new = pair.champion.elpd_pointwise, pair.challenger.elpd_pointwise
     if old is None or new is None or min(len(old), len(new)) < 2:
         return Finding("unavailable", "It runs when both fits carry `elpd_pointwise`")
-    differences = new - old
+    differences = pair.steps.weighted(new - old)
     total = float(differences.sum())
-    se = math.sqrt(len(differences)) * float(differences.std(ddof=1))
+    se = total_se(differences, pair.steps, pair.policy)[0]
     evidence = ElpdEvidence(elpd_diff=total, se=se, passed=total > 0 and total >= 2 * se)
     message = f"The ELPD difference is {amount(total)} with SE {amount(se)}"
     if evidence.passed:

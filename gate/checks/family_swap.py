@@ -8,6 +8,7 @@ from scipy import special
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.pair import Pair
+from gate.pairing.significance import is_textbook_sample, shifted_test, total_se
 from gate.reuse.accounting import Adjustment
 from gate.wording import amount, p_text
 from scoring.arrays import FloatArray
@@ -54,22 +55,22 @@ def _inputs(pair: Pair, report: bool) -> tuple[FloatArray, int] | Finding:
     return Finding("unavailable", message, objection=objection if report else None)
 
 
-def _vuong_evidence(gains: FloatArray, extra: int, alpha: float) -> VuongEvidence:
-    total, spread = float(gains.sum()), math.sqrt(gains.size * gains.var(ddof=1))
+def _vuong_evidence(pair: Pair, gains: FloatArray, extra: int) -> VuongEvidence:
+    total, (spread, df) = float(gains.sum()), total_se(gains, pair.steps, pair.policy)
     correction = extra * math.log(gains.size) / 2
 
     def z(lead: float) -> float:
         return lead / spread if spread else lead and lead * math.inf
 
     statistic = z(total - correction)
-    p_value = 2 * float(special.ndtr(-abs(statistic)))
+    p_value = 2 * float(special.stdtr(df, -abs(statistic)))
     return VuongEvidence(
         statistic=statistic,
         raw_statistic=z(total),
         aic_statistic=z(total - extra),
         correction=correction,
         p_value=p_value,
-        passed=statistic > 0 and p_value < alpha,
+        passed=statistic > 0 and p_value < pair.policy.alpha,
     )
 
 
@@ -78,7 +79,7 @@ def check_vuong(pair: Pair, _: Adjustment) -> Finding:
     inputs = _inputs(pair, report=True)
     if isinstance(inputs, Finding):
         return inputs
-    evidence = _vuong_evidence(*inputs, pair.policy.alpha)
+    evidence = _vuong_evidence(pair, *inputs)
     message = (
         f"Vuong's statistic is {amount(evidence.statistic)} after the BIC correction and "
         f"{amount(evidence.raw_statistic)} before it ({p_text(evidence.p_value)})"
@@ -92,6 +93,17 @@ def check_vuong(pair: Pair, _: Adjustment) -> Finding:
     )
 
 
+def _sign_test(pair: Pair, signs: FloatArray, wins: int, losses: int) -> tuple[float, float]:
+    """The lead in rows won, and its p-value. Only independent, equal rows are binomial."""
+    steps, weighted = pair.steps, pair.steps.weighted(signs)
+    exact = min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+    if steps.weights is None and is_textbook_sample(steps, pair.policy):
+        return wins - losses, exact
+    p_value = shifted_test(weighted, 0.0, steps, pair.policy).p_value
+    # A few rows that are all won show no spread, and prove no more than the binomial says.
+    return float(weighted.sum()), max(p_value, exact) if not wins * losses else p_value
+
+
 @check("Clarke's test")
 def check_clarke(pair: Pair, _: Adjustment) -> Finding:
     inputs = _inputs(pair, report=False)
@@ -99,14 +111,15 @@ def check_clarke(pair: Pair, _: Adjustment) -> Finding:
         return inputs
     gains, extra = inputs
     penalty = extra * math.log(gains.size) / (2 * gains.size)
-    wins, losses = int(np.count_nonzero(gains > penalty)), int(np.count_nonzero(gains < penalty))
-    p_value = min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+    signs = np.sign(gains - pair.steps.weighted(penalty))
+    wins, losses = int(np.count_nonzero(signs > 0)), int(np.count_nonzero(signs < 0))
+    lead, p_value = _sign_test(pair, signs, wins, losses)
     evidence = ClarkeEvidence(
         wins=wins,
         raw_wins=int(np.count_nonzero(gains > 0)),
         n=wins + losses,
         p_value=p_value,
-        passed=wins > losses and p_value < pair.policy.alpha,
+        passed=lead > 0 and p_value < pair.policy.alpha,
     )
     message = (
         f"The challenger wins {wins:,} of {evidence.n:,} rows after the BIC correction "
@@ -116,7 +129,7 @@ def check_clarke(pair: Pair, _: Adjustment) -> Finding:
         return Finding("passed", message, evidence)
     message += ", so Clarke's test does not favour it"
     remedy, caveats = "it must win on most rows, or be judged without `nonnested`", []
-    if _vuong_evidence(gains, extra, pair.policy.alpha).passed:
+    if _vuong_evidence(pair, gains, extra).passed:
         warning = (
             f"Vuong's test favours '{pair.challenger.name}' and Clarke's does not: Clarke tests "
             "the median row, and can veto a model that is truly better in the tails."

@@ -2,6 +2,7 @@
 
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
+from gate.pairing.groupings import single_draw
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
 from gate.wording import counted
@@ -9,6 +10,7 @@ from scoring.wire import Record
 
 
 class MinStepsEvidence(Record):
+    # With weights, the number of equal steps that they are worth.
     steps: int
     min_steps: int
     passed: bool
@@ -18,13 +20,34 @@ class MinStepsEvidence(Record):
 def check_min_steps(pair: Pair, _: Adjustment) -> Finding:
     if pair.gains is None:
         return Finding("unavailable", "A mean alone has no steps to count")
-    steps, least = pair.test.steps, pair.policy.min_steps
-    evidence = MinStepsEvidence(steps=steps, min_steps=least, passed=steps >= least)
-    rows = len(pair.champion)
-    grouped = f" ({rows:,} rows, summed by {pair.steps.unit})" if rows > steps else ""
-    message = f"The round has {counted(steps, 'step')}{grouped}, and `min_steps` is {least:,}"
+    fewest, least, rows = pair.fewest_steps, pair.policy.min_steps, len(pair.champion)
+    steps, shared = fewest.effective_count, single_draw(pair.champion.rows, pair.policy)
+    evidence = MinStepsEvidence(steps=steps, min_steps=least, passed=steps >= least and not shared)
+    if shared and steps >= least:
+        return Finding(
+            "failed", f"All {rows:,} rows have the same {shared}", evidence, _one(shared)
+        )
+    by = f"`{fewest.column}`" if fewest.column else fewest.unit
+    grouped = f" ({rows:,} rows, summed by {by})" if rows > fewest.count else ""
+    if steps < fewest.count:
+        grouped += f", which their unequal weights make worth {steps:,}"
+    message = (
+        f"The round has {counted(fewest.count, 'step')}{grouped}, and `min_steps` is {least:,}"
+    )
     if evidence.passed:
         return Finding("passed", message, evidence)
     gist = f"it was scored on {counted(steps, 'step')}, and `min_steps` is {least:,}"
-    objection = Objection(ReasonCode.MIN_STEPS, gist, f"score at least {least - steps:,} more")
-    return Finding("failed", message, evidence, objection)
+    remedy = f"score at least {least - steps:,} more"
+    if steps < fewest.count:
+        gist = f"a few heavy rows leave it {counted(steps, 'step')}, and `min_steps` is {least:,}"
+        remedy += " of the heavy ones"
+    return Finding("failed", message, evidence, Objection(ReasonCode.MIN_STEPS, gist, remedy))
+
+
+def _one(shared: str) -> Objection:
+    return Objection(
+        ReasonCode.ONE_DRAW,
+        f"all its rows have the same {shared}, so they are one draw",
+        "they may all share one piece of luck, so score more dates or origins, or declare the "
+        "series independent with `cluster` (the column that names them) or `independent`",
+    )

@@ -11,9 +11,22 @@ from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test, serial_lines, tested_steps
 from gate.pairing.steps import Unit
 from gate.reuse.accounting import Adjustment
-from gate.stats.variance import FEWEST_TERMS, cosine_terms, lag1_autocorrelation, unbiased_terms
+from gate.stats.variance import (
+    FEWEST_TERMS,
+    LONG_SERIES,
+    cosine_terms,
+    lag1_autocorrelation,
+    unbiased_terms,
+)
 from gate.wording import amount, counted, p_text
 from scoring.wire import Number, Record
+
+
+class GroupingEvidence(Record):
+    step_unit: Unit
+    step_column: str | None
+    steps: int
+    p_value: Number
 
 
 class PairedEvidence(Record):
@@ -29,6 +42,14 @@ class PairedEvidence(Record):
     rows: int
     steps: int
     step_unit: Unit
+    # The column whose values are the steps.
+    step_column: str | None = None
+    # The other groupings that the rows have, under which the difference is clearer.
+    other_groupings: tuple[GroupingEvidence, ...] = ()
+    # The factor on the SE for the luck that rows share through those.
+    widening: Number = 1.0
+    # What the verdict's `level` was multiplied by; under 1 for a short series.
+    level_share: Number = 1.0
     # Whether the steps were taken as a series, not as independent.
     series: bool
     lag: int | None
@@ -67,6 +88,17 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
         challenger_score=pair.scores[1],
         rows=len(gains.values),
         step_unit=tested_steps(pair.steps, pair.policy).unit,
+        step_column=pair.steps.column,
+        other_groupings=tuple(
+            GroupingEvidence(
+                step_unit=each.steps.unit,
+                step_column=each.steps.column,
+                steps=each.test.steps,
+                p_value=each.test.p_value,
+            )
+            for each in pair.groupings[1:]
+        ),
+        widening=pair.steps.widening,
         cautious_p_value=persistence.cautious_p_value if persistence else math.nan,
         challenger_impossible=gains.barred_rows,
         champion_impossible=gains.champion_impossible,
@@ -74,7 +106,7 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
         **vars(test),
     )
     message, objection = _interpret(pair, gains)
-    if persistence and not objection:
+    if not objection:
         message, objection = _slow_swing(pair, adjustment, persistence, message)
     caveats = (*_short_series(pair, persistence), *_impossible_rows(pair, gains))
     if not test.ran:
@@ -102,14 +134,23 @@ def _interpret(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
         remedy = "check that the intended predictions were sent"
         message = f"Both fits have the same `{pair.objective}` on every row"
         return message, Objection(ReasonCode.IDENTICAL, "the two score alike on every row", remedy)
+    column = pair.steps.column
+    each = f", one for each `{column}`" if column else ""
     message = (
         f"The gain in `{pair.objective}` is {amount(test.delta)} per row over "
-        f"{counted(test.steps, 'step')} ({100 * (1 - alpha):g}% interval {amount(test.ci[0])} to "
+        f"{counted(test.steps, 'step')}{each} ({100 * (1 - alpha):g}% interval {amount(test.ci[0])} to "
         f"{amount(test.ci[1])}, {p_text(test.p_value)})"
     )
     if test.p_value >= alpha:
         gist = f"the difference is within noise ({p_text(test.p_value)})"
         remedy = "score more steps" if test.delta > 0 else "improve the model before trying again"
+        if column and pair.steps.unit != "cluster":
+            gist = f"over {test.steps:,} values of `{column}`, {gist}"
+            if test.delta > 0:
+                remedy = (
+                    f"rows of one `{column}` count as one, so score more of its values, or set "
+                    "`cluster` or `independent` if they share no luck"
+                )
         objection = Objection(ReasonCode.NOT_SIGNIFICANT, gist, remedy)
         return f"{message}, which is within noise at `alpha` {alpha:g}", objection
     if test.delta < 0:
@@ -142,7 +183,7 @@ def _excess_persistence(pair: Pair) -> _Persistence | None:
         return None
     sums = steps.sums(gains.values)
     lag1, usual = float(lag1_autocorrelation(sums)), cosine_terms(steps.count)
-    usable = unbiased_terms(lag1, steps.count) if lag1 > 0 else math.inf
+    usable = unbiased_terms(lag1, steps.count)
     if usable >= usual or not serial_lines(sums[None, :], steps, policy)[0]:
         return None
     terms, p_value = max(FEWEST_TERMS, int(usable)), math.nan
@@ -152,19 +193,32 @@ def _excess_persistence(pair: Pair) -> _Persistence | None:
 
 
 def _slow_swing(
-    pair: Pair, adjustment: Adjustment, persistence: _Persistence, message: str
+    pair: Pair, adjustment: Adjustment, persistence: _Persistence | None, message: str
 ) -> tuple[str, Objection | None]:
-    """A win on very persistent gains must also reach the level with fewer cosines."""
-    inflation = adjustment.p_adjusted / pair.test.p_value if pair.test.p_value else 1.0
-    cautious = min(persistence.cautious_p_value * inflation, 1.0)
-    if not adjustment.p_adjusted < adjustment.level <= cautious:
+    """A win on a short or very persistent series must reach a lower level, on fewer cosines."""
+    test, p_value = pair.test, adjustment.p_adjusted
+    level = adjustment.level * test.level_share
+    cautious = math.nan
+    if persistence:
+        inflation = p_value / test.p_value if test.p_value else 1.0
+        cautious = min(persistence.cautious_p_value * inflation, 1.0)
+    if test.level_share < 1:
+        short = "short for its persistence" if test.steps >= LONG_SERIES else "so short"
+        message += f", where a series {short} must reach p < {level:.3g}"
+    if p_value >= adjustment.level or not (p_value >= level or cautious >= level):
         return message, None
-    message += (
-        f", but allowing for a lag-1 autocorrelation of {persistence.lag1_autocorr:.2f} gives "
-        f"{p_text(cautious)}, which misses the level of {adjustment.level:.3g}"
+    if p_value < level:
+        p_value = cautious
+        message += (
+            f", but allowing for a lag-1 autocorrelation of {test.lag1_autocorr:.2f} gives "
+            f"{p_text(cautious)}, which misses the level of {level:.3g}"
+        )
+    gist = (
+        f"its lead over {counted(test.steps, 'step')} could be one slow swing "
+        f"({p_text(p_value)}, where {level:.3g} is needed)"
     )
-    gist = f"its lead could be one slow swing of very persistent gains ({p_text(cautious)})"
-    return message, Objection(ReasonCode.SLOW_SWING, gist, "score a longer period")
+    remedy = "score a longer period, or set `independent` if no step shares luck with the next"
+    return message, Objection(ReasonCode.SLOW_SWING, gist, remedy)
 
 
 def _short_series(pair: Pair, persistence: _Persistence | None) -> list[Remark]:

@@ -9,7 +9,7 @@ from gate.checks.base import Finding, check
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
 from gate.stats.diebold_mariano import critical_t, needed_t
-from gate.stats.variance import cosine_terms
+from gate.stats.variance import cosine_terms, short_series_share
 from gate.wording import amount, counted
 from scoring.wire import Number, Record
 
@@ -41,6 +41,7 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
     )
     if evidence.more_steps is not None:
         more = counted(evidence.more_steps, "more step")
+        more += f" by `{pair.steps.column}`" if pair.steps.column else ""
         bound = "about" if test.steps + evidence.more_steps < _MOST_STEPS else "not even"
         message += f", and {bound} {more} would settle one of {amount(test.delta)}"
     return Finding("info", message, evidence)
@@ -49,7 +50,9 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
 def _detectable(pair: Pair, size: int, level: float) -> float:
     """The gain that `size` steps like these would show with `TARGET_POWER`."""
     test = pair.test
-    df = cosine_terms(size) if test.series and pair.policy.test == "auto" else size - 1
+    df = size - 1
+    if test.series and pair.policy.test == "auto":
+        df, level = cosine_terms(size), level * short_series_share(test.lag1_autocorr, size)
     shrink = math.sqrt(test.steps / size)
     skew = min(test.skew, 0) * shrink
     bar = float(needed_t(critical_t(df, level), np.array(skew)))
@@ -62,12 +65,13 @@ def _more_steps(pair: Pair, adjustment: Adjustment) -> int | None:
     test, policy = pair.test, pair.policy
     if test.delta <= 0 or not pair.reaches_min_effect:
         return None
-    short = policy.min_steps - test.steps
-    if adjustment.p_adjusted < adjustment.level:
+    short = policy.min_steps - pair.fewest_steps.effective_count
+    if adjustment.p_adjusted < adjustment.level * test.level_share:
         return short if short > 0 else None
     # Either the new steps join these, or they are a fresh holdout with the full level.
     joined = _steps_needed(pair, adjustment.level) - test.steps
-    fresh = max(_steps_needed(pair, policy.alpha), policy.min_steps)
+    least = 2 if pair.steps.unit in ("seed", "origin") else policy.min_steps
+    fresh = max(_steps_needed(pair, policy.alpha), least)
     return max(min(joined, fresh), short) if joined > 0 else fresh
 
 

@@ -27,6 +27,8 @@ class RowsEvidence(Record):
     # Predicted, but with no observation yet.
     champion_unobserved: int
     challenger_unobserved: int
+    # Left out for their weight of zero.
+    weightless: int = 0
 
 
 @check("Rows")
@@ -45,12 +47,13 @@ def check_rows(pair: Pair, _: Adjustment) -> Finding:
         challenger_extra=pair.aligned.extra,
         champion_unobserved=pair.champion.unobserved,
         challenger_unobserved=pair.challenger.unobserved,
+        weightless=pair.alignment.weightless,
     )
     caveats = _left_out(pair, evidence)
     if dropped is None:
         message = f"Both fits are scored on the same {counted(judged, 'row')}"
-        return Finding("passed", message, evidence, caveats=caveats)
-    lost, total = len(dropped), len(dropped) + judged
+        return _unless_few_shared(pair, message, evidence, caveats)
+    lost, total = len(dropped), len(dropped) + judged + evidence.weightless
     message = (
         f"`common_rows` dropped {lost:,} of the {total:,} rows of '{pair.champion.name}' "
         f"('{pair.challenger.name}' lacks {pair.aligned.lacking:,} of them), where its mean "
@@ -58,15 +61,37 @@ def check_rows(pair: Pair, _: Adjustment) -> Finding:
         f"{amount(evidence.champion_score_judged)} on the rest"
     )
     caveats += (Remark(code=CaveatCode.ROWS_DROPPED, message=f"{message}."),)
-    if 5 * lost <= total:
-        return Finding("passed", message, evidence, caveats=caveats)
-    own_fault = 5 * pair.aligned.lacking > total
+    share, of = lost / total, "rows"
+    if dropped.rows.weights is not None and pair.champion.rows.weights is not None:
+        gone = float(dropped.rows.weights.sum())
+        share, of = gone / (gone + float(pair.champion.rows.weights.sum())), "rows, by weight,"
+    if share <= 0.2:
+        return _unless_few_shared(pair, message, evidence, caveats)
+    own_fault = pair.aligned.lacking * share > 0.2 * lost
     objection = Objection(
         ReasonCode.TOO_MANY_DROPPED,
-        f"{lost / total:.0%} of the champion's rows were dropped",
+        f"{share:.0%} of the champion's {of} were dropped",
         "with over a fifth gone, "
         + ("predict the missing rows" if own_fault else "judge this challenger in its own round")
         + " or have an admin review it",
+    )
+    return Finding("failed", message, evidence, objection, caveats)
+
+
+def _unless_few_shared(
+    pair: Pair, message: str, evidence: RowsEvidence, caveats: tuple[Remark, ...]
+) -> Finding:
+    """A challenger that is promoted serves all its rows, not only those that the champion has."""
+    extra = evidence.challenger_extra
+    shared = evidence.judged + evidence.weightless + evidence.challenger_dropped
+    if extra <= shared:
+        return Finding("passed", message, evidence, caveats=caveats)
+    message += f", but '{pair.champion.name}' lacks the challenger's other {extra:,} observed rows"
+    objection = Objection(
+        ReasonCode.FEW_ROWS_SHARED,
+        f"the champion has only {shared / (shared + extra):.0%} of its rows",
+        "with under half judged, send the champion's predictions for the rest, or have an admin "
+        "review it",
     )
     return Finding("failed", message, evidence, objection, caveats)
 
@@ -80,5 +105,7 @@ def _left_out(pair: Pair, evidence: RowsEvidence) -> tuple[Remark, ...]:
     if evidence.challenger_extra:
         extra = counted(evidence.challenger_extra, "row")
         parts.append(f"{extra} of '{pair.challenger.name}' that '{pair.champion.name}' lacks")
+    if evidence.weightless:
+        parts.append(f"{counted(evidence.weightless, 'row')} of zero weight")
     message = f"Left out: {', '.join(parts)}."
     return (Remark(code=CaveatCode.ROWS_LEFT_OUT, message=message),) if parts else ()

@@ -48,7 +48,7 @@ class SlicesEvidence(Record):
 def check_slices(pair: Pair, _: Adjustment) -> Finding:
     gains, policy, slicings = pair.gains, pair.policy, pair.slicings
     if gains is None or not slicings:
-        return Finding("unavailable", "It needs a score per row and a key column that groups rows")
+        return Finding("unavailable", "It needs a score per row and a column that groups rows")
     tests = {each.column: _tests(each, gains, pair) for each in slicings}
     guarded = [each for each in slicings if each.column in policy.guard_slices]
     adjusted = _adjusted(guarded, tests)
@@ -69,7 +69,9 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
 def _tests(slicing: Slicing, gains: Gains, pair: Pair) -> SliceTests:
     guarded = slicing.column in pair.policy.guard_slices
     chosen = np.ones(len(slicing.rows), np.bool_) if guarded else _listed(slicing, None)
-    return slice_tests(slicing, chosen, gains, pair.steps, pair.policy)
+    # Within one customer there is one step by customer, so the next grouping has to serve.
+    usable = (each.steps for each in pair.groupings if slicing.splits(each.steps))
+    return slice_tests(slicing, chosen, gains, next(usable, pair.steps), pair.policy)
 
 
 def _adjusted(guarded: list[Slicing], tests: dict[str, SliceTests]) -> dict[str, FloatArray]:
@@ -84,7 +86,7 @@ def _adjusted(guarded: list[Slicing], tests: dict[str, SliceTests]) -> dict[str,
 def _listed(slicing: Slicing, blocks: BoolArray | None) -> BoolArray:
     listed = np.ones(len(slicing.rows), dtype=np.bool_)
     if len(listed) > MOST_LISTED:
-        order = np.argsort(slicing.totals / slicing.rows, kind="stable")
+        order = np.argsort(slicing.deltas, kind="stable")
         if blocks is not None:
             order = order[np.argsort(~blocks[order], kind="stable")]
         listed[order[MOST_LISTED // 2 : -MOST_LISTED // 2]] = False
@@ -100,7 +102,7 @@ def _column(
             value=name,
             rows=int(slicing.rows[at]),
             steps=int(tests.steps[at]),
-            delta=slicing.totals[at] / slicing.rows[at],
+            delta=slicing.totals[at] / slicing.weights[at],
             ci=(tests.lower[at], tests.upper[at]),
             p_value=tests.p_value[at],
             p_adjusted=np.nan if adjusted is None else adjusted[at],

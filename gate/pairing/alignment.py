@@ -1,7 +1,7 @@
 """Puts every fit of a round on the same rows, in the champion's order, or refuses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from scoring.errors import RefusalError
 from scoring.objectives import default_objective
 from scoring.options import Objective
 from scoring.outcomes import outcomes_differ
+from scoring.rows import Rows
 from scoring.trace import Trace
 
 
@@ -35,6 +36,8 @@ class Alignment:
     challengers: tuple[AlignedChallenger, ...]
     # The champion on the rows that `common_rows` took from it.
     dropped: Trace | None
+    # Rows that were left out for their weight of zero.
+    weightless: int = 0
 
 
 def align(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> Alignment:
@@ -61,9 +64,52 @@ def align(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> Alig
     )
     whole = bool(shared.all())
     judged = champion if whole else champion[shared]
-    if len(judged):
-        _check_observations([judged, *(each.trace for each in aligned if len(each.trace))])
-    return Alignment(objective, judged, aligned, None if whole else champion[~shared])
+    dropped = None if whole else champion[~shared]
+    if not len(judged):
+        return Alignment(objective, judged, aligned, dropped)
+    fits = [judged, *(each.trace for each in aligned if len(each.trace))]
+    _check_observations(fits)
+    rows = _described(fits)
+    counted = _counted(rows)
+
+    def on_rows(fit: Trace) -> Trace:
+        if len(fit) and fit.rows is not rows:
+            fit = replace(fit, rows=rows)
+        return fit[counted] if len(fit) and not counted.all() else fit
+
+    aligned = tuple(replace(each, trace=on_rows(each.trace)) for each in aligned)
+    return Alignment(objective, on_rows(judged), aligned, dropped, int(np.sum(~counted)))
+
+
+def _described(fits: Sequence[Trace]) -> Rows:
+    """The judged rows, with the columns and the weights that any fit has."""
+    weighted = [(fit, fit.rows.weights) for fit in fits if fit.rows.weights is not None]
+    for fit, weights in weighted[1:]:
+        first, first_weights = weighted[0]
+        # Only their proportions matter, and a file may hold them to six digits.
+        ours, theirs = (each / (each.mean() or 1) for each in (first_weights, weights))
+        differ = ~np.isclose(ours, theirs, rtol=1e-4, atol=1e-6)
+        if differ.any():
+            raise RefusalError(
+                "weights_differ",
+                f"Fits '{first.name}' and '{fit.name}' weigh their rows differently; send the same "
+                "weights with both, or send them once, with the observations.",
+                first.rows.describe(differ & (first_weights != weights)),
+            )
+    rows = fits[0].rows
+    for fit in fits[1:]:
+        rows = rows.described_as(fit.rows)
+    return rows
+
+
+def _counted(rows: Rows) -> BoolArray:
+    """A row of zero weight is no evidence, so no check meets it."""
+    counted = np.ones(len(rows), dtype=np.bool_) if rows.weights is None else rows.weights > 0
+    if not counted.any():
+        raise RefusalError(
+            "no_rows", "Every row that the fits share has a weight of zero; check the weights."
+        )
+    return counted
 
 
 def _default_objective(champion: Trace, challengers: Sequence[Trace]) -> Objective:

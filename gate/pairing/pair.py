@@ -6,10 +6,11 @@ from functools import cached_property
 
 from gate.pairing.alignment import AlignedChallenger, Alignment
 from gate.pairing.gains import Gains, direction, gains_between
+from gate.pairing.groupings import Grouping, tested_groupings
 from gate.pairing.refusals import supports_differ
-from gate.pairing.significance import PairedTest, paired_test
-from gate.pairing.slicing import Slicing, is_id_like
-from gate.pairing.steps import Steps, is_classification, steps_of
+from gate.pairing.significance import PairedTest, tested_steps
+from gate.pairing.slicing import Slicing, sliced_columns
+from gate.pairing.steps import Steps, is_classification, plain_steps
 from gate.policy import Policy
 from scoring.objectives import elpd_mc_se, mean_score
 from scoring.options import Objective
@@ -39,8 +40,27 @@ class Pair:
         return self.alignment.objective
 
     @cached_property
+    def plain_steps(self) -> Steps:
+        return plain_steps(self.champion.rows, self.policy, any(map(is_classification, self.fits)))
+
+    @cached_property
+    def groupings(self) -> tuple[Grouping, ...]:
+        """The first one decides. A scalar-only comparison has none."""
+        if self.gains is None:
+            return ()
+        return tested_groupings(self.gains, self.plain_steps, self.policy)
+
+    @property
     def steps(self) -> Steps:
-        return steps_of(self.champion, self.policy, any(map(is_classification, self.fits)))
+        """Those of the grouping that decides."""
+        return self.groupings[0].steps if self.groupings else self.plain_steps
+
+    @cached_property
+    def fewest_steps(self) -> Steps:
+        """What `min_steps` counts. Seeds and origins are always few, and their test pays for it."""
+        found = [each.steps for each in self.groupings if each.steps.unit not in ("seed", "origin")]
+        counted = (tested_steps(each, self.policy) for each in found or [self.plain_steps])
+        return min(counted, key=lambda each: each.effective_count)
 
     @cached_property
     def gains(self) -> Gains | None:
@@ -64,22 +84,18 @@ class Pair:
 
     @cached_property
     def test(self) -> PairedTest:
-        if self.gains is not None:
-            return paired_test(self.gains, self.steps, self.policy)
+        if self.groupings:
+            return self.groupings[0].test
         old, new = self.scores
         same = math.isclose(old, new, rel_tol=1e-15)
         return PairedTest(0.0 if same else direction(self.objective) * (new - old), steps=0)
 
     @cached_property
     def slicings(self) -> tuple[Slicing, ...]:
-        """Of every key column that groups the rows, and of every guarded one."""
         if self.gains is None:
             return ()
-        return tuple(
-            Slicing.of(column, key, self.gains)
-            for column, key in self.champion.rows.keys.items()
-            if column in self.policy.guard_slices or not is_id_like(key)
-        )
+        columns = sliced_columns(self.champion.rows, self.policy)
+        return tuple(Slicing.of(column, self.gains, self.plain_steps) for column in columns)
 
     @cached_property
     def mc_se(self) -> float:

@@ -21,7 +21,7 @@ def refuse_incomparable(
     for fit in (champion, *challengers):
         _check_objectives(fit, policy, objective)
         _check_seal(fit, policy)
-        _check_policy_columns(fit, policy)
+    _check_policy_columns((champion, *challengers), policy)
     used = {objective, *policy.guard_objectives}
     for challenger in challengers:
         _check_stamps(champion, challenger, policy)
@@ -70,19 +70,21 @@ def _check_seal(fit: Trace, policy: Policy) -> None:
         )
 
 
-def _check_policy_columns(fit: Trace, policy: Policy) -> None:
-    if not len(fit):
+def _check_policy_columns(fits: Sequence[Trace], policy: Policy) -> None:
+    """One fit that has a column is enough, since they are all put on the same rows."""
+    if not len(fits[0]):
         return
+    columns = sorted({name for fit in fits for name in fit.rows.columns})
     named = [("guard_slices", column) for column in policy.guard_slices]
     if policy.cluster is not None:
         named.append(("cluster", policy.cluster))
     for field, column in named:
-        if column not in fit.rows.keys:
-            keys = ", ".join(f"`{name}`" for name in fit.rows.keys) or "none"
+        if column not in columns:
+            listed = ", ".join(f"`{name}`" for name in columns) or "none"
             raise RefusalError(
                 "unknown_column",
-                f"The policy's `{field}` names `{column}`, which is no key column of fit "
-                f"'{fit.name}' (it has {keys}); add that column, or change the policy.",
+                f"The policy's `{field}` names `{column}`, which is no column of the rows of fit "
+                f"'{fits[0].name}' (they have {listed}); add that column, or change the policy.",
             )
 
 

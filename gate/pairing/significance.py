@@ -9,7 +9,12 @@ from gate.pairing.gains import Gains
 from gate.pairing.steps import Steps
 from gate.policy import Policy
 from gate.stats.diebold_mariano import MeanTests, diebold_mariano, looks_serial, newey_west_test
-from gate.stats.variance import cosine_terms, lag1_autocorrelation, newey_west_lag
+from gate.stats.variance import (
+    cosine_terms,
+    lag1_autocorrelation,
+    newey_west_lag,
+    short_series_share,
+)
 from scoring.arrays import BoolArray, FloatArray
 
 
@@ -29,6 +34,8 @@ class PairedTest:
     capped: bool = False
     skew: float = 0.0
     lag1_autocorr: float = math.nan
+    # The share of the level that a win must reach; under 1 for a short series.
+    level_share: float = 1.0
 
     @property
     def ran(self) -> bool:
@@ -78,7 +85,9 @@ def paired_test(gains: Gains, steps: Steps, policy: Policy, terms: int | None = 
             return PairedTest(0.0, count, 1.0, (0.0, 0.0), 0.0, 0.0, count - 1)
         return PairedTest(delta, count, 0.0, (delta, delta), 0.0, delta * math.inf, count - 1)
     sums = steps.sums(gains.values)[None, :]
-    serial = serial_lines(sums, steps, policy)
+    if steps.widening > 1:
+        sums = sums.mean() + steps.widening * (sums - sums.mean())
+    serial, lag1 = serial_lines(sums, steps, policy), float(lag1_autocorrelation(sums)[0])
     tests = mean_tests(sums, serial, policy, terms)
     per_row = count / len(gains.values)
     lower, upper = float(tests.lower[0]) * per_row, float(tests.upper[0]) * per_row
@@ -94,7 +103,8 @@ def paired_test(gains: Gains, steps: Steps, policy: Policy, terms: int | None = 
         lag=newey_west_lag(count) * int(serial[0]) if policy.test == "newey_west" else None,
         capped=bool(tests.capped[0]),
         skew=float(tests.skew[0]),
-        lag1_autocorr=float(lag1_autocorrelation(sums)[0]),
+        lag1_autocorr=lag1,
+        level_share=short_series_share(lag1, count) if serial[0] and policy.test == "auto" else 1.0,
     )
     if gains.negligible:
         ci = (min(lower, 0.0), max(upper, 0.0))
@@ -103,8 +113,23 @@ def paired_test(gains: Gains, steps: Steps, policy: Policy, terms: int | None = 
 
 
 def shifted_test(values: FloatArray, shift: float, steps: Steps, policy: Policy) -> PairedTest:
-    """The test of finite `values` + `shift`, for hypotheses other than a zero gain."""
-    shifted = values + shift
+    """The test of finite `values`, already weighted, when every row gains `shift` more."""
+    shifted = values + steps.weighted(shift)
     resolution = 1e-12 * abs(shift)
     gains = Gains(shifted, float(shifted.mean()), resolution, bool(np.ptp(shifted) <= resolution))
     return paired_test(gains, steps, policy)
+
+
+def is_textbook_sample(steps: Steps, policy: Policy) -> bool:
+    """Whether nothing groups or times the rows, so that a published formula applies as it is."""
+    steps = tested_steps(steps, policy)
+    ungrouped = steps.count == len(steps.rows)
+    return steps.unit == "row" or (ungrouped and steps.dependence == "independent")
+
+
+def total_se(values: FloatArray, steps: Steps, policy: Policy) -> tuple[float, float]:
+    """The SE of the sum of weighted `values` over these steps, and its degrees of freedom."""
+    if is_textbook_sample(steps, policy):
+        return math.sqrt(len(values) * values.var(ddof=1)), math.inf
+    test = shifted_test(values, 0.0, steps, policy)
+    return test.se * len(values), test.df

@@ -1,4 +1,4 @@
-"""The gain in each value of a key column."""
+"""The gain in each value of a column."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,14 @@ import numpy as np
 
 from gate.pairing.gains import Gains
 from gate.pairing.significance import mean_tests, serial_lines, tested_steps
-from gate.pairing.steps import Steps, renumbered
+from gate.pairing.steps import MISSING, Steps, renumbered, value_counts
 from gate.policy import Policy
 from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.labels import Labels
+from scoring.rows import Rows
+
+# A table of features can have hundreds, and unguarded slices decide nothing.
+MOST_ATTRIBUTES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,19 +24,35 @@ class Slicing:
     labels: Labels
     of_row: IntArray
     rows: IntArray
+    # In rows of the mean weight.
+    weights: FloatArray
     totals: FloatArray
 
     @classmethod
-    def of(cls, column: str, key: Labels, gains: Gains) -> "Slicing":
-        used, of_row = renumbered(key)
-        totals = np.bincount(of_row, gains.values).astype(np.float64, copy=False)
-        return cls(
-            column, Labels(used.astype(np.int32), key.names), of_row, np.bincount(of_row), totals
+    def of(cls, column: str, gains: Gains, steps: Steps) -> "Slicing":
+        values = steps.rows.columns[column]
+        used, of_row = renumbered(values)
+        weights, totals = (
+            np.bincount(of_row, each).astype(np.float64, copy=False)
+            for each in (steps.weights, gains.values)
         )
+        labels = Labels(used.astype(np.int32), values.names)
+        return cls(column, labels, of_row, np.bincount(of_row), weights, totals)
+
+    @property
+    def deltas(self) -> FloatArray:
+        return self.totals / self.weights
 
     def names(self, slices: IntArray) -> list[str]:
-        texts: list[str] = self.labels.names.take(self.labels.codes[slices]).to_pylist()
-        return texts
+        return [MISSING if text is None else text for text in self.labels[slices].tolist()]
+
+    def splits(self, steps: Steps) -> bool:
+        """Whether some slice has more than one of these steps."""
+        if steps.of_row is None:
+            return True
+        one = np.empty(len(self.rows), dtype=np.intp)
+        one[self.of_row] = steps.of_row
+        return bool((one[self.of_row] != steps.of_row).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +65,14 @@ class SliceTests:
     upper: FloatArray
 
 
-def is_id_like(key: Labels) -> bool:
-    """Whether the column has under two rows per value, and so names rows, not groups."""
-    return 2 * int(np.count_nonzero(np.bincount(key.codes))) > len(key)
+def sliced_columns(rows: Rows, policy: Policy) -> list[str]:
+    """The guarded columns, the keys that group rows, and the attributes with the fewest values."""
+    counts = {name: len(value_counts(column)) for name, column in rows.columns.items()}
+    # With under two rows per value, a column names rows, not groups.
+    grouping = [name for name, count in counts.items() if 2 * count <= len(rows)]
+    attributes = (name for name in grouping if name not in rows.keys and counts[name] > 1)
+    shown = {*rows.keys, *sorted(attributes, key=lambda n: (counts[n], n))[:MOST_ATTRIBUTES]}
+    return sorted({*policy.guard_slices, *shown.intersection(grouping)})
 
 
 def slice_tests(
@@ -64,14 +89,14 @@ def slice_tests(
         batch = np.flatnonzero(testable & (lengths == length))
         lines = sums[starts[batch, None] + np.arange(length)]
         tests = mean_tests(lines, serial_lines(lines, steps, policy), policy)
-        per_row = length / slicing.rows[batch]
+        per_row = length / slicing.weights[batch]
         lower[batch], upper[batch] = tests.lower * per_row, tests.upper * per_row
         p_value[batch] = tests.p_value
         if length < policy.min_steps:
             # A few equal steps show no spread by luck, so they get the sign test's p-value.
             lucky = batch[tests.p_value < 1e-12]
             p_value[lucky], lower[lucky], upper[lucky] = 2.0 ** (1 - length), np.nan, np.nan
-    p_value[testable & (np.abs(slicing.totals) <= gains.resolution * slicing.rows)] = 1.0
+    p_value[testable & (np.abs(slicing.totals) <= gains.resolution * slicing.weights)] = 1.0
     p_value[chosen & np.isinf(slicing.totals)] = 0.0
     return SliceTests(lengths, p_value, lower, upper)
 
@@ -81,7 +106,7 @@ def _step_sums(
 ) -> tuple[FloatArray, IntArray]:
     """The chosen slices' step sums, one slice after another, and how many each has."""
     rows = np.flatnonzero(chosen[slicing.of_row])
-    if steps.of_row is not None and steps.unit == "cluster":
+    if steps.of_row is not None and steps.unit != "time":
         rows = rows[np.argsort(steps.of_row[rows], kind="stable")]
     # NumPy sorts integers of up to 16 bits in linear time.
     narrow = slicing.of_row[rows].astype(np.min_scalar_type(len(chosen)))

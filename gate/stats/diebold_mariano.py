@@ -14,6 +14,8 @@ from scoring.arrays import BoolArray, FloatArray, IntArray
 
 # Its cube is still finite.
 _LARGEST_T = 1e50
+# Capping leaves so few steps nearly equal by luck: on three, it would triple the error rate.
+_FEWEST_CAPPED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,12 +62,12 @@ def diebold_mariano(steps: FloatArray, serial: BoolArray, terms: int, alpha: flo
     For a serial line, v = `terms` and V = (c_1^2 + ... + c_v^2) / v, where c is the orthonormal
     DCT-II of d (Lazarus, Lewis, Stock and Watson 2018). Otherwise v = n - 1 and V is the sample
     variance. With g = min(skewness, 0) / sqrt(n), the leader's t is lowered to
-    t + g t^2 / 3 + g^2 t^3 / 27 + g / 6 (Hall 1992). The test is run again with the leader's wins
-    capped at median |d|, and the larger t counts.
+    t + g t^2 / 3 + g^2 t^3 / 27 + g / 6 (Hall 1992). From 8 steps, the test is run again with the
+    leader's wins capped at median |d|, and the larger t counts.
     """
     df = np.where(serial, terms, steps.shape[1] - 1)
     critical = critical_t(df, alpha)
-    cap = _median(np.abs(steps))[:, None]
+    cap = _median(np.abs(steps))[:, None] if steps.shape[1] >= _FEWEST_CAPPED else np.inf
     raw = _Moments.of(steps, serial, terms)
     # Capping from above can only lower the mean, so a lower bound for it holds for the raw mean.
     gains = (raw, _Moments.of(np.minimum(steps, cap), serial, terms))

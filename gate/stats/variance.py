@@ -8,6 +8,9 @@ from scipy import fft
 from scoring.arrays import FloatArray
 
 FEWEST_TERMS = 5
+# From this many steps, a series with a lag-1 autocorrelation of 0.5 has five unbiased cosines.
+LONG_SERIES = 26
+_SHORTEST_SERIES = 8
 
 
 def newey_west_lag(size: int) -> int:
@@ -36,9 +39,21 @@ def unbiased_terms(lag1: float, size: int) -> float:
     Cosine j has frequency w = pi j / n, where the spectrum is 1 / (1 + rho w^2 / (1 - rho)^2) of
     its value at zero. This is the j at which it has fallen to a half.
     """
+    if not lag1 > 0:
+        return math.inf
     # The sample autocorrelation is too low by about (1 + 3 r) / n.
     rho = min(lag1 + (1 + 3 * lag1) / size, 1)
     return size * (1 - rho) / (math.pi * math.sqrt(rho))
+
+
+def short_series_share(lag1: float, size: int) -> float:
+    """The share of the level that a series may use: (m / 26)^2, and at most 1.
+
+    A short series cannot show its own persistence, so m is its length. Where it does show some, m
+    is five steps for each unbiased cosine, if that is fewer. The square was found by simulation.
+    """
+    length = min(size, max(_SHORTEST_SERIES, 5 * unbiased_terms(lag1, size)))
+    return min(1.0, (length / LONG_SERIES) ** 2)
 
 
 def cosine_se(centred: FloatArray, terms: int) -> FloatArray:
