@@ -58,9 +58,12 @@ def gain_by_time(time: TimeArray, gains: FloatArray) -> tuple[TimeArray, FloatAr
     return time[starts], np.add.reduceat(gains, starts)
 
 
-def group_means(of_row: NDArray[np.integer], values: FloatArray) -> FloatArray:
-    """Zero for a group with no rows."""
-    return np.bincount(of_row, values) / np.maximum(np.bincount(of_row), 1)
+def group_means(
+    of_row: NDArray[np.integer], values: FloatArray, weights: FloatArray | None = None
+) -> FloatArray:
+    """Of values that are already weighted, as gains are. Zero for a group with no rows."""
+    sizes = np.bincount(of_row, weights)
+    return np.bincount(of_row, values) / np.where(sizes > 0, sizes, 1)
 
 
 def extreme_stretch(gains: FloatArray, size: int, *, best: bool) -> slice:

@@ -138,8 +138,8 @@ def _interpret(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
     each = f", one for each `{column}`" if column else ""
     message = (
         f"The gain in `{pair.objective}` is {amount(test.delta)} per row over "
-        f"{counted(test.steps, 'step')}{each} ({100 * (1 - alpha):g}% interval {amount(test.ci[0])} to "
-        f"{amount(test.ci[1])}, {p_text(test.p_value)})"
+        f"{counted(test.steps, 'step')}{each} ({100 * (1 - alpha):g}% interval "
+        f"{amount(test.ci[0])} to {amount(test.ci[1])}, {p_text(test.p_value)})"
     )
     if test.p_value >= alpha:
         gist = f"the difference is within noise ({p_text(test.p_value)})"

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from gate.pairing.gains import Gains
 from gate.pairing.significance import mean_tests, serial_lines, tested_steps
-from gate.pairing.steps import MISSING, Steps, renumbered, value_counts
+from gate.pairing.steps import Steps, renumbered, value_counts
 from gate.policy import Policy
 from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.labels import Labels
@@ -14,6 +15,7 @@ from scoring.rows import Rows
 
 # A table of features can have hundreds, and unguarded slices decide nothing.
 MOST_ATTRIBUTES = 5
+MISSING = "(missing)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Slicing:
 
     @classmethod
     def of(cls, column: str, gains: Gains, steps: Steps) -> "Slicing":
-        values = steps.rows.columns[column]
+        values = slice_labels(steps.rows, column)
         used, of_row = renumbered(values)
         weights, totals = (
             np.bincount(of_row, each).astype(np.float64, copy=False)
@@ -44,7 +46,8 @@ class Slicing:
         return self.totals / self.weights
 
     def names(self, slices: IntArray) -> list[str]:
-        return [MISSING if text is None else text for text in self.labels[slices].tolist()]
+        texts: list[str] = self.labels.names.take(self.labels.codes[slices]).to_pylist()
+        return texts
 
     def splits(self, steps: Steps) -> bool:
         """Whether some slice has more than one of these steps."""
@@ -63,6 +66,15 @@ class SliceTests:
     p_value: FloatArray
     lower: FloatArray
     upper: FloatArray
+
+
+def slice_labels(rows: Rows, column: str) -> Labels:
+    """Rows with no value are a slice too, the last one."""
+    values = rows.columns[column]
+    if not values.missing.any():
+        return values
+    names = pa.concat_arrays([values.names, pa.array([MISSING], pa.large_string())])
+    return Labels(np.where(values.missing, np.int32(len(values.names)), values.codes), names)
 
 
 def sliced_columns(rows: Rows, policy: Policy) -> list[str]:

@@ -12,12 +12,12 @@ from scoring.labels import Labels
 from scoring.rows import Rows
 from scoring.times import time_values
 from scoring.trace import Trace
+from scoring.weights import relative_weights
 
 # `cluster` is the column that the policy names, and `group` one that the gate found.
 Unit = Literal["row", "time", "cluster", "group", "seed", "origin"]
 # `unknown`: the steps have an order but no time, so their autocorrelation decides.
 Dependence = Literal["series", "independent", "unknown"]
-MISSING = "(missing)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +35,7 @@ class Steps:
     @cached_property
     def weights(self) -> FloatArray | None:
         """Each row's weight over the mean weight."""
-        weights = self.rows.weights
-        return None if weights is None else weights / weights.mean()
+        return relative_weights(self.rows)
 
     def weighted(self, values: FloatArray | float) -> FloatArray:
         return np.asarray(values if self.weights is None else values * self.weights)
@@ -47,7 +46,7 @@ class Steps:
         if self.weights is None:
             return self.count
         weights = self.sums(self.weights) / self.sizes()
-        return round(weights.sum() ** 2 / (weights @ weights))
+        return round(float(weights.sum() ** 2 / (weights @ weights)))
 
     def sums(self, values: FloatArray) -> FloatArray:
         if self.of_row is None:

@@ -137,7 +137,8 @@ def test_the_boarding_school_table(compare):
     names = ["procnoise", "poisson", "negbin"]
     traces = [pd.read_csv(folder / f"{name}.tsv", sep="\t") for name in names]
     fits = [scores(log_score=t.log_score, crps=t.crps, pit=t.pit) for t in traces]
-    table = compare(*fits, dataset={"y": list(traces[0].y_obs), "time": list(traces[0].t)})["table"]
+    dataset = {"y": list(traces[0].y_obs), "time": list(traces[0].t)}
+    table = compare(*fits, dataset=dataset, test="newey_west")["table"]
     expected = pd.read_csv(folder / "expected.csv", index_col="model").loc[names]
     for column, source in (("elpd", "elpd"), ("crps", "mean_crps"), ("pit_cov90", "pit_cov90")):
         assert [row[column] for row in table] == close(list(expected[source]))

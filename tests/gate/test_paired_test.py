@@ -23,7 +23,8 @@ def auto_by_hand(steps, series, cosines=None):
         g = min(stats.skew(x), 0) / np.sqrt(n)
         return 2 * stats.t.sf(min(t, t + g * t**2 / 3 + g**2 * t**3 / 27 + g / 6), df)
 
-    return min(1, p_value(steps), p_value(np.minimum(steps, np.median(np.abs(steps)))))
+    cap = np.median(np.abs(steps)) if n >= 8 else np.inf
+    return min(1, p_value(steps), p_value(np.minimum(steps, cap)))
 
 
 def some_gains(seed):

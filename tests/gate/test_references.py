@@ -67,7 +67,9 @@ def test_the_boarding_school_table():
         scores = {column: table[column].to_numpy() for column in ("log_score", "crps", "pit")}
         return given(name, time=table.t, y=table.y_obs, **scores)
 
-    table = judge(fit("procnoise"), [fit("poisson"), fit("negbin")], Policy()).table
+    table = judge(
+        fit("procnoise"), [fit("poisson"), fit("negbin")], Policy(test="newey_west")
+    ).table
     expected = pd.read_csv(folder / "expected.csv", index_col="model")
     for row in table:
         known = expected.loc[row.model]

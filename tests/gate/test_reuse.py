@@ -53,7 +53,7 @@ def test_new_rows_restore_the_level_in_proportion():
 
     def level(times):
         old, new = (given(name, rng.normal(size=len(times)), time=times) for name in ("old", "new"))
-        return task.round(old, new).verdicts[0].level
+        return task.round(old, new).verdicts[0].evidence.reuse.level
 
     spans = [range(10), range(10, 20), range(100), range(100), range(100, 150)]
     assert [level(span) for span in spans] == pytest.approx([0.05, 0.05, 0.04, 0.05 / 12, 0.05])

@@ -1,4 +1,4 @@
-"""The gain in each value of a key column."""
+"""The gain in each value of a column."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,9 @@ from app.reports.blocks import shortened
 from gate import Verdict
 from gate.breakdown import group_means
 from gate.checks.slices import ColumnSlices
+from gate.pairing.slicing import slice_labels
 from scoring.arrays import FloatArray
+from scoring.weights import relative_weights, weighted
 
 # Lines of all columns together.
 _MOST_LINES = 130
@@ -40,12 +42,13 @@ def slice_plots(verdict: Verdict, pair: PlottedPair) -> list[SlicePlot]:
 
 
 def _plot(column: ColumnSlices, pair: PlottedPair, gains: FloatArray, most: int) -> SlicePlot:
-    key = pair.champion.rows.keys[column.column]
+    rows = pair.champion.rows
+    key, weights = slice_labels(rows, column.column), relative_weights(rows)
     # A large site would dwarf the small ones, unless each is measured by its own score.
-    deltas = group_means(key.codes, gains)
-    bases = (
-        np.zeros(len(deltas)) if pair.baseline is None else group_means(key.codes, pair.baseline)
-    )
+    deltas = group_means(key.codes, gains, weights)
+    bases = np.zeros(len(deltas))
+    if pair.baseline is not None:
+        bases = group_means(key.codes, weighted(pair.baseline, weights), weights)
     values = pa.array([each.value for each in column.slices], pa.large_string())
     listed = dict(zip(pc.index_in(values, key.names).to_pylist(), column.slices, strict=True))
     measurable = (bases > 0) & (bases < math.inf)
