@@ -1,7 +1,7 @@
 """The observed rows that fits are scored on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,9 +25,9 @@ class Dataset:
     holdout_after: Moment | None = None
 
     def __post_init__(self) -> None:
-        size = len(self.rows)
-        for name, column in [("y", self.y), *self.covariates.items()]:
-            if len(column) != size:
+        size, weights = len(self.rows), self.rows.weights
+        for name, column in [("y", self.y), ("weight", weights), *self.covariates.items()]:
+            if column is not None and len(column) != size:
                 message = f"The dataset has {size} rows but {len(column)} values of `{name}`."
                 raise RefusalError("length_mismatch", message)
         if not isinstance(self.y, Labels) and np.isinf(self.y).any():
@@ -37,6 +37,7 @@ class Dataset:
             raise RefusalError("no_rows", "The dataset has no observed row to score.")
         if not self.scored.any():
             raise RefusalError("no_rows", "The dataset has no observed row after `holdout_after`.")
+        self.rows.check_weights("The dataset", self.scored)
 
     @cached_property
     def held_out(self) -> BoolArray:
@@ -61,6 +62,13 @@ class Dataset:
         cut = None if self.holdout_after is None else str(moment_value(self.holdout_after))
         columns = *sorted(self.covariates), *sorted(self.rows.attributes)
         return digest(self._row_hashes[self.order], cut, *columns)
+
+    def matches(self, stored_digest: str) -> bool:
+        """Whether it is that dataset, or only adds attributes or weights to one that had none."""
+        if self.digest == stored_digest:
+            return True
+        plain = replace(self.rows, attributes={}, weights=None)
+        return replace(self, rows=plain).digest == stored_digest
 
     @cached_property
     def ordered_digest(self) -> str:

@@ -1,6 +1,6 @@
 """Pairs a fit's rows with the observations: by time and keys, or by position where it has none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ def join(candidate: Candidate, dataset: Dataset | None) -> Joined:
     if dataset is None:
         rows = candidate.rows or Rows.build(size or 0)
         if candidate.y is None:
+            rows.check_weights(f"Fit '{candidate.name}'")
             order = rows.canonical_order()
             return Joined(rows[order], None, order, unobserved=0)
         dataset = Dataset(candidate.y, rows)
@@ -47,8 +48,17 @@ def join(candidate: Candidate, dataset: Dataset | None) -> Joined:
     unknown = (size or len(source)) - np.count_nonzero(predicted)
     # Where every row is scored in the order given, all traces share the dataset's arrays.
     if len(kept) == len(source) and (kept[1:] > kept[:-1]).all():
-        return Joined(dataset.rows, dataset.y, source, int(unknown))
-    return Joined(dataset.rows[kept], dataset.y[kept], source[kept], int(waiting + unknown))
+        rows, y = dataset.rows, dataset.y
+    else:
+        rows, y, source = dataset.rows[kept], dataset.y[kept], source[kept]
+    return Joined(_described(rows, candidate.rows, source), y, source, int(waiting + unknown))
+
+
+def _described(rows: Rows, own: Rows | None, source: IntArray) -> Rows:
+    """With the fit's own attributes. Only the dataset says how much a row counts."""
+    if own is None or own.attributes.keys() <= rows.columns.keys():
+        return rows
+    return rows.described_as(replace(own, weights=None)[source])
 
 
 def _own_size(candidate: Candidate) -> int | None:

@@ -80,6 +80,23 @@ class Rows:
         weights = other.weights if self.weights is None else self.weights
         return replace(self, attributes={**self.attributes, **added}, weights=weights)
 
+    def check_weights(self, owner: str, judged: BoolArray | None = None) -> None:
+        """Only the weights of rows that are judged matter: a future row's may not be known yet."""
+        if self.weights is None:
+            return
+        judged = np.ones(len(self), dtype=np.bool_) if judged is None else judged
+        unusable = judged & ~(np.isfinite(self.weights) & (self.weights >= 0))
+        if unusable.any():
+            raise RefusalError(
+                "bad_weight",
+                f"{owner} has a negative, missing or infinite weight on {unusable.sum()} of "
+                f"{len(self)} rows; each weight must be 0 or more.",
+                self.describe(unusable),
+            )
+        if not self.weights[judged].any():
+            message = f"{owner} has a weight of 0 on every row that could be judged."
+            raise RefusalError("bad_weight", message, self.describe(judged))
+
     @property
     def columns(self) -> Mapping[str, Labels]:
         """Those that the rows can be grouped or sliced by."""

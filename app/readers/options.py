@@ -13,6 +13,9 @@ class ReadOptions(Record):
     keys: tuple[str, ...] = Field(
         default=(), description="The columns that, with the time, tell rows apart."
     )
+    weight_column: str | None = Field(
+        default=None, description="The column of the rows' weights, or `none`."
+    )
     prediction_column: str | None = Field(default=None, description="The column of predictions.")
     quantile_level_column: str | None = Field(
         default=None, description="The column of quantile levels."

@@ -57,14 +57,16 @@ def _read_files(sources: Sources, options: ReadOptions) -> tuple[Reading, ReadOp
     if table is not None and stored and len(stored) == len(sources.fits):
         # It holds no fit, so it is the observations, and its other numbers are covariates.
         observed, table, long = observed or Side(table), None, None
-    wide = None if table is None or long is not None else wide_observations(table)
+    columns = [source.name for source in sources.fits if source.path is None]
+    wide = None if table is None or long is not None else wide_observations(table, columns)
     sent = [source for source in sources.fits if source not in stored]
     fits = [_read_fit(source, wide, long, options) for source in sent]
     camdl.check_coverage(fits)
     tables = [each.table for each in (wide, observed, *fits) if each is not None]
     _check_named_columns(tables, options)
     if observed is None and wide is not None and (wide.table.role("y") or _need_y(fits)):
-        observed = wide
+        # Its other columns may be models', so they go with the fits and stay out of the digest.
+        observed = replace(wide, describing=frozenset())
     time = unnamed_time([*filter(None, [observed]), *map(Side.of, fits)], sources.dataset)
     if time is not None:
         options = options.model_copy(update={"time_column": time})

@@ -36,6 +36,7 @@ class TrainingRows(Record):
     y: list[Number] | list[str | None]
     time: list[str] | list[int] | list[float]
     keys: dict[str, list[str]]
+    weight: list[Number] | None = None
     covariates: dict[str, list[Number]]
 
 

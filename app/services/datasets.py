@@ -131,6 +131,7 @@ def _training_rows(dataset: Dataset) -> TrainingRows:
             "y": dataset.y[index].tolist(),
             "time": time_values(np.asarray(rows.time)),
             "keys": {name: column.tolist() for name, column in rows.keys.items()},
+            "weight": None if rows.weights is None else rows.weights.tolist(),
             "covariates": {
                 name: column[index].tolist() for name, column in dataset.covariates.items()
             },

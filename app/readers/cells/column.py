@@ -82,6 +82,6 @@ def counted(rows: int) -> str:
     return "1 row" if rows == 1 else f"{rows:,} rows"
 
 
-def listed(names: Iterable[str]) -> str:
-    shown = [f"`{quoted(name)[1:-1]}`" for name in islice(names, _LISTED + 1)]
-    return ", ".join([*shown[:_LISTED], "..."] if len(shown) > _LISTED else shown) or "none"
+def listed(names: Iterable[str], most: int = _LISTED) -> str:
+    shown = [f"`{quoted(name)[1:-1]}`" for name in islice(names, most + 1)]
+    return ", ".join([*shown[:most], "..."] if len(shown) > most else shown) or "none"

@@ -11,6 +11,7 @@ SCORES = ("log_score", "crps", "pit", "loss")
 ROLES: dict[str, tuple[str, ...]] = {
     "y": ("y", "observed", "actual"),
     "time": ("time", "date"),
+    "weight": ("weight", "sample_weight"),
     **{
         role: (role,)
         for role in (
@@ -26,6 +27,16 @@ SYNONYMS: dict[str, tuple[str, ...]] = {
 }
 # The day on which a forecast was made.
 ORIGINS = ("reference_date", "origin_date", "forecast_date", "nowcast_date")
+SEED = "seed"
+# A training run or a forecast origin is one draw, even where a file has only one.
+DRAWS = (SEED, "cutoff", "origin", *ORIGINS)
+# As the value of `weight_column`: no column holds weights.
+NO_COLUMN = "none"
+_ABOUT_A_PREDICTION = re.compile(
+    r"(predicted|pred)(_.*)?|prediction|y_pred|yhat"
+    r"|(yhat_|y_|ci_)?(lower|upper|lo|hi)(_?\d+|_bound|_ci)?"
+    r"|(abs(olute)?_|squared_)?(error|residual)|(is_)?correct"
+)
 _OF_OTHER_TOOLS = (
     *(name for names in SYNONYMS.values() for name in names),
     *("t", "y_obs", "chain", "draw", "lp__"),
@@ -43,6 +54,11 @@ def loose(name: str) -> str:
     return re.sub(r"[ .\-]", "_", fold(name))
 
 
+def is_about_a_prediction(name: str) -> bool:
+    """A bound, an error or the like, which follows from the model and says nothing of the row."""
+    return _ABOUT_A_PREDICTION.fullmatch(loose(name)) is not None
+
+
 def column_name(heading: str) -> str:
     name = loose(heading)
     return name if name in _OF_OTHER_TOOLS or name in ROLES else fold(heading)
@@ -50,7 +66,7 @@ def column_name(heading: str) -> str:
 
 def named_column(role: str, options: ReadOptions) -> str | None:
     name: str | None = getattr(options, f"{role}_column")
-    return name
+    return None if role == "weight" and fold(name or "") == NO_COLUMN else name
 
 
 def known_names(options: ReadOptions) -> frozenset[str]:

@@ -77,6 +77,8 @@ class Table:
         named = named_column(role, self.options)
         if named is not None and (found := self.find(named or INDEX)):
             return found
+        if role == "weight" and self.options.weight_column is not None:
+            return None
         taken = {self.find(name) for each in ROLES if (name := named_column(each, self.options))}
         taken |= set() if role == "time" else set(map(self.find, self.options.keys))
         usual, others = (
@@ -183,6 +185,11 @@ class Table:
     def varies(self, name: str) -> bool:
         values = self.columns[name]
         return len(values[:HEAD].unique()) > 1 or len(values.unique()) > 1
+
+    def has_fewer_values(self, name: str, count: int) -> bool:
+        if name in self._labels:
+            return len(self._labels[name].names) < count
+        return len(self.columns[name].unique()) < count
 
     @cached_property
     def _by_loose(self) -> dict[str, str]:

@@ -50,7 +50,7 @@ def read_hub(
     notes = [f"{source}: observations; keys {listed(truth.rows.keys)}; {len(truth.rows):,} rows"]
     candidates, placed = [], []
     for fit, each in zip(fits, forecasts, strict=True):
-        assembler = Assembler(Identity(True, _task_ids(hub, fit, truth.rows)))
+        assembler = Assembler(Identity(True, _task_ids(hub, fit, truth.rows)), weighted=False)
         candidate = assembler.candidate(fit)
         rows = candidate.rows or Rows.build(0)
         places = locate(_by_origin(rows), fit.table.name, truth.rows)

@@ -9,12 +9,14 @@ import pyarrow as pa
 from app.readers.cells.column import counted, listed
 from app.readers.cells.roles import column_name
 from app.readers.cells.table import INDEX, Table
+from app.readers.join.attributes import agreed_weights, described
 from app.readers.join.keys import (
     Side,
     keys_among_fits,
     keys_of_each,
     keys_with_observations,
     stated_keys,
+    with_seed,
 )
 from app.readers.join.linking import check_spelling, locate, onto, over_fit_rows
 from app.readers.join.observations import read_dataset, y_column
@@ -26,12 +28,17 @@ from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.rows import Rows
 
+# How many columns a note names in one list.
+_NOTED = 100
+
 
 @dataclass
 class Assembler:
     """Reads tables by one choice of keys, and notes how it read each."""
 
     identity: Identity
+    # Whether the fits' files may give the weights: not where a dataset was given outright.
+    weighted: bool = True
     notes: list[str] = field(default_factory=list)
     _read: list[tuple[Table, Identity, Rows]] = field(default_factory=list)
 
@@ -48,7 +55,7 @@ class Assembler:
         column = y_column(side.table)
         classes = any(fit.classifies for fit in fits)
         dataset = read_dataset(side, self.rows(side.table), classes=classes)
-        self.note(side.table, f"observations from `{column}`", dataset.rows)
+        self.note(side, f"observations from `{column}`", dataset.rows, [*dataset.covariates])
         return dataset
 
     def candidate(self, fit: FitTable) -> Candidate:
@@ -66,14 +73,29 @@ class Assembler:
         column, y = table.role("y"), None
         if column is not None and column not in fit.used:
             y = row_lines.per_row(column, table.outcomes(column, classes=fit.classifies))
-        self.note(table, fit.kind, row_lines.rows)
-        return replace(candidate, rows=row_lines.rows, y=y)
+        side = Side.of(fit)
+        rows = described(row_lines, side, weighted=self.weighted)
+        self.note(side, fit.kind, rows)
+        return replace(candidate, rows=rows, y=y)
 
-    def note(self, table: Table, kind: str, rows: Rows) -> None:
+    def note(self, side: Side, kind: str, rows: Rows, covariates: Sequence[str] = ()) -> None:
+        table = side.table
         parts = [kind, f"time {listed(table.time_columns if rows.time is not None else ())}"]
         parts.append(f"keys {listed(rows.keys)}")
         count = counted(len(rows)) + ("" if rows.identified else ", paired by position")
-        self.notes.append(f"{table.name}: {'; '.join([*parts, count, *table.remarks])}")
+        parts.append(count)
+        if rows.weights is not None:
+            parts.append(f"rows weighted by `{side.weight}` (`--weight-column none` if not meant)")
+        if rows.attributes:
+            parts.append(f"groups and slices by {listed(rows.attributes, _NOTED)}")
+        if covariates:
+            parts.append(f"covariates, for models only, {listed(covariates, _NOTED)}")
+        used = {*side.used - side.describing, *rows.columns, *covariates, table.role("y")}
+        used |= {*table.time_columns} if rows.time is not None else set()
+        used |= {side.weight} if rows.weights is not None else set()
+        if unused := [name for name in table.columns if name not in used]:
+            parts.append(f"not used: {listed(unused, _NOTED)}")
+        self.notes.append(f"{table.name}: {'; '.join([*parts, *table.remarks])}")
 
 
 def observations_alone(side: Side) -> Reading:
@@ -87,6 +109,7 @@ def with_observations(side: Side, fits: Sequence[FitTable]) -> Reading:
     keys = stated_keys([side.table, *(fit.table for fit in fits)])
     if keys is None:
         keys = keys_with_observations(side, [Side.of(fit) for fit in fits])
+    keys = with_seed(keys, [side, *map(Side.of, fits)])
     assembler = Assembler(Identity(True, tuple(keys)))
     dataset = assembler.dataset(side, fits)
     candidates = [assembler.candidate(fit) for fit in fits]
@@ -102,6 +125,7 @@ def with_observations(side: Side, fits: Sequence[FitTable]) -> Reading:
     if follows:
         places = [(rows, locate(rows, owner, dataset.rows)) for rows, owner in own]
         dataset = over_fit_rows(dataset, places)
+    dataset = _weighted(dataset, candidates)
     return Reading(dataset, tuple(candidates), tuple(assembler.notes), rows_follow_fits=follows)
 
 
@@ -109,18 +133,20 @@ def with_dataset(dataset: Dataset, fits: Sequence[FitTable]) -> Reading:
     """The dataset's keys are the keys, and keep the names that it gave them."""
     if not dataset.rows.identified:
         _check_same_order(fits)
-        assembler = Assembler(Identity(True, tuple(keys_of_each([Side.of(fit) for fit in fits]))))
-        candidates = [replace(assembler.candidate(fit), rows=None) for fit in fits]
+        own_keys = keys_of_each([Side.of(fit) for fit in fits])
+        assembler = Assembler(Identity(True, tuple(own_keys)), weighted=False)
+        candidates = [_in_order_of(dataset.rows, assembler.candidate(fit)) for fit in fits]
         return Reading(dataset, tuple(candidates), tuple(assembler.notes))
     names = {column_name(name): name for name in dataset.rows.keys}
-    assembler = Assembler(Identity(dataset.rows.time is not None, tuple(names)))
+    assembler = Assembler(Identity(dataset.rows.time is not None, tuple(names)), weighted=False)
     candidates = [assembler.candidate(fit) for fit in fits]
     for position, (candidate, fit) in enumerate(zip(candidates, fits, strict=True)):
         rows = candidate.rows
         if rows is not None and any(names[key] != key for key in rows.keys):
             keys = {names[key]: labels for key, labels in rows.keys.items()}
-            rows = Rows.build(len(rows), rows.time, keys, fit.table.name)
-            candidates[position] = replace(candidate, rows=rows)
+            renamed = Rows.build(len(rows), rows.time, keys, fit.table.name)
+            renamed = replace(renamed, attributes=rows.attributes)
+            candidates[position] = replace(candidate, rows=renamed)
     linked = _linked(candidates, fits, dataset.rows, assembler.notes)
     return Reading(dataset, tuple(linked), tuple(assembler.notes))
 
@@ -129,7 +155,7 @@ def without_observations(fits: Sequence[FitTable]) -> Reading:
     keys = stated_keys([fit.table for fit in fits])
     if keys is None:
         keys = keys_among_fits([Side.of(fit) for fit in fits])
-    assembler = Assembler(Identity(True, tuple(keys)))
+    assembler = Assembler(Identity(True, tuple(with_seed(keys, [*map(Side.of, fits)]))))
     candidates = [assembler.candidate(fit) for fit in fits]
     first = candidates[0]
     rows = first.rows or Rows.build(0)
@@ -141,8 +167,10 @@ def without_observations(fits: Sequence[FitTable]) -> Reading:
         )
     if not rows.identified:
         _check_same_order(fits)
-        candidates = [replace(candidate, rows=None) for candidate in candidates]
+        candidates = [_in_order_of(rows, candidate) for candidate in candidates]
     candidates = _linked(candidates, fits, rows, assembler.notes)
+    # One fit's own columns stay out of the digest, which the next round's fits must match.
+    rows = agreed_weights(replace(rows, attributes={}), candidates, f"fit '{first.name}'")
     dataset = None if first.y is None else Dataset(first.y, rows)
     if dataset is None:
         # With no dataset to follow, a fit that has no keys follows the first fit.
@@ -151,8 +179,25 @@ def without_observations(fits: Sequence[FitTable]) -> Reading:
 
 
 def _following(candidate: Candidate, rows: Rows) -> Candidate:
-    follows = candidate.rows is None and candidate.predictions.size == len(rows)
-    return replace(candidate, rows=rows) if follows else candidate
+    own = candidate.rows
+    if (own is not None and own.identified) or candidate.predictions.size != len(rows):
+        return candidate
+    return replace(candidate, rows=rows if own is None else rows.described_as(own))
+
+
+def _in_order_of(observed: Rows, candidate: Candidate) -> Candidate:
+    """Paired by position. What would have identified its rows can still group them."""
+    own = candidate.rows
+    if own is None or observed.ambiguous or not (own.columns or own.weights is not None):
+        return replace(candidate, rows=None)
+    if len(own) != len(observed):
+        return replace(candidate, rows=None)
+    return replace(candidate, rows=replace(observed, attributes={}, weights=None).described_as(own))
+
+
+def _weighted(dataset: Dataset, candidates: Sequence[Candidate]) -> Dataset:
+    rows = agreed_weights(dataset.rows, candidates, "the observations")
+    return dataset if rows is dataset.rows else replace(dataset, rows=rows)
 
 
 def _linked(
@@ -163,7 +208,7 @@ def _linked(
         rows, owner = candidate.rows, fit.table.name
         if rows is None or not rows.identified:
             _check_unidentified(fit, observed)
-            candidate = replace(candidate, rows=None)
+            candidate = _in_order_of(observed, candidate)
         elif (rows.time is None and observed.time is not None) or (
             observed.keys.keys() - rows.keys.keys()
         ):
@@ -183,8 +228,10 @@ def _by_position(
     _check_same_order(fits)
     timed = [each.rows for each in candidates if each.rows and each.rows.time is not None]
     if timed and len(timed[0]) == len(dataset.rows):
-        dataset = replace(dataset, rows=timed[0])
-    return Reading(dataset, tuple(replace(each, rows=None) for each in candidates), tuple(notes))
+        rows = replace(timed[0], attributes={}, weights=None).described_as(dataset.rows)
+        dataset = replace(dataset, rows=rows)
+    following = tuple(_in_order_of(dataset.rows, each) for each in candidates)
+    return Reading(_weighted(dataset, following), following, tuple(notes))
 
 
 def _own_rows(fit: FitTable) -> Rows | None:

@@ -12,20 +12,18 @@ from functools import cached_property
 import numpy as np
 
 from app.readers.cells.column import listed
-from app.readers.cells.roles import loose
+from app.readers.cells.roles import SEED, is_about_a_prediction, loose
 from app.readers.cells.table import INDEX, Table
 from app.readers.layouts.fits import FitTable
 from app.readers.layouts.lines import Axis, Identity, group
 from scoring.errors import RefusalError
 
-_ABOUT_THE_MODEL = re.compile(
-    r"(model|fit|run|job|experiment|commit|git|artifact|created|generated|predicted|pred)(_.*)?"
+_ABOUT_THE_RUN = re.compile(
+    r"(model|fit|run|job|experiment|commit|git|artifact|created|generated)(_.*)?"
     r"|(model|run|job)(id|name)|(method|algorithm|estimator|team)(_id|_name|_abbr)?|version|seed"
     r"|timestamp|notes?|remarks?|comments?"
-    r"|(yhat_|y_|ci_)?(lower|upper|lo|hi)(_?\d+|_bound|_ci)?"
-    r"|(abs(olute)?_|squared_)?(error|residual)|(is_)?correct"
 )
-_ID = re.compile(r"(.*_)?(id|key|code)|obs|observation|row|case|step|t|day|week|month|year")
+_ID = re.compile(r"(.*_)?(id|key|code)|obs|observation|row|case|seed|step|t|day|week|month|year")
 _SPREADS_A_ROW = re.compile(
     r"\.?(quantile|level|q|tau|sample|draw|chain|iter(ation)?|rep(licate)?|sim(ulation)?|member"
     r"|particle|output_type)(_id|_level)?|_(draw|chain|iteration)"
@@ -43,21 +41,30 @@ class Side:
     axis: Axis | None = None
     # The name of the fit; None for observations.
     fit: str | None = None
+    # Those of `used` that may describe the rows all the same.
+    describing: frozenset[str] = frozenset()
     _counts: dict[Identity, int] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, fit: FitTable) -> "Side":
-        return cls(fit.table, fit.used, fit.axis, fit.name)
+        return cls(fit.table, fit.used, fit.axis, fit.name, fit.describing)
+
+    @cached_property
+    def weight(self) -> str | None:
+        """A mixture's `weight` is a parameter, and a wide table's may be a model."""
+        column = self.table.role("weight")
+        return None if column in self.used else column
 
     @cached_property
     def spare(self) -> list[str]:
-        taken = {*self.used, *self.table.time_columns, self.table.role("y")}
+        taken = {*self.used, *self.table.time_columns, self.table.role("y"), self.weight}
         return [name for name in self.table.columns if name not in taken and not _is_index(name)]
 
     def is_key(self, name: str) -> bool:
         """Codes or whole numbers, with no gaps, that say nothing about the model."""
         table = self.table
-        if _ABOUT_THE_MODEL.fullmatch(loose(name)) and (self.fit or not table.varies(name)):
+        about_the_model = _ABOUT_THE_RUN.fullmatch(loose(name)) or is_about_a_prediction(name)
+        if about_the_model and (self.fit or not table.varies(name)):
             return False
         if table.content(name) == "fraction":
             return False
@@ -116,6 +123,16 @@ def stated_keys(tables: Sequence[Table]) -> list[str] | None:
     return [name for name in found if name and name not in times] if wanted else None
 
 
+def with_seed(keys: list[str], sides: Sequence[Side]) -> list[str]:
+    """Training runs are rows of their own, whether or not the keys were stated."""
+    needed = (
+        side.needed([key for key in keys if key in side.table.columns], [SEED])
+        for side in sides
+        if SEED in side.spare and (keys or _timed(side))
+    )
+    return [*keys, SEED] if any(needed) else keys
+
+
 def keys_with_observations(observed: Side, fits: Sequence[Side]) -> list[str]:
     shares = [[name for name in fit.spare if name in observed.spare] for fit in fits]
     joinable = [
@@ -147,6 +164,7 @@ def keys_among_fits(fits: Sequence[Side]) -> list[str]:
     if all(fit.table.role("y") for fit in sides):
         # A constant tells no rows apart, and `y` shows whether the fits are about the same ones.
         keys = [key for key in keys if key == _HORIZON or any(f.table.varies(key) for f in sides)]
+    keys = with_seed(keys, fits)
     # A key with a gap is to be refused, not passed over.
     rest = [name for name in _common(fit.spare for fit in fits) if name not in keys]
     for side in fits:
@@ -170,7 +188,8 @@ def _only_in_fits(keys: list[str], observed: Side, fits: Sequence[Side]) -> list
     names = [name for name in _common(fit.spare for fit in fits) if name not in observed.spare]
     found = {_HORIZON} if _HORIZON in names else set()
     for fit in fits:
-        have = [key for key in (*keys, *found) if key in fit.table.columns]
+        have = [key for key in with_seed([*keys, *found], [fit]) if key in fit.table.columns]
+        found |= {SEED} & {*have} - {*keys}
         if not names or fit.distinct(have) == len(fit.table):
             continue
         # A line number or a run's id would hide lines that are there twice.

@@ -88,10 +88,11 @@ def onto(
     own, theirs = rows[found], observed[places[found]]
     time = theirs.time if own.time is None else own.time
     elpd, predictions = candidate.elpd_pointwise, cast(RowPredictions, candidate.predictions)
+    both = Rows.build(found.size, time, {**theirs.keys, **own.keys}, owner)
     return replace(
         candidate,
         predictions=predictions.take(found),
-        rows=Rows.build(found.size, time, {**theirs.keys, **own.keys}, owner),
+        rows=both.described_as(own),
         y=None if candidate.y is None else candidate.y[found],
         elpd_pointwise=None if elpd is None else elpd[found],
         details={name: values[found] for name, values in candidate.details.items()},
@@ -112,7 +113,10 @@ def over_fit_rows(observed: Dataset, fits: Sequence[tuple[Rows, IntArray]]) -> D
     order = rows.canonical_order()
     order = order[np.append(~unobserved(observed.y), False)[places[order]]]
     covariates = {name: values[places[order]] for name, values in observed.covariates.items()}
-    return Dataset(observed.y[places[order]], rows[order], covariates)
+    theirs = observed.rows[places[order]]
+    attributes = {name: cells for name, cells in theirs.attributes.items() if name not in rows.keys}
+    rows = replace(rows[order], attributes=attributes, weights=theirs.weights)
+    return Dataset(observed.y[places[order]], rows, covariates)
 
 
 def stacked_rows(parts: Sequence[Rows], index: IntArray, owner: str) -> Rows:

@@ -7,9 +7,10 @@ import numpy as np
 
 from app.readers.cells.column import listed
 from app.readers.cells.table import Table
+from app.readers.join.attributes import described
 from app.readers.join.keys import Side
-from app.readers.join.linking import check_spelling, stacked_outcomes, stacked_rows
-from app.readers.layouts.lines import Identity
+from app.readers.join.linking import check_spelling, stacked_labels, stacked_outcomes, stacked_rows
+from app.readers.layouts.lines import Identity, RowLines
 from scoring.arrays import FloatArray
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
@@ -29,8 +30,10 @@ def y_column(table: Table) -> str:
 
 def read_dataset(side: Side, rows: Rows, *, classes: bool = False) -> Dataset:
     y = side.table.outcomes(y_column(side.table), classes=classes)
-    others = [name for name in side.spare if name not in rows.keys]
-    return Dataset(y, rows, _covariates(side.table, others))
+    # A wide table has no covariates.
+    numbers = {*side.spare, None if side.used else side.weight} - rows.keys.keys()
+    covariates = _covariates(side.table, [name for name in side.table.columns if name in numbers])
+    return Dataset(y, described(RowLines(side.table, rows), side), covariates)
 
 
 def after_training(holdout: Dataset, table: Table) -> Dataset:
@@ -59,13 +62,29 @@ def after_training(holdout: Dataset, table: Table) -> Dataset:
     y = table.outcomes(y_column(table), classes=isinstance(holdout.y, Labels))
     before = _covariates(table, [name for name in holdout.covariates if name in table.columns])
     every = np.arange(len(rows) + len(holdout.rows))
+    both = stacked_rows([rows, holdout.rows], every, table.name)
     return replace(
         holdout,
         y=stacked_outcomes([y, holdout.y], table.name),
-        rows=stacked_rows([rows, holdout.rows], every, table.name),
+        rows=_described_throughout(both, table, holdout.rows),
         covariates={name: np.r_[before[name], holdout.covariates[name]] for name in before},
         holdout_after=end if isinstance(end, np.datetime64) else float(end),
     )
+
+
+def _described_throughout(both: Rows, training: Table, holdout: Rows) -> Rows:
+    """With the holdout's attributes and weights. Training rows are not judged, so may lack them."""
+    gaps = Labels.of([None])[np.zeros(len(training), dtype=np.intp)]
+    attributes = {
+        name: stacked_labels([training.labels(name) if name in training.columns else gaps, labels])
+        for name, labels in holdout.attributes.items()
+    }
+    weights = None
+    if holdout.weights is not None:
+        column = training.role("weight")
+        before = np.ones(len(training)) if column is None else training.numbers(column)
+        weights = np.r_[before, holdout.weights]
+    return replace(both, attributes=attributes, weights=weights)
 
 
 def _covariates(table: Table, names: Sequence[str]) -> dict[str, FloatArray]:

@@ -9,7 +9,7 @@ import numpy as np
 from app.readers.cells.column import listed
 from app.readers.cells.roles import ROLES, loose
 from app.readers.cells.table import Table
-from app.readers.join.keys import Side, stated_keys
+from app.readers.join.keys import Side, stated_keys, with_seed
 from app.readers.layouts.fits import FitTable, required_fit
 from scoring.errors import RefusalError
 from scoring.labels import Labels
@@ -18,13 +18,15 @@ _NAMES_THE_OUTCOME = re.compile(r"(real|actual|observed)(_|s?$)")
 _NAMES_A_SCORE = re.compile(r"(^|_)(elpd|log_?lik(elihood)?|log_?score|crps)(_|$)")
 
 
-def wide_observations(table: Table) -> Side:
+def wide_observations(table: Table, fits: Sequence[str]) -> Side:
     """Any numbers that are not keys may be a model's, so none of them is a covariate."""
     named = [name for name in table.columns if _NAMES_THE_OUTCOME.match(loose(name))]
     if len(named) == 1 and not (table.role("y") or table.options.y_column):
         table = replace(table, options=table.options.model_copy(update={"y_column": named[0]}))
-    keys = _keys(table)
-    return Side(table, frozenset(name for name in Side(table).spare if name not in keys))
+    models = frozenset(filter(None, map(table.find, fits)))
+    side = Side(table, models)
+    rest = frozenset(side.spare) - {*_keys(side)}
+    return Side(table, models | rest, describing=rest)
 
 
 def wide_fit(name: str, observed: Side) -> FitTable:
@@ -34,7 +36,7 @@ def wide_fit(name: str, observed: Side) -> FitTable:
         raise table.lacks(f"column for the fit {listed([name])}", "name a model's column")
     options = table.options
     roles: dict[str, str | None]
-    roles = {f"{role}_column": None for role in ROLES if role not in ("y", "time")}
+    roles = {f"{role}_column": None for role in ROLES if role not in ("y", "time", "weight")}
     roles[f"{options.table_holds or _holds(table, column)}_column"] = column
     others = observed.used - {column}
     own = replace(
@@ -42,7 +44,13 @@ def wide_fit(name: str, observed: Side) -> FitTable:
         columns={key: values for key, values in table.columns.items() if key not in others},
         options=options.model_copy(update={**roles, "family": None}),
     )
-    return required_fit(name, own)
+    fit = required_fit(name, own)
+    return replace(
+        fit,
+        table=replace(own, columns=table.columns),
+        used=fit.used | others,
+        describing=observed.describing,
+    )
 
 
 def _holds(table: Table, column: str) -> str:
@@ -66,11 +74,11 @@ def _never_negative(table: Table, column: str) -> bool:
     return isinstance(y, Labels) or not (y < 0).any()
 
 
-def _keys(table: Table) -> Sequence[str]:
+def _keys(side: Side) -> Sequence[str]:
+    table = side.table
     stated = stated_keys([table])
     if stated is not None:
-        return stated
-    side = Side(table)
+        return with_seed(stated, [side])
     words = [name for name in side.spare if _holds_words(table, name) and side.is_key(name)]
     return [*words, *side.own_keys()]
 

@@ -36,6 +36,8 @@ class FitTable:
     build: Callable[[RowLines], Candidate]
     axis: Axis | None = None
     needs_y: bool = True
+    # Those of `used` that may describe the rows all the same.
+    describing: frozenset[str] = frozenset()
 
     @property
     def classifies(self) -> bool:

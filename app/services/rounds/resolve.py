@@ -92,13 +92,19 @@ def _dataset(
         seal = stored_seal(tx, state.task, str(sealed.spec.seal), sealed.name)
         dataset = holdout.split(dataset, seal.train_end)
     pin = state.policy.dataset
-    if pin and (dataset is None or dataset.digest != stored_dataset(tx, state.task, pin).digest):
+    if not pin:
+        return dataset
+    pinned = stored_dataset(tx, state.task, pin)
+    if dataset is None or not dataset.matches(pinned.digest):
         raise RefusalError(
             "dataset_pinned",
             f"The policy of '{state.task}' pins dataset {pin}, and these are other rows; "
             "leave the dataset out, or have an admin pin another.",
         )
-    return dataset
+    if dataset.digest == pinned.digest:
+        return dataset
+    # It was pinned with no attributes or weights, and only an admin may change what is judged.
+    return replace(dataset, rows=replace(dataset.rows, attributes={}, weights=None))
 
 
 def _resolve_fit(tx: Transaction, state: TaskState, sent: SentFit, rows: RoundRows) -> ResolvedFit:
@@ -172,7 +178,7 @@ def _sealed(
     if seal_id is None or fit.candidate.in_sample:
         return fit
     seal = stored_seal(tx, task, seal_id, fit.name)
-    if not proven and (fit.dataset is None or fit.dataset.digest != seal.dataset_digest):
+    if not proven and (fit.dataset is None or not fit.dataset.matches(seal.dataset_digest)):
         raise RefusalError(
             "bad_seal",
             f"The seal of '{fit.name}' was written for other data or another window (its "

@@ -17,6 +17,7 @@ READING: Options = {
     "y_column": (str, "The column of observations."),
     "time_column": (str, "The column of times."),
     "keys": (list, "The columns that, with the time, tell rows apart."),
+    "weight_column": (str, "The column of the rows' weights, or `none`."),
     "prediction_column": (str, "The column of predictions."),
     "quantile_level_column": (str, "The column of quantile levels."),
     "sample_id_column": (str, "The column of sample ids."),

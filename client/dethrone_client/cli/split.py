@@ -12,7 +12,10 @@ from dethrone_client.client import Answer
 from dethrone_client.errors import bad_input
 from dethrone_client.files import fit_name
 
-_OF_OBSERVATIONS = ("y_column", "time_column", "keys", "date_order", "decimal", "encoding", "sheet")
+_OF_OBSERVATIONS = (
+    *("y_column", "time_column", "keys", "weight_column"),
+    *("date_order", "decimal", "encoding", "sheet"),
+)
 # A spreadsheet set to another separator starts a cell after a semicolon, tab or line break too.
 _FORMULA = re.compile(r'(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])', re.ASCII)
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?", re.ASCII)
@@ -48,7 +51,11 @@ def split(
 def _write(path: Path, training: Answer) -> None:
     labels = {name: map(_as_text, cells) for name, cells in training["keys"].items()}
     columns = {"time": training["time"], **labels, "y": map(_as_text, training["y"])}
-    columns |= training["covariates"]
+    covariates, weight = training["covariates"], training["weight"]
+    # A file's column of weights is among the covariates, under its own name.
+    if weight is not None and weight not in covariates.values():
+        columns["weight"] = weight
+    columns |= covariates
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(_as_text, columns))
