@@ -69,7 +69,7 @@ def compare(
 
     Exit status: 0 a challenger passes, 1 the champion stays, 2 anything went wrong.
     """
-    # Imported here, so that `--help` and the other commands do not wait for the readers.
+    # Imported here, so that `compare --help` does not wait for the service's modules.
     from app import reports
     from app.cli import offline
 

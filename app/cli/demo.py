@@ -25,6 +25,8 @@ def demo(
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.default_int_handler)
 
+    # Imported once the handlers are set, since this takes seconds.
+    from app.demo.models import write_temperatures, write_visits
     from app.demo.server import program, serving
     from app.demo.story import Terminal, play
 
@@ -32,7 +34,8 @@ def demo(
     typer.echo("Fitting five models and starting a server...")
     with TemporaryDirectory(prefix="dethrone-demo-") as temporary:
         folder = Path(temporary)
-        _fit_models(folder)
+        write_visits(folder)
+        write_temperatures(folder)
         with serving(folder, port) as server:
             play(Terminal(server, client, folder))
             link = server.sign_in_link()
@@ -49,10 +52,3 @@ def demo(
                 )
                 if server.process.wait() not in (0, -signal.SIGINT, -signal.SIGTERM):
                     raise server.failure()
-
-
-def _fit_models(folder: Path) -> None:
-    from app.demo.models import write_temperatures, write_visits
-
-    write_visits(folder)
-    write_temperatures(folder)

@@ -13,11 +13,11 @@ from app.readers.join import assembly
 from app.readers.join.keys import Side
 from app.readers.join.observations import after_training
 from app.readers.join.time_column import unnamed_time, with_time
+from app.readers.join.wide import wide_fit, wide_observations
 from app.readers.layouts import camdl
 from app.readers.layouts.fits import FitTable, no_predictions, table_fit
 from app.readers.layouts.log_likelihood import matrix_fit
 from app.readers.layouts.long import is_long, long_fit, models_of
-from app.readers.layouts.wide import wide_fit, wide_observations
 from app.readers.options import ReadOptions, flag
 from app.readers.sources import FitSource, Reading, Sources
 from scoring.dataset import Dataset

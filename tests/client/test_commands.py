@@ -12,9 +12,8 @@ from app.readers.formats import files as service_files
 from app.readers.hub import layout
 from app.readers.options import ReadOptions
 from dethrone_client import Client, files
-from dethrone_client.cli import cli, options, submit
+from dethrone_client.cli import cli, options
 from gate import Policy
-from gate.codes import ObjectionKind, ReasonCode
 from tests.support.tasks import first_round
 
 
@@ -40,7 +39,6 @@ def test_submit_has_the_options_of_compare():
 
 
 def test_the_rules_that_the_client_repeats_are_the_services():
-    assert {code for code in ReasonCode if code.kind is ObjectionKind.HARM} == submit.WORSE
     assert files.FIT_ENDINGS == service_files.FIT_ENDINGS
     assert files._HUB_ENDINGS == layout._ENDINGS
     for path in map(Path, ["a.b.CSV.gz", "x.model", "fit/prequential.json", "prequential.tsv"]):

@@ -21,8 +21,6 @@ def read_parquet(file: BinaryIO, name: str, options: ReadOptions) -> Table:
     try:
         source = pa.py_buffer(file.read())
         metadata = pq.read_metadata(pa.BufferReader(source))
-        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-        check_shape(sum(group.num_rows for group in groups), metadata.num_columns, name)
         cells = _cells(source, metadata, name)
         cells.validate(full=True)
         columns = [_plain(values) for values in cells.columns]
@@ -36,6 +34,7 @@ def read_parquet(file: BinaryIO, name: str, options: ReadOptions) -> Table:
 def _cells(source: pa.Buffer, metadata: pq.FileMetaData, name: str) -> pa.Table:
     """The columns that hold one plain value a row."""
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    check_shape(sum(group.num_rows for group in groups), metadata.num_columns, name)
     flat = [
         (column, [group.column(place) for group in groups])
         for place, column in enumerate(metadata.schema)

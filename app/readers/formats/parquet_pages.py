@@ -20,13 +20,13 @@ _DEEPEST, _MOST_FIELDS = 3, 32
 
 
 @dataclass(frozen=True)
-class Page:
+class PageHeader:
     size: int
     values: int
     is_dictionary: bool
 
 
-def pages(file: pa.Buffer, chunk: pq.ColumnChunkMetaData) -> Iterator[Page]:
+def pages(file: pa.Buffer, chunk: pq.ColumnChunkMetaData) -> Iterator[PageHeader]:
     """Raises ValueError if the headers are damaged."""
     start = min(chunk.data_page_offset, chunk.dictionary_page_offset or chunk.data_page_offset)
     reader = _Thrift(memoryview(file).cast("B"), start)
@@ -40,7 +40,7 @@ def pages(file: pa.Buffer, chunk: pq.ColumnChunkMetaData) -> Iterator[Page]:
             raise ValueError("no page header") from error
         reader.at += header[_PACKED]
         is_dictionary = not header.keys() & {_DATA, _DATA_V2}
-        yield Page(max(header[_UNPACKED], header[_PACKED]), sum(counts), is_dictionary)
+        yield PageHeader(max(header[_UNPACKED], header[_PACKED]), sum(counts), is_dictionary)
 
 
 @dataclass

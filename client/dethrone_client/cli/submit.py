@@ -13,9 +13,6 @@ from dethrone_client.cli.submission import RowSources, Submission
 from dethrone_client.client import Answer, Client
 from dethrone_client.errors import bad_input
 
-# The reasons that find a challenger worse in some respect, whatever its mean gain.
-WORSE = frozenset({"calibration", "guard_objective", "impossible_outcome", "slice_worse"})
-
 
 class Format(StrEnum):
     text = "text"
@@ -110,7 +107,8 @@ def submit(
             tell(announcement(entry))
         elif winner:
             tell(f"To promote it: dethrone-ci promote {task} {winner['id']}")
-    if winner is None and (fail_on is FailOn.stay or any(map(_is_worse, answer["verdicts"]))):
+    worse = any(verdict["found_worse"] for verdict in answer["verdicts"])
+    if winner is None and (fail_on is FailOn.stay or worse):
         raise typer.Exit(1)
 
 
@@ -118,11 +116,6 @@ def _report(client: Client, answer: Answer, shape: Format, fail_on: FailOn) -> s
     if shape is Format.json:
         return f"{json.dumps(answer)}\n"
     return client.report(answer["task"], answer["id"], shape, fail_on)
-
-
-def _is_worse(verdict: Answer) -> bool:
-    reasons = {reason["code"] for reason in verdict["reasons"]}
-    return verdict["favored"] == "champion" or not reasons.isdisjoint(WORSE)
 
 
 def _save(text: str, inputs: list[Path]) -> tuple[Format, Path]:

@@ -1,4 +1,4 @@
-"""A wide table: the observations, and one column a model."""
+"""Parts a wide table into its keys, its observations, and one column a model."""
 
 import re
 from collections.abc import Sequence
