@@ -18,8 +18,9 @@ from app.dashboard import mount_dashboard
 from app.logs import configure_logging
 from app.services.auth.access import Authenticator, token_hash
 from app.services.auth.tokens import admin_token
-from app.services.background import beside_server
+from app.services.jobs.supervisor import supervising
 from app.services.opening import open_database
+from app.services.webhooks.outbox import sending_webhooks
 from app.settings import Settings
 from app.storage.revision import Revision
 
@@ -32,7 +33,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with open_database(chosen) as database:
             authenticator = Authenticator(database, token_hash(admin_token(chosen, database)))
-            with closing(Offloader(database)) as offloader, beside_server(chosen, database):
+            with (
+                closing(Offloader(database)) as offloader,
+                sending_webhooks(database, chosen),
+                supervising(database, chosen.job_lease_seconds, run_jobs=chosen.run_jobs),
+            ):
                 revision = Revision(database)
                 app.state.context = Context(chosen, database, authenticator, offloader, revision)
                 yield

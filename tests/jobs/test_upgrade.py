@@ -4,12 +4,11 @@ import json
 from contextlib import closing
 from datetime import UTC, datetime
 
-from alembic import command
 from sqlalchemy import MetaData, insert
 
 from app.settings import Settings
 from app.storage import database as storage
-from app.storage.migrating import _config
+from app.storage.migrating import upgrade
 from tests.support.jobs import ended, job_when, sir_round
 from tests.support.server import Server
 from tests.support.tasks import Task
@@ -23,9 +22,8 @@ JOBS = {
 
 def write_jobs(tx):
     """Each in a task of its own, which is named after its status."""
-    config, schema = _config(), MetaData()
-    config.attributes["connection"] = tx
-    command.upgrade(config, "0003")
+    upgrade(tx, "0003")
+    schema = MetaData()
     schema.reflect(tx)
 
     def add(table, **row):
