@@ -2,5 +2,8 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], render_as_batch=True)
+from app.storage.tables import metadata
+
+# The metadata's naming convention names the constraints and indexes.
+context.configure(context.config.attributes["connection"], target_metadata=metadata)
 context.run_migrations()

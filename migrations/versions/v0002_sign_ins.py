@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from migrations.columns import key, required
+
 revision = "0002"
 down_revision = "0001"
 
@@ -10,10 +12,7 @@ down_revision = "0001"
 def upgrade() -> None:
     op.create_table(
         "sign_ins",
-        sa.Column("secret_hash", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("masked_token", sa.Text(), nullable=False),
-        sa.Column("expires_at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("secret_hash", name="pk_sign_ins"),
+        *key("secret_hash"),
+        *required("kind", "masked_token"),
+        sa.Column("expires_at", sa.DateTime, nullable=False, index=True),
     )
-    op.create_index("ix_sign_ins_expires_at", "sign_ins", ["expires_at"])

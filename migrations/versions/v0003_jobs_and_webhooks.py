@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from migrations.columns import created_at, key, optional, required, task_column
+
 revision = "0003"
 down_revision = "0002"
 
@@ -10,74 +12,52 @@ down_revision = "0002"
 def upgrade() -> None:
     op.create_table(
         "jobs",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("task", sa.Text(), nullable=False),
-        sa.Column("position", sa.BigInteger(), nullable=False),
-        sa.Column("request_digest", sa.Text(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("passes_done", sa.BigInteger(), nullable=False),
-        sa.Column("passes_total", sa.BigInteger(), nullable=False),
-        sa.Column("estimated_seconds", sa.Float(), nullable=False),
-        sa.Column("cost", sa.JSON(), nullable=False),
-        sa.Column("round_id", sa.Text(), nullable=True),
-        sa.Column("failure", sa.JSON(), nullable=True),
-        sa.Column("worker", sa.Text(), nullable=True),
-        sa.Column("heartbeats", sa.BigInteger(), nullable=False),
-        sa.Column("interruptions", sa.Integer(), nullable=False),
-        sa.Column("submitted_by", sa.Text(), nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("changed_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name="fk_jobs_round_id"),
-        sa.ForeignKeyConstraint(["task"], ["tasks.name"], name="fk_jobs_task"),
-        sa.PrimaryKeyConstraint("id", name="pk_jobs"),
-        sa.UniqueConstraint("task", "position", name="uq_jobs_task_position"),
+        *key("id"),
+        task_column(),
+        *required("position", kind=sa.BigInteger),
+        *required("request_digest", "status"),
+        *required("passes_done", "passes_total", kind=sa.BigInteger),
+        *required("estimated_seconds", kind=sa.Float),
+        *required("cost", kind=sa.JSON),
+        sa.Column("round_id", sa.Text, sa.ForeignKey("rounds.id")),
+        sa.Column("failure", sa.JSON),
+        *optional("worker"),
+        *required("heartbeats", kind=sa.BigInteger),
+        *required("interruptions", kind=sa.Integer),
+        *required("submitted_by", "role"),
+        *required("created_at", "changed_at", kind=sa.DateTime),
+        sa.UniqueConstraint("task", "position"),
+        sa.Index(None, "status"),
+        sa.Index(None, "task", "request_digest"),
     )
-    op.create_index("ix_jobs_status", "jobs", ["status"])
-    op.create_index("ix_jobs_task_request_digest", "jobs", ["task", "request_digest"])
     op.create_table(
         "job_files",
-        sa.Column("job", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("part", sa.Integer(), nullable=False),
-        sa.Column("data", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["job"], ["jobs.id"], name="fk_job_files_job"),
-        sa.PrimaryKeyConstraint("job", "name", "part", name="pk_job_files"),
+        sa.Column("job", sa.Text, sa.ForeignKey("jobs.id"), primary_key=True),
+        *key("name"),
+        *key("part", kind=sa.Integer),
+        *required("data", kind=sa.LargeBinary),
     )
     op.create_table(
         "webhooks",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("task", sa.Text(), nullable=True),
-        sa.Column("url", sa.Text(), nullable=False),
-        sa.Column("events", sa.JSON(), nullable=False),
-        sa.Column("secret", sa.Text(), nullable=False),
-        sa.Column("created_by", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("disabled_at", sa.DateTime(), nullable=True),
-        sa.ForeignKeyConstraint(["task"], ["tasks.name"], name="fk_webhooks_task"),
-        sa.PrimaryKeyConstraint("id", name="pk_webhooks"),
+        *key("id"),
+        sa.Column("task", sa.Text, sa.ForeignKey("tasks.name"), index=True),
+        *required("url"),
+        *required("events", kind=sa.JSON),
+        *required("secret", "created_by"),
+        created_at(),
+        sa.Column("disabled_at", sa.DateTime),
     )
-    op.create_index("ix_webhooks_task", "webhooks", ["task"])
     op.create_table(
         "deliveries",
-        sa.Column("webhook", sa.Text(), nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("type", sa.Text(), nullable=False),
-        sa.Column("task", sa.Text(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("payload", sa.Text(), nullable=True),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("attempts", sa.Integer(), nullable=False),
-        sa.Column("response_status", sa.Integer(), nullable=True),
-        sa.Column("error", sa.Text(), nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("last_attempt_at", sa.DateTime(), nullable=True),
-        sa.Column("next_attempt_at", sa.DateTime(), nullable=True),
-        sa.ForeignKeyConstraint(["webhook"], ["webhooks.id"], name="fk_deliveries_webhook"),
-        sa.PrimaryKeyConstraint("webhook", "id", name="pk_deliveries"),
-    )
-    op.create_index(
-        "ix_deliveries_webhook_next_attempt_at_id",
-        "deliveries",
-        ["webhook", "next_attempt_at", "id"],
+        sa.Column("webhook", sa.Text, sa.ForeignKey("webhooks.id"), primary_key=True),
+        *key("id"),
+        *required("type", "task", "subject"),
+        *optional("payload"),
+        *required("status"),
+        *required("attempts", kind=sa.Integer),
+        sa.Column("response_status", sa.Integer),
+        *optional("error"),
+        created_at(),
+        *optional("last_attempt_at", "next_attempt_at", kind=sa.DateTime),
+        sa.Index(None, "webhook", "next_attempt_at", "id"),
     )

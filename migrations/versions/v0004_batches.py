@@ -10,6 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from migrations.columns import key, optional, position_column, required, task_column
+
 revision = "0004"
 down_revision = "0003"
 
@@ -37,22 +39,13 @@ def upgrade() -> None:
     op.create_index("ix_traces_batch", "traces", ["batch"])
 
 
-def _required(*names: str) -> list[sa.Column[Any]]:
-    return [sa.Column(name, sa.Text(), nullable=False) for name in names]
-
-
-def _of_task(table: str) -> sa.ForeignKeyConstraint:
-    return sa.ForeignKeyConstraint(["task"], ["tasks.name"], name=f"fk_{table}_task")
-
-
 def _create_attempts() -> None:
     op.create_table(
         "attempts",
-        sa.Column("position", sa.BigInteger(), autoincrement=False, nullable=False),
-        *_required("task", "champion", "manifest"),
-        _of_task("attempts"),
-        sa.PrimaryKeyConstraint("position", name="pk_attempts"),
-        sa.Index("ix_attempts_task_champion_position", "task", "champion", "position"),
+        position_column(),
+        task_column(),
+        *required("champion", "manifest"),
+        sa.Index(None, "task", "champion", "position"),
     )
     op.execute(
         "INSERT INTO attempts SELECT position, task, champion, attempt FROM rounds "
@@ -64,22 +57,22 @@ def _create_batches() -> sa.Table:
     op.add_column("traces", sa.Column("batch", sa.Text()))
     return op.create_table(
         "batches",
-        *_required("id", "task", "fit", "kind", "digest", "manifest"),
-        sa.Column("position", sa.Integer(), nullable=False),
-        *(sa.Column(name, sa.Boolean(), nullable=False) for name in ("in_sample", "ahead")),
-        *(sa.Column(name, sa.Text()) for name in ("elpd_digest", "dataset", "rows_digest")),
-        *(sa.Column(name, sa.Float()) for name in ("first_time", "last_time")),
-        _of_task("batches"),
-        sa.PrimaryKeyConstraint("id", name="pk_batches"),
-        sa.UniqueConstraint("task", "fit", "position", name="uq_batches_task_fit_position"),
-        sa.Index("ix_batches_task_fit_rows_digest", "task", "fit", "rows_digest"),
+        *key("id"),
+        task_column(),
+        *required("fit", "kind", "digest", "manifest"),
+        *required("position", kind=sa.Integer),
+        *required("in_sample", "ahead", kind=sa.Boolean),
+        *optional("elpd_digest", "dataset", "rows_digest"),
+        *optional("first_time", "last_time", kind=sa.Float),
+        sa.UniqueConstraint("task", "fit", "position"),
+        sa.Index(None, "task", "fit", "rows_digest"),
     )
 
 
 def _rows(keys: str, row: str) -> Iterator[sa.RowMapping]:
     """One at a time, since a model's manifest can be large."""
-    for key in op.get_bind().execute(sa.text(keys)).mappings().all():
-        yield op.get_bind().execute(sa.text(row), {**key}).mappings().one()
+    for found in op.get_bind().execute(sa.text(keys)).mappings().all():
+        yield op.get_bind().execute(sa.text(row), {**found}).mappings().one()
 
 
 def _fill_batches(batches: sa.Table) -> None:
@@ -143,16 +136,15 @@ def _text(manifest: dict[str, Any]) -> str:
 def _note_blob_uses() -> None:
     uses = op.create_table(
         "blob_uses",
-        *_required("task", "table", "record", "digest"),
-        _of_task("blob_uses"),
-        sa.PrimaryKeyConstraint("task", "table", "record", "digest", name="pk_blob_uses"),
-        sa.Index("ix_blob_uses_task_digest", "task", "digest"),
+        task_column(primary_key=True),
+        *key("table", "record", "digest"),
+        sa.Index(None, "task", "digest"),
     )
     keys = {"attempts": "position", "batches": "id", "datasets": "id", "traces": "id"}
-    for table, key in keys.items():
+    for table, column in keys.items():
         for row in _rows(
-            f"SELECT task, {key} FROM {table}",
-            f"SELECT task, {key}, manifest FROM {table} WHERE task = :task AND {key} = :{key}",
+            f"SELECT task, {column} FROM {table}",
+            f"SELECT * FROM {table} WHERE task = :task AND {column} = :{column}",
         ):
-            record = {"task": row.task, "table": table, "record": str(row[key])}
+            record = {"task": row.task, "table": table, "record": str(row[column])}
             op.bulk_insert(uses, [record | {"digest": d} for d in set(_BLOB.findall(row.manifest))])
