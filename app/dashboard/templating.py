@@ -62,6 +62,10 @@ def environment() -> Environment:
         "HIGHER_IS_BETTER": HIGHER_IS_BETTER,
         "words": explaining,
     }
+    # Every template may use the macros of these two.
+    for part in ("parts/bits.html", "parts/history.html"):
+        exported = vars(templates.get_template(part).module)
+        templates.globals |= {name: macro for name, macro in exported.items() if name[0] != "_"}
     return templates
 
 
