@@ -5,9 +5,22 @@ from typing import Literal
 
 from pydantic import Field
 
+from app import errors
+from scoring.errors import RefusalError
 from scoring.wire import Record
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+# As a job's failure stores them, whatever the classes come to be called.
+FAILURE_KINDS = {
+    errors.ConflictError: "ConflictError",
+    errors.ForbiddenError: "ForbiddenError",
+    errors.NotFoundError: "NotFoundError",
+    errors.StorageFullError: "StorageFullError",
+    errors.TooLargeError: "TooLargeError",
+    RefusalError: "RefusalError",
+}
 
 
 class Failure(Record):

@@ -12,11 +12,12 @@ from app.schemas.submissions import FitIn
 from app.services.auth.access import Caller
 from app.services.datasets import stored_seal
 from app.services.submissions import FIXED_FIELDS, candidate_of, summary_of
-from app.storage import batches, fits, tasks
+from app.storage import batches, fits, tasks, traces
 from app.storage.batches import Batch
 from app.storage.database import Database, Transaction
 from app.storage.fits import StoredFit
 from app.storage.manifests import Unpacker, pack
+from scoring.arrays import HashArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
 from scoring.hashing import digest
@@ -97,7 +98,7 @@ def register_spec(tx: Transaction, task: str, spec: FitIn) -> tuple[FitOut, bool
     return fit, created
 
 
-def content_digest(candidate: Candidate) -> str:
+def predictions_digest(candidate: Candidate) -> str:
     """Of its predictions and their rows, whatever is said about them."""
     return digest(pack(Candidate("", candidate.predictions, candidate.rows)).manifest)
 
@@ -106,23 +107,25 @@ def _keep_predictions(tx: Transaction, task: str, candidate: Candidate) -> None:
     """Only ahead of the fit's first round; after that, they must be ones that it has."""
     stored = batches.near(tx, task, candidate.name)
     if not stored:
-        own = content_digest(candidate)
+        own = predictions_digest(candidate)
         batches.add(tx, task, candidate, pack(candidate), candidate.rows, digest=own, ahead=True)
     elif not any(_repeats(Unpacker(tx, task), batch, candidate) for batch in stored):
         raise changed(candidate.name, "other predictions")
 
 
 def _repeats(unpacker: Unpacker, batch: Batch, sent: Candidate) -> bool:
-    if batch.kind != sent.predictions.kind:
-        return False
-    stored = unpacker.unpack(batch.manifest)
-    if batch.ahead or isinstance(sent.predictions, Model):
-        return content_digest(stored) == content_digest(sent)
+    if batch.ahead or "model" in (batch.kind, sent.predictions.kind):
+        return predictions_digest(unpacker.unpack(batch.manifest)) == predictions_digest(sent)
     # A round may have read them from a file, in another order.
-    old, new = (
-        each.fingerprints(each.size or 1) for each in (stored.predictions, sent.predictions)
-    )
-    return bool(np.isin(old, new).all())
+    trace = str(traces.latest_manifest(unpacker.tx, batch.id, None))
+    scored = unpacker.unpack_field(trace, "fingerprints")
+    return bool(np.isin(scored, sorted_fingerprints(sent)).all())
+
+
+def sorted_fingerprints(candidate: Candidate) -> HashArray:
+    predictions = candidate.predictions
+    assert not isinstance(predictions, Model)
+    return np.sort(predictions.fingerprints(predictions.size or 1))
 
 
 def _keep_claims(tx: Transaction, task: str, name: str, spec: FitIn) -> None:

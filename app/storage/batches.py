@@ -1,5 +1,6 @@
 """Batches of predictions: what a fit sent at one time, with the dataset that it was sent for."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -69,6 +70,11 @@ def first(tx: Transaction, task: str, fit: str, **wanted: str | bool) -> Batch |
     of_fit = select(*_COLUMNS).filter_by(task=task, fit=fit, **wanted)
     row = tx.execute(of_fit.order_by(batches.c.position).limit(1)).first()
     return Batch(*row) if row else None
+
+
+def count(tx: Transaction, task: str, fits: Collection[str]) -> int:
+    query = select(func.count()).where(batches.c.task == task, batches.c.fit.in_(fits))
+    return tx.execute(query).scalar_one()
 
 
 def has_met_a_dataset(tx: Transaction, task: str, fit: str) -> bool:

@@ -28,8 +28,11 @@ def add(tx: Transaction, task: str, batch: str, options_digest: str, packed: Pac
     return trace_id
 
 
-def latest_manifest(tx: Transaction, batch: str, options_digest: str) -> str | None:
-    query = select(traces.c.manifest).filter_by(batch=batch, options_digest=options_digest)
+def latest_manifest(tx: Transaction, batch: str, options_digest: str | None) -> str | None:
+    """Under those options, or under any."""
+    query = select(traces.c.manifest).filter_by(batch=batch)
+    if options_digest is not None:
+        query = query.filter_by(options_digest=options_digest)
     return tx.execute(query.order_by(traces.c.created_at.desc()).limit(1)).scalar()
 
 

@@ -249,7 +249,10 @@ def test_stored_predictions_are_judged_as_their_labels_arrive(task, layout, ahea
         fits = [answered(task.post("/fits", fit), 201)["name"] for fit in fits]
     first = task.play({"dataset": early, "champion": fits[0], "challengers": fits[1:]})
     assert first["table"][0]["t_score"] == 100
-    for known, size in ((slice(100, 200), 100), (slice(300), 300)):
+    # With neither keys nor a shared outcome, nothing would tell that these are the same rows.
+    later = slice(200) if layout == "bare" else slice(100, 200)
+    for known in (later, slice(300)):
+        size = len(range(300)[known])
         played = task.play(alone("v2", labelled(known, layout=layout)[0]))
         assert (played["winner"], played["table"][0]["t_score"]) == ("v2", size)
     fresh, _ = labelled(slice(300), layout=layout, y=np.random.default_rng(1).normal(size=300))
@@ -284,3 +287,73 @@ def test_stored_predictions_of_training_rows_never_pass_for_held_out(task):
     earlier_cut = observations() | {"holdout_after": 9}
     body = alone("v2", earlier_cut) | {"champion": point_fit("v1", 2)}
     assert "'v2'" in problem(task.post("/rounds", body), 422, "predictions_needed")["detail"]
+
+
+def partly_worse(dataset, rows, by):
+    fit = point_fit("v1", 2, dataset)
+    values = np.array(fit["predictions"]["values"])
+    values[rows] += by
+    return {"name": "v1", "predictions": {"kind": "point", "values": values.tolist()}}
+
+
+def test_the_champion_may_not_change_at_all_on_the_very_same_rows(task):
+    task.play(first_round(point_fit("v2", 3)))
+    dataset = observations() | {"covariates": {"x": [1] * 40}}
+    body = alone(point_fit("v3", 2.1), dataset) | {"champion": partly_worse(dataset, slice(12), 3)}
+    problem(task.post("/rounds", body), 409, "fit_conflict")
+
+
+def test_the_champion_cannot_be_weakened_a_little_at_a_time(task):
+    task.play(first_round(point_fit("v2", 3)))
+    statuses = []
+    for step in range(1, 4):
+        dataset = resized(40 + step)
+        body = alone(point_fit(f"c{step}", 9, dataset), dataset)
+        champion = partly_worse(dataset, slice(10 * step), 3)
+        statuses.append(task.post("/rounds", body | {"champion": champion}).status_code)
+    assert statuses == [201, 409, 409]
+
+
+def test_a_weaker_champion_gains_nothing_by_other_levels(task):
+    def quantiles(name, error, dataset, levels):
+        values = np.add.outer(np.array(dataset["y"]) + error, [-1, 0, 1]).tolist()
+        return {
+            "name": name,
+            "predictions": {"kind": "quantiles", "levels": levels, "values": values},
+        }
+
+    for size, error, levels, status in (
+        (40, 1, [0.1, 0.5, 0.9], 201),
+        (41, 9, [0.2, 0.5, 0.8], 409),
+    ):
+        dataset = resized(size)
+        body = alone(quantiles(f"c{size}", 5, dataset, levels), dataset)
+        answered(
+            task.post("/rounds", body | {"champion": quantiles("v1", error, dataset, levels)}),
+            status,
+        )
+
+
+def test_scores_stored_ahead_are_kept_to_and_spent_by_a_round_with_no_dataset(task):
+    answered(task.post("/promotions", {"fit": scores("v1", -1), "reason": "The first."}), 201)
+    body = {"champion": scores("v1", -3), "challengers": [scores("v2", -2)]}
+    problem(task.post("/rounds", body), 409, "fit_conflict")
+    assert task.play(body | {"champion": "v1"})["winner"] is None
+    problem(task.post("/rounds", alone(scores("v3", -0.5))), 422, "predictions_needed")
+
+
+def test_a_champion_stored_ahead_may_draw_afresh_for_more_rows(task):
+    ahead = point_fit("v1", 2, rows={"time": list(range(40))})
+    answered(task.post("/promotions", {"fit": ahead, "reason": "The first."}), 201)
+    body = alone(point_fit("v2", 1, resized(60)), resized(60))
+    assert task.play(body | {"champion": point_fit("v1", 2.00001, resized(60))})["winner"] == "v2"
+
+
+def test_an_earlier_batch_does_not_stand_for_rows_that_a_later_one_was_judged_on(task):
+    early, fits = labelled(slice(100), layout="keyed")
+    task.play({"dataset": early, "champion": fits[0], "challengers": fits[1:]})
+    task.play(alone("v2", labelled(slice(100, 300), layout="keyed")[0]))
+    other = np.random.default_rng(1).normal(size=300)
+    for known, y in ((slice(100, 300), other), (slice(100, 130), None)):
+        dataset, _ = labelled(known, layout="keyed", y=y)
+        problem(task.post("/rounds", alone("v2", dataset)), 422, "predictions_needed")

@@ -8,7 +8,7 @@ from app.services import browsing, tasks
 from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
 from app.services.rounds import submit
-from app.services.rounds.parse import no_files
+from app.services.submissions import no_files
 from app.settings import Settings
 from app.storage.verdicts import Selection
 from tests.support.tasks import first_round

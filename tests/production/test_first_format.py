@@ -200,6 +200,10 @@ def test_a_sealed_model_defends_its_title(upgraded):
 def test_a_champion_with_only_a_trace_stands_until_it_must_be_scored_anew(upgraded):
     body = first.round_of(None, first.point("new", 1))
     assert answered(post_round(upgraded, "unkept", body), 201)["winner"] == "new"
+    answered(upgraded.post("/v1/tasks/unkept/fits", json=first.point("old", 2)), 200)
+    fewer = first.TIMED | {"y": [None, *first.TIMED["y"][1:]]}
+    weaker = first.round_of(first.point("old", 4), first.point("next", 3), dataset=fewer)
+    problem(post_round(upgraded, "unkept", weaker), 409, "fit_conflict")
     upgraded.patch("/v1/tasks/unkept", json={"policy": {"seed": 1}})
     problem(post_round(upgraded, "unkept", body), 422, "predictions_needed")
     answered(post_round(upgraded, "unkept", body | {"champion": first.point("old", 2)}), 201)

@@ -12,14 +12,14 @@ from app.services.auth.access import OPERATOR
 from app.services.backup import export_to, import_from
 from app.services.opening import open_database
 from app.services.rounds import submit
-from app.services.rounds.parse import no_files
+from app.services.submissions import no_files
 from app.services.verify import verify_ledger
 from app.settings import Settings
 from app.storage import ledger
 from app.storage.copying import whole_schema
 from scoring.errors import RefusalError
 from tests.support.server import Server
-from tests.support.tasks import Task, answered, first_round, point_fit
+from tests.support.tasks import Task, answered, first_round, observations, point_fit
 
 
 @pytest.fixture
@@ -54,6 +54,26 @@ def test_a_database_of_a_newer_release_is_left_alone(database, database_url):
         open_database(Settings(database_url=database_url)),
     ):
         pass
+
+
+def test_of_two_rounds_planned_at_once_only_one_takes_predictions_that_came_ahead(database):
+    tasks.create_task(database, OPERATOR, TaskIn(name="u", policy={"objective": "absolute_error"}))
+    promotions.promote(
+        database, OPERATOR, "u", PromotionIn(fit=point_fit("v1", 2), reason="First.")
+    )
+    first, second = (
+        submit.plan_round(
+            database,
+            OPERATOR,
+            "u",
+            RoundIn(dataset=rows, challengers=[point_fit("v2", 1, rows)]),
+            no_files,
+        )
+        for rows in (observations(), observations(start=40))
+    )
+    submit.play_round(database, first)
+    with pytest.raises(RefusalError, match="no stored predictions"):
+        submit.play_round(database, second)
 
 
 SWAP = [

@@ -4,7 +4,7 @@ import numpy as np
 
 from app.schemas.submissions import CompareIn
 from app.services.rounds.compare import prepare_comparison
-from app.services.rounds.parse import no_files
+from app.services.submissions import no_files
 
 SIZE = 400
 _RANDOM = np.random.default_rng(7)

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.schemas.submissions import CompareIn
 from app.services.rounds.compare import prepare_comparison
-from app.services.rounds.parse import no_files
+from app.services.submissions import no_files
 
 HOSTILE = "</title></svg><script>alert(1)</script><img src=x onerror=alert(2)>\"'&{{7*7}}"
 LONG = "gradient-boosting-" + "x" * 176 + "-v2025"

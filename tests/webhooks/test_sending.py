@@ -16,8 +16,8 @@ from app.schemas.webhooks import WebhookIn
 from app.services import tasks
 from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
-from app.services.rounds.parse import no_files
 from app.services.rounds.submit import plan_round, play_round
+from app.services.submissions import no_files
 from app.services.webhooks import registration, sending
 from app.services.webhooks.sending import deliver_next
 from app.settings import Settings

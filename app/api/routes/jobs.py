@@ -5,13 +5,13 @@ from app.api.context import Db, Reader, Submitter
 from app.api.parameters import Reference
 from app.api.polling import After, Limit
 from app.api.problems import STATUSES, Problem, problem_of
-from app.schemas.jobs import Failure, Job, JobFacts, JobStatus
+from app.schemas.jobs import FAILURE_KINDS, Failure, Job, JobFacts, JobStatus
 from app.schemas.results import Page
 from app.services.jobs import lifecycle
 from scoring.errors import DethroneError
 
 router = APIRouter(prefix="/tasks/{task}/jobs", tags=["jobs"])
-_STATUS_BY_NAME = {kind.__name__: status for kind, status in STATUSES.items()}
+_STATUS_BY_NAME = {name: STATUSES[kind] for kind, name in FAILURE_KINDS.items()}
 
 
 class JobOut(JobFacts):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.errors import UnavailableError
-from app.schemas.jobs import Failure
+from app.schemas.jobs import FAILURE_KINDS, Failure
 from app.schemas.results import RoundOut
 from app.schemas.submissions import RoundIn
 from app.services.auth.access import Caller
@@ -132,5 +132,5 @@ def _patiently(work: Callable[[], None]) -> None:
 
 
 def _failure(error: DethroneError) -> dict[str, object]:
-    kind, rows = type(error).__name__, list(error.rows)
+    kind, rows = FAILURE_KINDS.get(type(error), ""), list(error.rows)
     return Failure(kind=kind, code=error.code, message=error.message, rows=rows).model_dump()

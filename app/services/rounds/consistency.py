@@ -6,18 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from app.errors import ConflictError
-from app.services.fits import changed
+from app.services.fits import changed, sorted_fingerprints
 from app.services.rounds.fit import ResolvedFit
 from app.services.rounds.overlap import Overlap, overlaps
 from app.services.rounds.resolve import ResolvedRound
-from app.services.rounds.score import ScoredRound
-from app.storage import batches
+from app.services.rounds.score import ScoredRound, options_digest
+from app.storage import batches, traces
 from app.storage.database import Transaction
+from app.storage.manifests import Unpacker
 from gate import Policy, judge
 from scoring import score
-from scoring.arrays import BoolArray
 from scoring.errors import RefusalError
-from scoring.kinds.base import RowPredictions
 from scoring.trace import Trace
 
 # Fresh draws must hardly ever be taken for another model, nor sums in another order at all.
@@ -44,70 +43,87 @@ def check_shared_rows(
     tx: Transaction, task: str, resolved: ResolvedRound, scored: ScoredRound
 ) -> None:
     """Against other batches: one more row or column makes another dataset, but no other rows."""
-    rows = resolved.rows.scored
+    rows, dataset = resolved.rows.scored, resolved.rows.dataset
+    # Forecasts of a holdout may rest on training rows that were revised since.
+    whole_series = dataset is None or dataset.holdout_after is None
     for fit, trace in zip(resolved.fits, scored.traces, strict=True):
-        if rows is None or fit.model_digest or batches.on_rows(tx, task, fit.name, fit.rows_digest):
+        if fit.model_digest or batches.on_rows(tx, task, fit.name, fit.rows_digest):
             continue
-        # A champion cannot take a new name, so its job may draw afresh for rows that it has met.
-        may_redraw = fit is resolved.fits[0] and batches.first(tx, task, fit.name, ahead=False)
-        unchecked = np.ones(len(trace), dtype=np.bool_)
-        for overlap in overlaps(tx, task, fit.name, rows, resolved.rows.dataset):
-            shared = _check_batch(overlap, fit, trace, unchecked, scored.policy, bool(may_redraw))
-            if not (unchecked := unchecked & ~shared).any():
-                break
+        if dataset is None:
+            _check_ahead(tx, task, fit)
+        if rows is None:
+            continue
+        unconfirmed = np.ones(len(rows), dtype=np.bool_)
+        for overlap in overlaps(tx, task, fit.name, rows, dataset):
+            alike = overlap.batch.ahead or overlap.batch.in_sample == fit.candidate.in_sample
+            if not (alike and (unconfirmed & overlap.predicted).any() and overlap.agrees):
+                continue
+            # A champion cannot take a new name, so its job may draw afresh for rows it has met.
+            may_redraw = fit is resolved.fits[0] and not (overlap.is_whole and whole_series)
+            if _check_batch(overlap, trace, scored.policy, may_redraw=may_redraw):
+                # These were checked against all older batches in their own round.
+                unconfirmed &= ~(overlap.predicted & overlap.seen)
 
 
-def _check_batch(
-    overlap: Overlap,
-    fit: ResolvedFit,
-    trace: Trace,
-    unchecked: BoolArray,
-    policy: Policy,
-    may_redraw: bool,
-) -> BoolArray:
-    """The trace's rows that it was checked on."""
-    batch, own_rows = overlap.batch, overlap.own_rows
-    assert own_rows is not None
-    places = own_rows.positions_of(trace.rows)
-    comparable = batch.kind != "unkept" and (
-        batch.ahead or batch.in_sample == fit.candidate.in_sample
-    )
-    shared = unchecked & (places >= 0) & comparable
-    if not shared.any():
-        return shared
-    stored = overlap.candidate.predictions
-    assert isinstance(stored, RowPredictions)
-    differ = shared & (stored.fingerprints(len(own_rows))[places] != trace.fingerprints)
-    if differ.any() and not may_redraw:
-        conflict = changed(fit.name, f"other predictions for {differ.sum()} of these rows")
-        raise ConflictError(conflict.code, conflict.message, trace.rows.describe(differ))
-    if differ.any() and _is_weaker(overlap, trace[shared], policy):
-        raise ConflictError(
-            "fit_conflict",
-            f"The champion '{fit.name}' is stored with other predictions for {differ.sum()} of "
-            f"these rows, and the ones sent have a clearly worse `{policy.objective}` there; send "
-            "its own predictions, or only rows that it has not met.",
-            trace.rows.describe(differ),
+def _check_ahead(tx: Transaction, task: str, fit: ResolvedFit) -> None:
+    """With no dataset, only their number tells that predictions are for the same rows."""
+    ahead = batches.first(tx, task, fit.name, ahead=True)
+    if ahead is None or batches.first(tx, task, fit.name, ahead=False):
+        return
+    stored, sent = Unpacker(tx, task).unpack(ahead.manifest), fit.candidate
+    by_position = stored.rows is None or sent.rows is None
+    old, new = sorted_fingerprints(stored), sorted_fingerprints(sent)
+    if by_position and len(old) == len(new) and (old != new).any():
+        raise changed(fit.name, "other predictions")
+
+
+def _check_batch(overlap: Overlap, sent: Trace, policy: Policy, *, may_redraw: bool) -> bool:
+    """Whether the shared rows have the very same predictions."""
+    stored = _stored_trace(overlap, policy)
+    places = stored.rows.positions_of(sent.rows)
+    stored, sent = stored[places[places >= 0]], sent[places >= 0]
+    differ = stored.fingerprints != sent.fingerprints
+    if not differ.any():
+        return True
+    error = changed(sent.name, f"other predictions for {differ.sum()} of these rows")
+    message = error.message
+    if may_redraw:
+        if not _is_weaker(replace(stored, name=""), sent, policy):
+            return False
+        message = (
+            f"The champion '{sent.name}' is stored with other predictions for {differ.sum()} of "
+            "these rows, and the ones sent score clearly worse there; send its own predictions, or "
+            "only rows that it has not met."
         )
-    return shared
+    raise ConflictError(error.code, message, sent.rows.describe(differ))
 
 
-def _is_weaker(overlap: Overlap, sent: Trace, policy: Policy) -> bool:
-    """Whether the champion as sent loses to itself as stored."""
-    test = Policy(
-        objective=policy.objective,
-        test="paired_t",
-        alpha=_REDRAW_ALPHA,
-        require_calibration=False,
-        allow_mixed_provenance=True,
-    )
-    # Predictions of another kind cannot be compared, and may be all that the policy now admits.
-    with suppress(RefusalError):
-        options = policy.scoring_options(sent.scores.levels)
-        stored = score(overlap.candidate, overlap.own_dataset, options)
-        places = stored.rows.positions_of(sent.rows)
-        before = replace(stored[places[places >= 0]], name="")
-        judgement = judge(before, [sent[places >= 0]], test)
-        (verdict,), rounding = judgement.verdicts, _ROUNDING_SHARE * abs(judgement.table[0].score)
-        return verdict.favored == "champion" and not -verdict.delta < rounding
+def _stored_trace(overlap: Overlap, policy: Policy) -> Trace:
+    """It has at least the rows that the batch shares with the round."""
+    tx, batch = overlap.unpacker.tx, overlap.batch
+    # Where only a trace was kept, it is better than nothing under any options.
+    wanted = None if batch.kind == "unkept" else options_digest(policy)
+    if not overlap.newly_observed and (found := traces.latest_manifest(tx, batch.id, wanted)):
+        trace: Trace = overlap.unpacker.unpack(found)
+        return trace
+    options = Policy(scale=policy.scale, seed=policy.seed).scoring_options()
+    if overlap.newly_observed:
+        return score(overlap.on_round(), overlap.dataset, options)
+    return score(overlap.candidate, overlap.own_dataset, options)
+
+
+def _is_weaker(stored: Trace, sent: Trace, policy: Policy) -> bool:
+    """Whether the champion as sent loses to itself as stored, on the first score that both give."""
+    for objective in (policy.objective, *stored.scores.objectives):
+        test = Policy(
+            objective=objective,
+            test="paired_t",
+            alpha=_REDRAW_ALPHA,
+            require_calibration=False,
+            allow_mixed_provenance=True,
+        )
+        with suppress(RefusalError):
+            judgement = judge(stored, [sent], test)
+            (verdict,), size = judgement.verdicts, abs(judgement.table[0].score)
+            return verdict.favored == "champion" and not -verdict.delta < _ROUNDING_SHARE * size
     return False

@@ -90,19 +90,29 @@ class Overlap:
         own = self.own_dataset
         return own is not None and bool(_among(self.rows, own.rows[~own.held_out]).any())
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is for just the round's rows."""
+        if self.batch.ahead and self.own_rows is not None:
+            sizes = len(self.rows), len(self.dataset.rows if self.dataset else self.rows)
+            return bool(self.predicted.all()) and len(self.own_rows) in sizes
+        return bool((self.predicted & self.seen).all()) and not self.lost
+
     def on_round(self) -> Candidate:
         """Its predictions, ready to be joined to the round's dataset."""
         placed = self.own_rows if _joinable(self.rows) and not self.batch.ahead else None
         return replace(self.candidate, rows=self.named_rows or placed)
 
-    def is_of_these_rows(self) -> bool:
+    @cached_property
+    def agrees(self) -> bool:
+        """Whether the rows that it shares with the round are really the same rows."""
         own, ours = self.own_dataset, self.dataset
-        if (own is None) != (ours is None) or not self.predicted.any():
+        if (own is None) != (ours is None):
             return False
         if own is None or ours is None or own is ours:
             return True
         if not (_joinable(own.rows) and _joinable(ours.rows)):
-            same_list = np.array_equal(own.rows.ids, ours.rows.ids)
+            same_list = np.array_equal(own.rows.ids, ours.rows.ids) and self.seen.any()
             if not same_list and (self.lost or not self.seen.all()):
                 return False
         # A fresh holdout may use ids 1 to n again, and forecasts may rest on what was revised.
@@ -114,21 +124,13 @@ def overlaps(
     tx: Transaction, task: str, fit: str, rows: Rows, dataset: Dataset | None
 ) -> Iterator[Overlap]:
     """Newest first. `rows` are the dataset's scored rows or, without one, a fit's timed rows."""
+    judged = batches.first(tx, task, fit, ahead=False) is not None
     for batch in batches.near(tx, task, fit, rows):
         overlap = Overlap(Unpacker(tx, task), batch, rows, dataset)
-        if (
-            batch.kind != "model"
-            and not _is_spent(tx, task, overlap)
-            and overlap.is_of_these_rows()
-        ):
+        # Predictions that came ahead with no times belong to the first round that they meet.
+        spent = batch.ahead and judged and getattr(overlap.named_rows, "time", None) is None
+        if batch.kind != "model" and not spent and overlap.predicted.any():
             yield overlap
-
-
-def _is_spent(tx: Transaction, task: str, overlap: Overlap) -> bool:
-    """Predictions that came ahead with no times belong to the first dataset that they met."""
-    if not overlap.batch.ahead or (overlap.named_rows and overlap.named_rows.time is not None):
-        return False
-    return batches.has_met_a_dataset(tx, task, overlap.batch.fit)
 
 
 def _among(rows: Rows, others: Rows | None) -> BoolArray:

@@ -14,9 +14,7 @@ from app.readers import fit_name, is_camdl_trace
 from app.readers.sources import FitSource, Sources
 from app.schemas.parsing import parse_json
 from app.schemas.submissions import DatasetIn, FitIn, RoundIn
-from app.services.submissions import Files as Files
-from app.services.submissions import candidate_of, read_all, windowed
-from app.services.submissions import no_files as no_files
+from app.services.submissions import Files, candidate_of, read_all, windowed
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError

@@ -1,5 +1,6 @@
 """The stored predictions of a fit that a round only names."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from app.storage import batches, datasets
 from app.storage.batches import Batch
 from app.storage.database import Transaction
 from app.storage.manifests import Unpacker
+from scoring.arrays import BoolArray
 from scoring.dataset import Dataset
 from scoring.hashing import digest
 from scoring.rows import Rows
@@ -44,7 +46,7 @@ def as_stored(unpacker: Unpacker, summary: FitOut, batch: Batch) -> ResolvedFit:
 
 
 def recall(
-    tx: Transaction, task: str, summary: FitOut, rows: RoundRows, *, in_sample: bool, reigns: bool
+    tx: Transaction, task: str, summary: FitOut, rows: RoundRows, in_sample: bool, *, reigns: bool
 ) -> ResolvedFit | None:
     """From the batch that predicts most of the rows, if any may stand for the fit on them."""
 
@@ -62,7 +64,7 @@ def recall(
     source = rows.source if reigns else RowsFrom.DATASET
     found = overlaps(tx, task, summary.name, rows.scored, rows.dataset)
     best = max(
-        (overlap for overlap in found if _may_stand(overlap, source)),
+        _usable(found, source),
         key=lambda overlap: (overlap.predicted.sum(), merit(overlap.batch), overlap.lost),
         default=None,
     )
@@ -71,6 +73,18 @@ def recall(
     if best.newly_observed:
         return ResolvedFit(summary, best.on_round(), rows.dataset, rows.digest)
     return as_stored(best.unpacker, summary, best.batch)
+
+
+def _usable(newest_first: Iterator[Overlap], source: RowsFrom) -> Iterator[Overlap]:
+    # Rows that a later round judged with other outcomes, or beside rows that are now left out.
+    taken: BoolArray | np.bool_ = np.False_
+    for overlap in newest_first:
+        new = overlap.predicted & ~overlap.seen
+        free = overlap.batch.ahead or not (new & taken).any()
+        if overlap.agrees and free and _may_stand(overlap, source):
+            yield overlap
+        if overlap.lost or not overlap.agrees:
+            taken = taken | overlap.seen
 
 
 def _may_stand(overlap: Overlap, source: RowsFrom) -> bool:

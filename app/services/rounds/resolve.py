@@ -7,7 +7,7 @@ import numpy as np
 from app.errors import ConflictError
 from app.schemas.submissions import FitIn
 from app.services.datasets import stored_dataset, stored_seal
-from app.services.fits import changed, content_digest, reconciled, stored_fit
+from app.services.fits import changed, predictions_digest, reconciled, stored_fit
 from app.services.rounds.fit import ResolvedFit
 from app.services.rounds.parse import ParsedRound, RowsFrom, SentFit
 from app.services.rounds.recall import RoundRows, recall
@@ -29,6 +29,8 @@ class ResolvedRound:
     rows: RoundRows
     # The champion, then the challengers.
     fits: tuple[ResolvedFit, ...]
+    # How many batches those fits had on record.
+    batches_seen: int
 
 
 def resolve_round(tx: Transaction, state: TaskState, parsed: ParsedRound) -> ResolvedRound:
@@ -58,7 +60,8 @@ def resolve_round(tx: Transaction, state: TaskState, parsed: ParsedRound) -> Res
             f"With no dataset and no times, nothing tells which rows these are; send the champion "
             f"'{champion.name}' with the round.",
         )
-    return ResolvedRound(rows, tuple(_resolve_fit(tx, state, each, rows) for each in sent))
+    seen = batches.count(tx, state.task, [each.name for each in sent])
+    return ResolvedRound(rows, tuple(_resolve_fit(tx, state, each, rows) for each in sent), seen)
 
 
 def _champion(state: TaskState, parsed: ParsedRound) -> SentFit:
@@ -102,37 +105,44 @@ def _dataset(
 
 
 def _resolve_fit(tx: Transaction, state: TaskState, sent: SentFit, rows: RoundRows) -> ResolvedFit:
-    task, reigns, stored = (
-        state.task,
-        sent.name == state.champion,
-        fits.find(tx, state.task, sent.name),
-    )
-    summary, known_seal = summary_of(sent.name, sent.spec), stored.seal if stored else None
-    summary = reconciled(summary, stored.summary) if stored else summary
+    task, reigns = state.task, sent.name == state.champion
+    summary, known_seal = summary_of(sent.name, sent.spec), None
+    if stored := fits.find(tx, task, sent.name):
+        summary, known_seal = reconciled(summary, stored.summary), stored.seal
     model, model_digest = _stored_model(tx, task, sent)
     seal = sent.spec.seal or (known_seal if reigns and model else None)
 
-    fit = None
-    if sent.candidate is None or model:
-        fit = recall(tx, task, summary, rows, in_sample=sent.spec.in_sample, reigns=reigns)
-    if fit is not None:
-        # Only a challenger can ask for the family-swap tests.
-        before = replace(fit.candidate, nonnested=fit.candidate.nonnested and not reigns)
-        fit = replace(fit, candidate=restated(before, sent.spec), model_digest=model_digest)
-        if fit.batch and seal in (None, known_seal) and _same_claims(before, fit.candidate):
-            trace = traces.latest_manifest(tx, fit.batch, options_digest(state.policy))
-            return replace(fit, stored_trace=Unpacker(tx, task).unpack(trace) if trace else None)
+    from_record = sent.candidate is None or model is not None
+    if from_record and (fit := recall(tx, task, summary, rows, sent.spec.in_sample, reigns=reigns)):
+        fit = _restated(fit, sent.spec, reigns=reigns)
     elif candidate := sent.candidate or (model and restated(model, sent.spec)):
-        fit = ResolvedFit(summary, candidate, rows.dataset, rows.digest, model_digest=model_digest)
+        fit = ResolvedFit(summary, candidate, rows.dataset, rows.digest)
     else:
         raise RefusalError(
             "predictions_needed",
             f"Fit '{sent.name}' has no stored predictions for these rows and observations; send "
             "them with the round.",
         )
+    fit = replace(fit, model_digest=model_digest)
+
+    if fit.batch and seal in (None, known_seal):
+        trace = traces.latest_manifest(tx, fit.batch, options_digest(state.policy))
+        return replace(fit, stored_trace=Unpacker(tx, task).unpack(trace) if trace else None)
     if model:
         fit = replace(fit, candidate=_trained_as_stored(fit.candidate, model))
     return _sealed(tx, task, replace(fit, batch=None), seal, proven=reigns and seal == known_seal)
+
+
+def _restated(fit: ResolvedFit, spec: FitIn, *, reigns: bool) -> ResolvedFit:
+    """A recalled fit with what the request says of it. New claims make it another batch."""
+
+    def claims(each: Candidate) -> tuple[object, ...]:
+        return each.in_sample, each.provenance, str(each.train_end), id(each.elpd_pointwise)
+
+    # Only a challenger can ask for the family-swap tests.
+    now = restated(replace(fit.candidate, nonnested=fit.candidate.nonnested and not reigns), spec)
+    same = claims(now) == claims(fit.candidate)
+    return replace(fit, candidate=now, batch=fit.batch if same else None)
 
 
 def _stored_model(tx: Transaction, task: str, sent: SentFit) -> tuple[Candidate | None, str | None]:
@@ -140,18 +150,11 @@ def _stored_model(tx: Transaction, task: str, sent: SentFit) -> tuple[Candidate 
     batch = batches.first(tx, task, sent.name, kind="model")
     if batch is None:
         is_model = sent.candidate is not None and sent.candidate.predictions.kind == "model"
-        return None, content_digest(sent.candidate) if sent.candidate and is_model else None
+        return None, predictions_digest(sent.candidate) if sent.candidate and is_model else None
     model = Unpacker(tx, task).unpack(batch.manifest)
-    if sent.candidate and content_digest(sent.candidate) != content_digest(model):
+    if sent.candidate and predictions_digest(sent.candidate) != predictions_digest(model):
         raise changed(sent.name, "another model")
     return model, batch.digest
-
-
-def _same_claims(before: Candidate, now: Candidate) -> bool:
-    def claims(each: Candidate) -> tuple[object, ...]:
-        return each.in_sample, each.provenance, str(each.train_end), id(each.elpd_pointwise)
-
-    return claims(before) == claims(now)
 
 
 def _trained_as_stored(model: Candidate, stored: Candidate) -> Candidate:

@@ -23,7 +23,7 @@ from app.services.rounds.score import RoundCost, ScoredRound, round_cost, score_
 from app.services.rounds.store import content_digest, pack_round, register_fits, store_round
 from app.services.state import TaskState, task_state
 from app.services.submissions import Files
-from app.storage import attempts, fits, ledger, rounds, verdicts
+from app.storage import attempts, batches, fits, ledger, rounds, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.rounds import RoundKey
 from scoring.errors import DethroneError
@@ -117,6 +117,10 @@ def _judge_and_store(
             return None
         if earlier := rounds.find_by_key(tx, key):
             return earlier.answer, False
+        if batches.count(tx, task, [fit.name for fit in resolved.fits]) != resolved.batches_seen:
+            # What another round has stored for these fits meanwhile may rule this one out.
+            resolve_round(tx, state, plan.parsed)
+            check_shared_rows(tx, task, resolved, scored)
         if meanwhile := attempts.against(tx, task, champion, after=max(tries, default=0)):
             judgement = judge_round(scored, (tries | meanwhile).values())
         summaries = register_fits(tx, task, packed)
