@@ -70,5 +70,7 @@ def coverage_90(trace: Trace) -> float:
 
 def elpd_mc_se(trace: Trace) -> float:
     """NaN with fewer than two replicates; infinite when one alone keeps a row possible."""
+    if trace.scores.mc_se is not None:
+        return trace.scores.mc_se
     replicates = trace.scores.replicates
     return math.nan if replicates is None or replicates.shape[1] < 2 else jackknife_se(replicates)

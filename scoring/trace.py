@@ -44,6 +44,10 @@ class Scores:
     scalar: float | None = None
     # The number of draws behind an ensemble's PIT; None when the PIT is not an ensemble's.
     draws: int | None = None
+    # What moves ready-made scores besides the model: `basis`, `particles` and `replicates`.
+    derivation: Mapping[str, str | int] = field(default_factory=dict)
+    # The stated Monte Carlo SE of the elpd over all the rows that were sent.
+    mc_se: float | None = None
 
     def __getitem__(self, index: Index) -> "Scores":
         return replace(

@@ -1,9 +1,11 @@
 """How numbers travel in JSON: NaN is null, and infinities are "inf" and "-inf", both ways."""
 
 import math
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+
+_T = TypeVar("_T")
 
 
 def to_wire(value: float) -> float | str | None:
@@ -20,6 +22,9 @@ Number = Annotated[
     PlainSerializer(to_wire, when_used="json"),
     WithJsonSchema(NUMBER_SCHEMA),
 ]
+
+# A field that is written only when it is set, so that records without it keep their digests.
+Omittable = Annotated[_T | None, Field(exclude_if=lambda value: value is None)]
 
 
 class Record(BaseModel):

@@ -72,7 +72,7 @@ class ReadOptions(Record):
         default=None, description="The observed variable of an ArviZ file that has several."
     )
     held_out: tuple[str, ...] = Field(
-        default=(), description="The fits whose camdl TSV was scored on held-out rows."
+        default=(), description="The fits whose unstamped camdl trace was scored on held-out rows."
     )
     or_stored: tuple[str, ...] = Field(
         default=(), description="The fits to take from the task's record if `table` lacks them."

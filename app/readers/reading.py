@@ -16,7 +16,7 @@ from app.readers.join.time_column import unnamed_time, with_time
 from app.readers.join.wide import wide_fit, wide_observations
 from app.readers.layouts import camdl
 from app.readers.layouts.fits import FitTable, no_predictions, table_fit
-from app.readers.layouts.log_likelihood import matrix_fit
+from app.readers.layouts.log_likelihood import check_possible_outcomes, matrix_fit
 from app.readers.layouts.long import is_long, long_fit, models_of
 from app.readers.options import ReadOptions, flag
 from app.readers.sources import FitSource, Reading, Sources
@@ -62,6 +62,7 @@ def _read_files(sources: Sources, options: ReadOptions) -> tuple[Reading, ReadOp
     sent = [source for source in sources.fits if source not in stored]
     fits = [_read_fit(source, wide, long, options) for source in sent]
     camdl.check_coverage(fits)
+    check_possible_outcomes(fits)
     tables = [each.table for each in (wide, observed, *fits) if each is not None]
     _check_named_columns(tables, options)
     if observed is None and wide is not None and (wide.table.role("y") or _need_y(fits)):

@@ -3,6 +3,7 @@
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
+from gate.pairing.refusals import may_be_held_out
 from gate.reuse.accounting import Adjustment
 from scoring.times import moment_value
 from scoring.trace import Conditioning, Provenance, Trace
@@ -48,6 +49,10 @@ def check_stamps(pair: Pair, _: Adjustment) -> Finding:
                 "score both on held-out rows",
             )
             message = "Both fits are scored on rows that they were fitted to"
+            if unknown := [fit.name for fit in pair.fits if may_be_held_out(fit)]:
+                message = f"It is not known whether '{unknown[0]}' was fitted to the scored rows"
+                remedy = "if it was not, name it in `--held-out`"
+                objection = Objection(ReasonCode.IN_SAMPLE, "the scores may be in sample", remedy)
             return Finding("failed", message, evidence, objection)
 
 

@@ -25,6 +25,7 @@ def refuse_incomparable(
     used = {objective, *policy.guard_objectives}
     for challenger in challengers:
         _check_stamps(champion, challenger, policy)
+        _check_derivations(champion, challenger)
         if "log_score" in used or policy.nonnested or challenger.nonnested:
             _check_support(champion, challenger)
         if "wis" in used:
@@ -33,6 +34,11 @@ def refuse_incomparable(
 
 def supports_differ(first: Trace, second: Trace) -> bool:
     return {first.scores.support, second.scores.support} == {"density", "mass"}
+
+
+def may_be_held_out(fit: Trace) -> bool:
+    """It counts as in-sample only because its source does not know what it was trained on."""
+    return any(note.code == "unknown_conditioning" for note in fit.notes)
 
 
 def _check_names(champion: Trace, challengers: Sequence[Trace]) -> None:
@@ -91,7 +97,7 @@ def _check_policy_columns(fits: Sequence[Trace], policy: Policy) -> None:
 def _check_stamps(champion: Trace, challenger: Trace, policy: Policy) -> None:
     fits = (champion, challenger)
     inside = [fit for fit in fits if fit.conditioning == "in_sample"]
-    if len(inside) == 1:
+    if len(inside) == 1 and not may_be_held_out(inside[0]):
         outside = challenger if inside[0] is champion else champion
         raise RefusalError(
             "conditioning_mismatch",
@@ -105,6 +111,18 @@ def _check_stamps(champion: Trace, challenger: Trace, policy: Policy) -> None:
             f"'{challenger.name}' is `{challenger.provenance}`, so only one carries its parameter "
             "uncertainty; send both alike, or set `allow_mixed_provenance` in the policy.",
         )
+
+
+def _check_derivations(champion: Trace, challenger: Trace) -> None:
+    ours, theirs = champion.scores.derivation, challenger.scores.derivation
+    for setting in sorted(ours.keys() & theirs.keys()):
+        if ours[setting] != theirs[setting]:
+            raise RefusalError(
+                "filter_mismatch",
+                f"Fit '{champion.name}' was scored with `{setting}` {ours[setting]} and "
+                f"'{challenger.name}' with {theirs[setting]}. A particle filter's log score is too "
+                "low, and more so with fewer particles or replicates; score both the same way.",
+            )
 
 
 def _check_support(champion: Trace, challenger: Trace) -> None:

@@ -228,6 +228,7 @@ def _is_stochastic(champion: Trace) -> bool:
         champion.kind == "samples"
         or champion.provenance == "posterior"
         or champion.scores.replicates is not None
+        or "particles" in champion.scores.derivation
     )
 
 

@@ -14,7 +14,7 @@ from scoring.options import Objective, Scale, ScoringOptions
 from scoring.rows import Index
 from scoring.rules.logs import log_mean_exp
 from scoring.trace import Scores, Support
-from scoring.wire import Record
+from scoring.wire import Number, Omittable, Record
 
 _SCORES = ("log_score", "crps", "pit", "loss", "log_score_replicates")
 # A CRPS or a PIT that was summed elsewhere may overshoot its range by rounding.
@@ -28,6 +28,14 @@ class StreamScores(Record):
     log_score: Vector | None = None
     crps: Vector | None = None
     pit: Vector | None = None
+
+
+class Derivation(Record):
+    """How a simulator's scores were found. Fits that differ in it cannot be compared."""
+
+    basis: str = Field("filtered", max_length=100, description="A particle filter, or what else.")
+    particles: int | None = Field(None, ge=1)
+    replicates: int | None = Field(None, ge=1)
 
 
 class GivenScores(RowPredictions):
@@ -44,6 +52,8 @@ class GivenScores(RowPredictions):
     support: Support | None = Field(None, description="What the log score is the log of.")
     interval: Matrix | None = Field(None, description="Rows x 3: the 5%, 50% and 95% quantiles.")
     streams: dict[str, StreamScores] = Field({}, description="Scores of each observed stream.")
+    derivation: Omittable[Derivation] = None
+    mc_se: Omittable[Number] = Field(None, description="The Monte Carlo SE of the elpd.")
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -56,6 +66,8 @@ class GivenScores(RowPredictions):
         if self.interval is not None and self.interval.shape[1] != 3:
             message = "Each row of `interval` must hold the 5%, 50% and 95% quantiles."
             raise RefusalError("bad_shape", message)
+        if self.mc_se is not None and not self.mc_se >= 0:
+            raise RefusalError("bad_score", "`mc_se` must be 0 or more.")
         common_size(self._columns)
         return self
 
@@ -91,7 +103,7 @@ class GivenScores(RowPredictions):
         streams = {
             name: Scores(
                 _objectives(stream, options.scale),
-                stream.pit,
+                None if stream.pit is None else np.clip(stream.pit, 0, 1),
                 details={} if stream.y is None else {"y": stream.y},
             )
             for name, stream in self.streams.items()
@@ -103,6 +115,8 @@ class GivenScores(RowPredictions):
             self.log_score_replicates,
             streams=streams,
             support=self.support,
+            derivation=self.derivation.model_dump(exclude_none=True) if self.derivation else {},
+            mc_se=self.mc_se,
         )
 
     def _check_values(self) -> None:
@@ -114,9 +128,10 @@ class GivenScores(RowPredictions):
         if self.crps is not None:
             problem = "a negative `crps` (lower is better, and 0 is perfect)"
             refuse_rows(self.crps < -_ROUNDING, "bad_score", problem)
-        if self.pit is not None:
-            outside = np.abs(self.pit - 0.5) > 0.5 + _ROUNDING
-            refuse_rows(outside, "bad_score", "a `pit` outside [0, 1]")
+        for pit in (self.pit, *(stream.pit for stream in self.streams.values())):
+            if pit is not None:
+                outside = np.abs(pit - 0.5) > 0.5 + _ROUNDING
+                refuse_rows(outside, "bad_score", "a `pit` outside [0, 1]")
 
 
 def _arrays(record: Record, index: Index = slice(None)) -> dict[str, FloatArray]:

@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 
 from app.readers import is_camdl_trace
+from scoring.errors import RefusalError
+from tests.support.judged import codes, verdict
 from tests.support.reading import refusal, traces, write
 from tests.support.shared import DATA, needs_data
+from tests.support.tasks import answered, problem
 
 HELD_OUT = {"hold_out_tail": {"train_end": 21.0, "theta_source": "fit"}}
 
@@ -40,6 +43,7 @@ def test_stamps_streams_and_warnings_are_carried_over(tmp_path):
     np.testing.assert_equal(trace.scores.streams["north"].objectives["log_score"], [-0.75, np.nan])
     assert [note.code for note in trace.notes] == ["ess_collapse", "camdl_warning"]
     assert "below 500 on 2 steps" in trace.notes[0].message
+    assert trace.scores.details["ess_collapse"].tolist() == [1, 1]
 
 
 def test_a_trace_with_no_stamp_is_in_sample(tmp_path):
@@ -104,3 +108,91 @@ def test_a_tsv_is_held_out_only_where_it_is_declared_so(tmp_path, named):
 def test_a_stamp_cannot_be_declared_away(tmp_path):
     path = trace_file(tmp_path / "a.json", conditioning="in_sample")
     assert traces(path, held_out=("a",))[0].conditioning == "in_sample"
+
+
+def current_file(path, gain=0.0, streams=("cases",), pit=None, run=(), **fields):
+    """Forty steps as schemas 5 to 7 have them: all but the log score is per stream."""
+    rng = np.random.default_rng(round(10 + 10 * gain))
+
+    def step(t):
+        parts = [
+            {"stream": name, **scored(t % 7, -1.5), "pit": (pit or {}).get(name, t * 0.618 % 1)}
+            for name in streams
+        ]
+        return {"t": t, "log_score": gain + rng.normal(-3, 0.02), "ess": 50, "per_stream": parts}
+
+    derivation = {"particles": 100, "replicates": 5, "mc_se_elpd": 0.1, **dict(run)}
+    whole = {"schema_version": 7, "conditioning": HELD_OUT, "derivation": derivation}
+    return trace_file(path, **whole | {"steps": list(map(step, range(22, 62)))} | fields)
+
+
+def challenged(folder, old=(), held_out=(), **new):
+    paths = current_file(folder / "a.json", **dict(old)), current_file(folder / "b.json", **new)
+    return verdict(*traces(*paths, held_out=held_out))
+
+
+@pytest.mark.parametrize(
+    ("gain", "noise", "status"),
+    [(0.1, 0.1, "passes"), (0.1, 6, "tie"), (0.1, None, "tie"), (-0.1, 0.1, "worse")],
+)
+def test_a_gain_must_clear_the_stated_filter_noise(tmp_path, gain, noise, status):
+    found = challenged(tmp_path, gain=gain, run={"mc_se_elpd": noise})
+    assert found.status == status
+    assert ("filter_noise" in codes(found.reasons)) == (status == "tie")
+
+
+ODE = {"basis": {"ode_free_forward": {"samples_per_draw": 200}}}
+
+
+@pytest.mark.parametrize(
+    ("other", "named"),
+    [
+        ({"run": {"particles": 10_000}}, "`particles` 100"),
+        ({"run": {"replicates": 1}}, "`replicates` 5"),
+        ({**ODE, "derivation": None}, "ode_free_forward"),
+        ({**ODE, "run": {"particles": 0, "replicates": 1}}, "ode_free_forward"),
+        ({"basis": "simulated_free_forward"}, "simulated_free_forward"),
+    ],
+)
+def test_traces_of_other_filters_are_refused(tmp_path, other, named):
+    with pytest.raises(RefusalError, match=named) as caught:
+        challenged(tmp_path, gain=0.1, **other)
+    assert caught.value.code == "filter_mismatch"
+    assert challenged(tmp_path, old=other, gain=0.1, **other).promote
+
+
+def test_current_stamps_are_read(tmp_path):
+    declared = {"hold_out_declared": {"trained_through": 21.0}}
+    assert challenged(tmp_path, gain=0.1, conditioning=declared).promote
+    late = {"hold_out_declared": {"trained_through": 30.0}}
+    assert refusal(current_file(tmp_path / "a.json", conditioning=late)).code == "leakage"
+    unknown = challenged(tmp_path, gain=0.1, conditioning="unknown")
+    assert unknown.status == "review"
+    assert "--held-out" in unknown.reasons[0].message
+    assert challenged(tmp_path, gain=0.1, conditioning="unknown", held_out=("b",)).promote
+
+
+def test_waivers_and_held_forcings_are_noted(tmp_path):
+    run = {"overrides": ["in_sample_forced", {"changed_data": {"streams": ["cases"]}}]}
+    path = current_file(tmp_path / "a.json", run=run, warnings=[{"kind": "forcing_held"}])
+    assert codes(traces(path)[0].notes) == ["forcing_held", "changed_data"]
+
+
+def test_a_later_schema_is_not_guessed_at(tmp_path):
+    assert "schema_version" in refusal(current_file(tmp_path / "a.json", schema_version=8)).message
+
+
+def test_a_stored_champion_keeps_its_filter_settings_and_noise(task, tmp_path):
+    def play(name, champion=False, **fields):
+        body = {"challengers": [{"name": name, "file": f"{name}.json"}]}
+        paths = [current_file(tmp_path / f"{name}.json", gain=0.1, **fields)]
+        if champion:
+            body["champion"] = {"name": "a", "file": "a.json"}
+            paths.append(current_file(tmp_path / "a.json", run={"mc_se_elpd": 6}))
+        files = [("files", (path.name, path.read_bytes())) for path in paths]
+        url = f"/v1/tasks/{task.name}/rounds"
+        return task.api.post(url, data={"round": json.dumps(body)}, files=files)
+
+    answered(play("b", champion=True), 201)
+    assert answered(play("c"), 201)["verdicts"][0]["reasons"][0]["code"] == "filter_noise"
+    problem(play("d", run={"particles": 10_000}), 422, "filter_mismatch")

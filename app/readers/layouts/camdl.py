@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, FiniteFloat, ValidationError
 
 from app.readers.cells.column import listed
 from app.readers.cells.table import Table
@@ -21,9 +21,11 @@ from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
 from scoring.kinds import GivenScores, StreamScores
+from scoring.kinds.given_scores import Derivation
 from scoring.rows import SHOWN_ROWS
 from scoring.trace import Note
 
+NEWEST_SCHEMA = 7
 _JOINT = "joint"
 _SCORES = ("log_score", "crps", "pit")
 _INTERVAL = ("q05", "q50", "q95")
@@ -57,7 +59,16 @@ class _Step(_Scored):
 
 
 class _Window(BaseModel):
-    train_end: FiniteFloat
+    train_end: FiniteFloat = Field(validation_alias=AliasChoices("train_end", "trained_through"))
+
+
+class _FilterRun(BaseModel):
+    # 0 where no filter ran.
+    particles: int = Field(ge=0)
+    replicates: int = Field(ge=1)
+    # Absent for a single pass, and null where it is not finite.
+    mc_se_elpd: float | None = Field(None, ge=0)
+    overrides: list[str | dict[str, Any]] = Field([], fail_fast=True)
 
 
 class _Warning(BaseModel):
@@ -67,9 +78,17 @@ class _Warning(BaseModel):
 
 
 class _Trace(BaseModel):
-    schema_version: int
+    # camdl raises it when a field changes its meaning.
+    schema_version: int = Field(le=NEWEST_SCHEMA)
     provenance: Literal["plug_in"] | dict[Literal["posterior"], Any]
-    conditioning: Literal["in_sample"] | dict[Literal["hold_out_tail"], _Window] = "in_sample"
+    conditioning: (
+        Literal["in_sample", "unknown"]
+        | dict[Literal["hold_out_tail", "hold_out_declared"], _Window]
+    ) = "in_sample"
+    basis: (
+        Literal["filtered", "simulated_free_forward"] | dict[Literal["ode_free_forward"], Any]
+    ) = "filtered"
+    derivation: _FilterRun | None = None
     steps: list[_Step] = Field(min_length=1, fail_fast=True)
     warnings: list[_Warning] = Field([], fail_fast=True)
 
@@ -111,18 +130,31 @@ def json_fit(name: str, path: Path, options: ReadOptions) -> FitTable:
     joint = _vectors(steps) | {"time": _floats([step.t for step in steps])}
     joint["ess"] = _floats([step.ess for step in steps])
 
-    fit = _fit(name, path.name, options, joint, parts)
-    window = (
-        None if isinstance(trace.conditioning, str) else trace.conditioning.get("hold_out_tail")
-    )
+    for warning in trace.warnings:
+        if warning.kind == "ess_collapse" and (collapsed := joint["ess"] < warning.threshold).any():
+            joint["ess_collapse"] = collapsed.astype(np.float64)
+
+    fit = _fit(name, path.name, options, joint, parts, **_how_scored(trace))
+    stated = trace.conditioning
+    window = None if isinstance(stated, str) else next(iter(stated.values()), None)
+    stamp = "in-sample" if window is None else f"trained through {window.train_end:g}"
+    notes = [_note(name, warning) for warning in trace.warnings]
+    if trace.derivation and any("changed_data" in each for each in trace.derivation.overrides):
+        notes.append(_note(name, _Warning(kind="changed_data")))
+    vouched = stated == "unknown" and bool({name, path.name} & set(options.held_out))
+    if vouched:
+        stamp = "held out on your word"
+    elif stated == "unknown":
+        stamp = "taken as in-sample since its training rows are unknown"
+        notes.append(_note(name, _Warning(kind="unknown_conditioning")))
 
     def build(row_lines: RowLines) -> Candidate:
         return replace(
             fit.build(row_lines),
-            in_sample=window is None,
+            in_sample=window is None and not vouched,
             train_end=None if window is None else window.train_end,
             provenance="plug_in" if trace.provenance == "plug_in" else "posterior",
-            notes=tuple(_note(name, warning) for warning in trace.warnings),
+            notes=tuple(notes),
         )
 
     coverage = {
@@ -131,9 +163,17 @@ def json_fit(name: str, path: Path, options: ReadOptions) -> FitTable:
         for part in step.per_stream
         if part.coverage.kind != "unrecorded"
     }
-    stamp = "in-sample" if window is None else f"trained through {window.train_end:g}"
     kind = f"{fit.kind}, {stamp}"
     return CamdlFit(name, fit.table, kind, fit.used, build, needs_y=False, coverage=coverage)
+
+
+def _how_scored(trace: _Trace) -> dict[str, Any]:
+    basis = trace.basis if isinstance(trace.basis, str) else "ode_free_forward"
+    if (run := trace.derivation) is None:
+        return {"derivation": Derivation(basis=basis)}
+    infinite = run.mc_se_elpd is None and "mc_se_elpd" in run.model_fields_set
+    derivation = Derivation(basis=basis, particles=run.particles or None, replicates=run.replicates)
+    return {"derivation": derivation, "mc_se": np.inf if infinite else run.mc_se_elpd}
 
 
 def tsv_fit(name: str, table: Table) -> FitTable | None:
@@ -187,7 +227,12 @@ Vectors = dict[str, FloatArray]
 
 
 def _fit(
-    name: str, file: str, options: ReadOptions, joint: Vectors, parts: dict[str, Vectors]
+    name: str,
+    file: str,
+    options: ReadOptions,
+    joint: Vectors,
+    parts: dict[str, Vectors],
+    **fields: Any,
 ) -> FitTable:
     joint = _present(joint)
     if len(parts) == 1:
@@ -197,10 +242,10 @@ def _fit(
         stream: StreamScores(**{key: part[key] for key in ("y", *_SCORES) if key in _present(part)})
         for stream, part in parts.items()
     }
-    fields: dict[str, Any] = {score: joint[score] for score in _SCORES if score in joint}
+    fields |= {score: joint[score] for score in _SCORES if score in joint}
     if all(level in joint for level in _INTERVAL):
         fields["interval"] = np.column_stack([joint[level] for level in _INTERVAL])
-    details = {"ess": joint["ess"]} if "ess" in joint else {}
+    details = {detail: joint[detail] for detail in ("ess", "ess_collapse") if detail in joint}
 
     def build(_: RowLines) -> Candidate:
         return Candidate(name, GivenScores(**fields, streams=streams), details=details)
@@ -265,6 +310,11 @@ def _note(name: str, warning: _Warning) -> Note:
         "initial state as much as the model; start scoring later",
         "samples_not_saved": "its predictive samples were not saved, so its CRPS and PIT cannot "
         "be worked out again",
+        "forcing_held": "a forcing was held at its last value beyond its data, so later steps "
+        "score the model with that forcing frozen",
+        "changed_data": "its data changed after it was fitted",
+        "unknown_conditioning": "nothing says which rows its parameters saw, so it is read as "
+        "in-sample; if the scored rows were held out, name the fit in `--held-out`",
     }
     code = warning.kind if warning.kind in texts else "camdl_warning"
     return Note(code, f"camdl warns of fit '{name}': {texts.get(code, listed([warning.kind]))}.")

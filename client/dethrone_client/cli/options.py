@@ -42,7 +42,7 @@ READING: Options = {
     "target_file": (str, "The file in the hub's target-data folder to score against."),
     "elpd": (str, "`loo` (the default) or `waic`, for a log-likelihood."),
     "variable": (str, "The observed variable of an ArviZ file that has several."),
-    "held_out": (list, "The fits whose camdl TSV was scored on held-out rows."),
+    "held_out": (list, "The fits whose unstamped camdl trace was scored on held-out rows."),
 }
 
 POLICY: Options = {
