@@ -180,6 +180,8 @@ class Table:
         return is_dated(self.columns[name].type) or self._starts_with(name, DATE)
 
     def is_truth(self, name: str) -> bool:
+        if self.holds_dates(name):
+            return False
         return bool(matches(self.labels(name).names, "^(true|false)$").all())
 
     def varies(self, name: str) -> bool:
