@@ -62,9 +62,10 @@ def of_round(tx: Transaction, round_id: str) -> list[VerdictOut]:
 def later_refusals(tx: Transaction, verdict: VerdictOut) -> list[VerdictOut]:
     """Of the same challenger in the same task."""
     own = select(verdicts.c.position).filter_by(id=verdict.id).scalar_subquery()
-    same = select(verdicts.c.document).filter_by(task=verdict.task, challenger=verdict.challenger)
-    documents = tx.execute(same.where(verdicts.c.position > own, ~verdicts.c.promote)).scalars()
-    return list(map(_verdict, documents))
+    # With `promote` in the query, the index of all the task's refusals would be chosen.
+    same = select(verdicts).filter_by(task=verdict.task, challenger=verdict.challenger)
+    later = tx.execute(same.where(verdicts.c.position > own))
+    return [_verdict(row.document) for row in later if not row.promote]
 
 
 def positions(tx: Transaction, selection: Selection) -> list[int]:
