@@ -4,6 +4,7 @@ from gate.checks.base import Remark
 from gate.codes import CaveatCode, CheckName, ReasonCode, Status
 from gate.evidence import Evidence
 from gate.judging import Pointwise, judge, pointwise
+from gate.pairing.look import Look, PastSteps, past_steps
 from gate.policy import Policy
 from gate.reuse.accounting import Attempt, Rollback
 from gate.verdict import CheckOutcome, Judgement, Reason, TableRow, Verdict
@@ -15,6 +16,8 @@ __all__ = [
     "CheckOutcome",
     "Evidence",
     "Judgement",
+    "Look",
+    "PastSteps",
     "Pointwise",
     "Policy",
     "Reason",
@@ -25,5 +28,6 @@ __all__ = [
     "TableRow",
     "Verdict",
     "judge",
+    "past_steps",
     "pointwise",
 ]

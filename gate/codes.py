@@ -107,3 +107,4 @@ class CaveatCode(StrEnum):
     SLICES_UNTESTED = auto()
     ROWS_DROPPED = auto()
     ROWS_LEFT_OUT = auto()
+    RECENT_ROWS = auto()

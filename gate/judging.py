@@ -1,11 +1,12 @@
 """The way into the gate: traces and a policy in, verdicts out. No clock, file or database."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gate.caveats import caveats_of
 from gate.deciding import decide
 from gate.pairing.alignment import align
+from gate.pairing.look import Look
 from gate.pairing.pair import Pair
 from gate.policy import Policy
 from gate.reuse.accounting import Attempt, Rollback, account
@@ -33,13 +34,19 @@ def judge(
     policy: Policy,
     earlier: Sequence[Attempt] = (),
     rollbacks: Mapping[str, Rollback] | None = None,
+    look: Look | None = None,
 ) -> Judgement:
     """`earlier` holds the attempts of the stored rounds against this champion, oldest first.
     `rollbacks` names the challengers that were rolled back before.
+    With `look`, the one challenger is in a live trial: its test is `sequential`, and spends no try.
 
     Raises `RefusalError` when the fits cannot be compared.
     """
     pairs = _pairs(champion, challengers, policy)
+    if look is not None:
+        if len(pairs) > 1 or policy.test != "sequential":
+            raise ValueError("A look is at one challenger, under `test: sequential`.")
+        pairs = [replace(pairs[0], look=look)]
     accounting = account(pairs, policy, earlier, rollbacks or {})
     table = comparison_table(pairs)
     verdicts = tuple(

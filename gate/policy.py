@@ -16,8 +16,10 @@ class Policy(Record):
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The two-sided significance level.")
     min_effect: Margin = Field(0.0, description="The least mean gain per row that may promote.")
-    test: Literal["auto", "paired_t", "newey_west"] = Field(
-        "auto", description="The paired test. `auto` is a Diebold-Mariano test."
+    test: Literal["auto", "paired_t", "newey_west", "sequential"] = Field(
+        "auto",
+        description="The paired test. `auto` is a Diebold-Mariano test, and `sequential` one that "
+        "stays valid however often one looks.",
     )
     independent: bool = Field(
         False, description="Take the times, or else the rows, as independent."

@@ -24,13 +24,13 @@ def comparison_table(pairs: Sequence[Pair]) -> tuple[TableRow, ...]:
     """The champion comes first. As the baseline, it has no differences."""
     first = pairs[0]
     baseline = TableRow(
-        **_own(first.champion, first.scores[0]), **_NO_DIFFERENCE, delta_crps=math.nan
+        **_own(first.champion, first.traced_scores[0]), **_NO_DIFFERENCE, delta_crps=math.nan
     )
     return (baseline, *(_challenger_row(pair, baseline) for pair in pairs))
 
 
 def _challenger_row(pair: Pair, baseline: TableRow) -> TableRow:
-    own = _own(pair.challenger, pair.scores[1])
+    own = _own(pair.challenger, pair.traced_scores[1])
     difference = _NO_DIFFERENCE if pair.log_gains is None else _difference(pair, pair.log_gains)
     return TableRow(**own, **difference, delta_crps=own["crps"] - baseline.crps)
 
@@ -55,7 +55,8 @@ def _mean(fit: Trace, objective: Objective) -> float:
 
 def _difference(pair: Pair, gains: Gains) -> dict[str, Any]:
     total = 0.0 if gains.negligible else gains.mean * len(gains.values)
-    test = pair.test if gains is pair.gains else paired_test(gains, pair.steps, pair.policy)
+    same = gains is pair.gains and pair.policy.test != "sequential"
+    test = pair.test if same else paired_test(gains, pair.steps, pair.policy)
     se = test.se * len(gains.values)
     return {
         "delta_elpd": total,

@@ -10,7 +10,7 @@ from scoring.outcomes import Outcomes
 from scoring.rows import Index, Rows
 from scoring.times import Moment
 
-Conditioning = Literal["in_sample", "hold_out_declared", "hold_out_tail"]
+Conditioning = Literal["in_sample", "hold_out_declared", "hold_out_tail", "prospective"]
 Provenance = Literal["plug_in", "posterior"]
 Support = Literal["density", "mass"]
 

@@ -109,6 +109,7 @@ STAMPS = {
     "in_sample": ("in sample", "In sample"),
     "hold_out_declared": ("held out", "Held out, on the submitter's word"),
     "hold_out_tail": ("sealed", "Held out, under seal"),
+    "prospective": ("prospective", "Predicted before the outcomes were known"),
     "plug_in": ("plug-in", "Point estimates (plug-in)"),
     "posterior": ("posterior", "Posterior draws"),
 }

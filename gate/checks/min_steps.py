@@ -22,6 +22,10 @@ def check_min_steps(pair: Pair, _: Adjustment) -> Finding:
         return Finding("unavailable", "A mean alone has no steps to count")
     fewest, least, rows = pair.fewest_steps, pair.policy.min_steps, len(pair.champion)
     steps, shared = fewest.effective_count, single_draw(pair.champion.rows, pair.policy)
+    if pair.timeline:
+        # The traces may hold one date of many.
+        shared = None if pair.timeline.steps.count > 1 else shared
+        rows = pair.timeline.rows if fewest.unit == "time" else rows
     evidence = MinStepsEvidence(steps=steps, min_steps=least, passed=steps >= least and not shared)
     if shared and steps >= least:
         return Finding(

@@ -20,8 +20,9 @@ def check_multiplicity(pair: Pair, adjustment: Adjustment) -> Finding:
     test, policy = pair.test, pair.policy
     if not test.ran:
         return Finding("unavailable", "There is no p-value to adjust")
+    method = "bonferroni" if pair.look else policy.multiplicity
     evidence = MultiplicityEvidence(
-        method=policy.multiplicity,
+        method=method,
         pool_size=adjustment.pool_size,
         p_value=test.p_value,
         p_adjusted=adjustment.p_adjusted,
@@ -38,12 +39,13 @@ def check_multiplicity(pair: Pair, adjustment: Adjustment) -> Finding:
     else:
         message = (
             f"Adjusted for {counted(adjustment.pool_size, 'challenger')} by "
-            f"`{policy.multiplicity}`, {p_text(test.p_value)} becomes {adjustment.p_adjusted:.3g}"
+            f"`{method}`, {p_text(test.p_value)} becomes {adjustment.p_adjusted:.3g}"
         )
     if adjustment.p_adjusted < policy.alpha:
         return Finding("passed", message, evidence)
     if test.p_value >= policy.alpha:
         return Finding("info", message, evidence)
     gist = f"its win could be the luck of many tries (adjusted {p_text(adjustment.p_adjusted)})"
-    objection = Objection(ReasonCode.MULTIPLICITY, gist, "confirm this challenger on fresh rows")
+    remedy = "let the trial run on" if pair.look else "confirm this challenger on fresh rows"
+    objection = Objection(ReasonCode.MULTIPLICITY, gist, remedy)
     return Finding("failed", f"{message}, not under `alpha` {policy.alpha:g}", evidence, objection)

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
+from gate.pairing.first_win import first_win
 from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test, serial_lines, tested_steps
@@ -30,7 +33,7 @@ class GroupingEvidence(Record):
 
 
 class PairedEvidence(Record):
-    test: Literal["auto", "paired_t", "newey_west"]
+    test: Literal["auto", "paired_t", "newey_west", "sequential"]
     champion_score: Number
     challenger_score: Number
     delta: Number
@@ -50,6 +53,11 @@ class PairedEvidence(Record):
     widening: Number = 1.0
     # What the verdict's `level` was multiplied by; under 1 for a short series.
     level_share: Number = 1.0
+    # Under `sequential`: the evidence that the challenger is better, and what a win needs.
+    e_value: Number = math.nan
+    e_threshold: Number = math.nan
+    # Under `sequential`, outside a trial: how many steps it would first have won on.
+    first_won: int | None = None
     # Whether the steps were taken as a series, not as independent.
     series: bool
     lag: int | None
@@ -81,12 +89,18 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
     gains, test = pair.gains, pair.test
     if gains is None:
         return _scalar_only(pair)
+    if pair.timeline:
+        gains = pair.timeline.gains
     persistence = _excess_persistence(pair)
+    threshold = _e_threshold(pair, adjustment)
+    offline = pair.policy.test == "sequential" and not pair.look
     evidence = PairedEvidence(
         test=pair.policy.test,
         champion_score=pair.scores[0],
         challenger_score=pair.scores[1],
-        rows=len(gains.values),
+        rows=pair.timeline.rows if pair.timeline else len(gains.values),
+        e_threshold=threshold,
+        first_won=first_win(pair, 2 / threshold) if offline else None,
         step_unit=tested_steps(pair.steps, pair.policy).unit,
         step_column=pair.steps.column,
         other_groupings=tuple(
@@ -105,19 +119,39 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
         both_impossible=gains.both_impossible,
         **vars(test),
     )
-    message, objection = _interpret(pair, gains)
+    message, objection = _interpret(pair, gains, evidence)
     if not objection:
         message, objection = _slow_swing(pair, adjustment, persistence, message)
-    caveats = (*_short_series(pair, persistence), *_impossible_rows(pair, gains))
+    caveats = (*_short_series(pair, persistence), *_impossible_rows(pair, gains), *_past(pair))
     if not test.ran:
         return Finding("unavailable", message, evidence, objection, caveats)
     return Finding("failed" if objection else "passed", message, evidence, objection, caveats)
 
 
-def _interpret(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
+def _e_threshold(pair: Pair, adjustment: Adjustment) -> float:
+    """The e-value at which the adjusted p-value reaches the level."""
+    if pair.policy.test != "sequential":
+        return math.nan
+    p_value, adjusted = pair.test.p_value, adjustment.p_adjusted
+    pooling = adjusted / p_value if p_value > 0 and adjusted < 1 else max(adjustment.pool_size, 1)
+    return 2 * pooling / adjustment.level
+
+
+def _sequential_text(pair: Pair, evidence: PairedEvidence) -> str:
+    if evidence.test != "sequential":
+        return ""
+    text = f"; e-value {evidence.e_value:.3g}, where a win needs {amount(evidence.e_threshold)}"
+    if evidence.first_won is None:
+        return text
+    last = pair.plain_steps.labels(np.array([evidence.first_won - 1]))[0]
+    return f"{text}, first reached at step {evidence.first_won:,}, {last}"
+
+
+def _interpret(pair: Pair, gains: Gains, evidence: PairedEvidence) -> tuple[str, Objection | None]:
     test, alpha = pair.test, pair.policy.alpha
     if gains.barred_rows:
-        first = pair.champion.rows.describe(gains.values == -math.inf)[0]
+        rows = pair.timeline.steps.rows if pair.timeline else pair.champion.rows
+        first = rows.describe(gains.values == -math.inf)[0]
         return (
             f"The challenger's `{pair.objective}` is infinitely bad on "
             f"{counted(gains.barred_rows, 'row')} where the champion's is finite (first: {first})",
@@ -139,7 +173,8 @@ def _interpret(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
     message = (
         f"The gain in `{pair.objective}` is {amount(test.delta)} per row over "
         f"{counted(test.steps, 'step')}{each} ({100 * (1 - alpha):g}% interval "
-        f"{amount(test.ci[0])} to {amount(test.ci[1])}, {p_text(test.p_value)})"
+        f"{amount(test.ci[0])} to {amount(test.ci[1])}, {p_text(test.p_value)}"
+        f"{_sequential_text(pair, evidence)})"
     )
     if test.p_value >= alpha:
         gist = f"the difference is within noise ({p_text(test.p_value)})"
@@ -151,6 +186,8 @@ def _interpret(pair: Pair, gains: Gains) -> tuple[str, Objection | None]:
                     f"rows of one `{column}` count as one, so score more of its values, or set "
                     "`cluster` or `independent` if they share no luck"
                 )
+        if pair.look:
+            remedy = "let the trial run on"
         objection = Objection(ReasonCode.NOT_SIGNIFICANT, gist, remedy)
         return f"{message}, which is within noise at `alpha` {alpha:g}", objection
     if test.delta < 0:
@@ -179,6 +216,8 @@ def _scalar_only(pair: Pair) -> Finding:
 def _excess_persistence(pair: Pair) -> _Persistence | None:
     """None unless the steps are a series that is short for its persistence."""
     gains, steps, policy = pair.gains, pair.steps, pair.policy
+    if pair.timeline and steps.unit == "time":
+        gains, steps = pair.timeline.gains, pair.timeline.steps
     if gains is None or gains.barred_rows or gains.constant or gains.negligible or steps.count < 2:
         return None
     sums = steps.sums(gains.values)
@@ -230,6 +269,16 @@ def _short_series(pair: Pair, persistence: _Persistence | None) -> list[Remark]:
         "the p-value may be too small and the interval too narrow; score a longer period."
     )
     return [Remark(code=CaveatCode.SHORT_SERIES, message=message)]
+
+
+def _past(pair: Pair) -> list[Remark]:
+    if not pair.timeline:
+        return []
+    message = (
+        f"The gain and its test on time steps cover all {pair.timeline.rows:,} rows of the trial; "
+        f"other groupings, the other checks and the table use the latest {len(pair.champion):,}."
+    )
+    return [Remark(code=CaveatCode.RECENT_ROWS, message=message)]
 
 
 def _impossible_rows(pair: Pair, gains: Gains) -> list[Remark]:

@@ -9,6 +9,7 @@ from gate.checks.base import Finding, check
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
 from gate.stats.diebold_mariano import critical_t, needed_t
+from gate.stats.sequential import boundary_t, sequential_terms
 from gate.stats.variance import cosine_terms, short_series_share
 from gate.wording import amount, counted
 from scoring.wire import Number, Record
@@ -22,6 +23,7 @@ class PowerEvidence(Record):
     # The smallest true gain per row that the test finds that often, at the verdict's level.
     detectable_gain: Number
     # For a positive gain that fell short: the further steps that would show a true gain that size.
+    # Under `sequential`: the typical wait until a gain or a loss of that size is decided.
     more_steps: int | None
 
 
@@ -30,10 +32,12 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
     test = pair.test
     if math.isnan(test.se):
         return Finding("unavailable", "It needs the standard error of a paired test")
+    sequential = pair.policy.test == "sequential"
+    level = adjustment.level / (pair.look.rivals if pair.look else 1)
     evidence = PowerEvidence(
         power=TARGET_POWER,
-        detectable_gain=_detectable(pair, test.steps, adjustment.level),
-        more_steps=_more_steps(pair, adjustment),
+        detectable_gain=_detectable(pair, test.steps, level),
+        more_steps=(_steps_to_decision if sequential else _more_steps)(pair, adjustment),
     )
     message = (
         f"These rows could show a gain of {amount(evidence.detectable_gain)} per row with "
@@ -47,18 +51,23 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
     return Finding("info", message, evidence)
 
 
-def _detectable(pair: Pair, size: int, level: float) -> float:
-    """The gain that `size` steps like these would show with `TARGET_POWER`."""
+def _detectable(pair: Pair, size: int, level: float, power: float = TARGET_POWER) -> float:
+    """The gain that `size` steps like these would show with that power."""
     test = pair.test
     df = size - 1
     if test.series and pair.policy.test == "auto":
         df, level = cosine_terms(size), level * short_series_share(test.lag1_autocorr, size)
+    critical = float(critical_t(df, level))
+    if pair.policy.test == "sequential":
+        df = sequential_terms(size) if test.series else df
+        if math.isinf(critical := boundary_t(size, test.series, level)):
+            return math.inf
     shrink = math.sqrt(test.steps / size)
     skew = min(test.skew, 0) * shrink
-    bar = float(needed_t(critical_t(df, level), np.array(skew)))
+    bar = float(needed_t(np.array(critical), np.array(skew)))
     # The bar moves too: the SE is an estimate, and a large loss raises it as it lowers the mean.
     spread = math.sqrt(1 + bar**2 / df) * (1 - skew * bar / 2)
-    return test.se * shrink * (bar + spread * float(special.stdtrit(df, TARGET_POWER)))
+    return test.se * shrink * (bar + spread * float(special.stdtrit(df, power)))
 
 
 def _more_steps(pair: Pair, adjustment: Adjustment) -> int | None:
@@ -75,11 +84,24 @@ def _more_steps(pair: Pair, adjustment: Adjustment) -> int | None:
     return max(min(joined, fresh), short) if joined > 0 else fresh
 
 
-def _steps_needed(pair: Pair, level: float) -> int:
+def _steps_to_decision(pair: Pair, adjustment: Adjustment) -> int | None:
+    test, policy = pair.test, pair.policy
+    if test.delta < 0 and test.p_value >= policy.alpha:
+        return max(_steps_needed(pair, policy.alpha, 0.5) - test.steps, 1)
+    if test.delta <= 0 or not pair.reaches_min_effect:
+        return None
+    short = policy.min_steps - pair.fewest_steps.effective_count
+    if adjustment.p_adjusted < adjustment.level:
+        return short if short > 0 else None
+    needed = _steps_needed(pair, adjustment.level / adjustment.pool_size, 0.5)
+    return max(needed - test.steps, short, 1)
+
+
+def _steps_needed(pair: Pair, level: float, power: float = TARGET_POWER) -> int:
     """The fewest steps at which the observed gain is detectable, by bisection."""
     low, high = 1, _MOST_STEPS
     while high - low > 1:
         size = max(low + 1, math.isqrt(low * high))
-        enough = _detectable(pair, size, level) <= pair.test.delta
+        enough = _detectable(pair, size, level, power) <= abs(pair.test.delta)
         low, high = (low, size) if enough else (size, high)
     return high

@@ -21,6 +21,8 @@ class ReuseEvidence(Record):
 
 @check("Holdout reuse")
 def check_reuse(pair: Pair, adjustment: Adjustment) -> Finding:
+    if pair.look:
+        return Finding("unavailable", "A trial's looks spend no tries")
     if not pair.policy.reuse_guard:
         return Finding("unavailable", "Not asked for; `reuse_guard` turns it on")
     if not adjustment.is_try:
@@ -32,7 +34,9 @@ def check_reuse(pair: Pair, adjustment: Adjustment) -> Finding:
         new_share=adjustment.new_share,
         repeated=adjustment.repeated,
     )
-    if adjustment.repeated:
+    if adjustment.continued:
+        message = f"These predictions continue an earlier try and keep its level {level:.3g}"
+    elif adjustment.repeated:
         message = f"These predictions were judged on these rows before and keep level {level:.3g}"
     elif adjustment.new_share == 1:
         message = f"The rows are new to this champion, so the level is `alpha` {alpha:g}"
@@ -49,6 +53,7 @@ def check_reuse(pair: Pair, adjustment: Adjustment) -> Finding:
     remedy = "score on fresh rows, since another retry on these only lowers the level"
     if not pair.champion.rows.identified:
         remedy += " (if these are fresh, give them a time or an id so that they can be told apart)"
+    remedy += "; a live trial (`dethrone-ci predict`) gathers them as outcomes arrive"
     gist = (
         f"these rows were tried before, so the reuse guard asks for p < {level:.3g} "
         f"({p_text(adjustment.p_adjusted)}) or fresh rows"

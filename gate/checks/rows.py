@@ -6,11 +6,14 @@ import numpy as np
 
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
+from gate.pairing.look import PastSteps, row_weights
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
 from gate.wording import amount, counted
 from scoring.objectives import mean_score
 from scoring.wire import Number, Record
+
+_MOST_DROPPED = 0.2
 
 
 class RowsEvidence(Record):
@@ -42,7 +45,7 @@ def check_rows(pair: Pair, _: Adjustment) -> Finding:
         challenger_dropped=pair.aligned.dropped,
         first_dropped=tuple(dropped.rows.describe(np.ones(len(dropped), bool)) if dropped else ()),
         champion_score_dropped=mean_score(dropped, pair.objective) if dropped else math.nan,
-        champion_score_judged=pair.scores[0],
+        champion_score_judged=pair.traced_scores[0],
         challenger_lacking=pair.aligned.lacking,
         challenger_extra=pair.aligned.extra,
         champion_unobserved=pair.champion.unobserved,
@@ -50,6 +53,8 @@ def check_rows(pair: Pair, _: Adjustment) -> Finding:
         weightless=pair.alignment.weightless,
     )
     caveats = _left_out(pair, evidence)
+    if pair.look and pair.look.past:
+        return _with_past(pair, pair.look.past, evidence, caveats)
     if dropped is None:
         message = f"Both fits are scored on the same {counted(judged, 'row')}"
         return _unless_few_shared(pair, message, evidence, caveats)
@@ -65,15 +70,45 @@ def check_rows(pair: Pair, _: Adjustment) -> Finding:
     if dropped.rows.weights is not None and pair.champion.rows.weights is not None:
         gone = float(dropped.rows.weights.sum())
         share, of = gone / (gone + float(pair.champion.rows.weights.sum())), "rows, by weight,"
-    if share <= 0.2:
+    if share <= _MOST_DROPPED:
         return _unless_few_shared(pair, message, evidence, caveats)
-    own_fault = pair.aligned.lacking * share > 0.2 * lost
+    own_fault = pair.aligned.lacking * share > _MOST_DROPPED * lost
     objection = Objection(
         ReasonCode.TOO_MANY_DROPPED,
         f"{share:.0%} of the champion's {of} were dropped",
         "with over a fifth gone, "
         + ("predict the missing rows" if own_fault else "judge this challenger in its own round")
         + " or have an admin review it",
+    )
+    return Finding("failed", message, evidence, objection, caveats)
+
+
+def _with_past(
+    pair: Pair, past: PastSteps, recent: RowsEvidence, caveats: tuple[Remark, ...]
+) -> Finding:
+    """The share of skipped rows is that of the whole trial."""
+    skipped, dropped = int(past.skipped_rows.sum()), pair.alignment.dropped
+    counts = {
+        "judged": recent.judged + int(past.rows.sum()),
+        "champion_dropped": recent.champion_dropped + skipped,
+        "challenger_lacking": recent.challenger_lacking + skipped,
+    }
+    evidence = recent.model_copy(update=counts)
+    gone = past.skipped_weight.sum() + (row_weights(dropped).sum() if dropped else 0)
+    share = gone / (gone + past.weight.sum() + row_weights(pair.champion).sum())
+    message = f"Both fits are scored on the same {counted(evidence.judged, 'row')}"
+    if lost := evidence.champion_dropped:
+        message = (
+            f"'{pair.challenger.name}' skipped {lost:,} of the {lost + evidence.judged:,} rows "
+            f"of '{pair.champion.name}' in this trial"
+        )
+        caveats += (Remark(code=CaveatCode.ROWS_DROPPED, message=f"{message}."),)
+    if share <= _MOST_DROPPED:
+        return _unless_few_shared(pair, message, evidence, caveats)
+    objection = Objection(
+        ReasonCode.TOO_MANY_DROPPED,
+        f"it skipped {share:.0%} of the champion's rows",
+        "with over a fifth gone, predict every row from now on or have an admin review it",
     )
     return Finding("failed", message, evidence, objection, caveats)
 

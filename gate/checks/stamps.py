@@ -9,7 +9,12 @@ from scoring.times import moment_value
 from scoring.trace import Conditioning, Provenance, Trace
 from scoring.wire import Record
 
-_WEAKEST_FIRST: tuple[Conditioning, ...] = ("in_sample", "hold_out_declared", "hold_out_tail")
+_WEAKEST_FIRST: tuple[Conditioning, ...] = (
+    "in_sample",
+    "hold_out_declared",
+    "hold_out_tail",
+    "prospective",
+)
 
 
 class FitStamps(Record):
@@ -38,6 +43,8 @@ def weaker_provenance(pair: Pair) -> Provenance:
 def check_stamps(pair: Pair, _: Adjustment) -> Finding:
     evidence = StampsEvidence(champion=_stamps(pair.champion), challenger=_stamps(pair.challenger))
     match weaker_conditioning(pair):
+        case "prospective":
+            return Finding("passed", "Every prediction was stored before its outcome", evidence)
         case "hold_out_tail":
             return Finding("passed", "Both fits were scored after a sealed window", evidence)
         case "hold_out_declared":

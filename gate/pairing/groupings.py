@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gate.pairing.gains import Gains
-from gate.pairing.significance import PairedTest, paired_test
+from gate.pairing.significance import PairedTest, deciding_test
 from gate.pairing.steps import Steps, Unit, steps_by, value_counts
+from gate.pairing.timeline import Timeline
 from gate.policy import Policy
 from gate.stats.shared_luck import crossing_variance, shared_luck_p_value
 from scoring.arrays import FloatArray
@@ -37,21 +38,36 @@ class Grouping:
     test: PairedTest
 
 
-def tested_groupings(gains: Gains, plain: Steps, policy: Policy) -> tuple[Grouping, ...]:
+def tested_groupings(
+    gains: Gains, plain: Steps, policy: Policy, timeline: Timeline | None
+) -> tuple[Grouping, ...]:
     """The paired test under each grouping. The first is the weakest, and decides."""
+    if timeline:
+        gains = timeline.recentred(gains)
+
+    def tested(steps: Steps) -> Grouping:
+        if timeline and steps.unit == "time":
+            whole = replace(timeline.steps, widening=steps.widening)
+            return Grouping(steps, deciding_test(timeline.gains, whole, policy))
+        return Grouping(steps, deciding_test(gains, steps, policy))
+
+    def weakest_first(found: list[Steps]) -> list[Grouping]:
+        return sorted(map(tested, found), key=lambda g: _weakness(g.test, policy), reverse=True)
+
     if _units_are_stated(policy) or gains.barred_rows:
-        return (Grouping(plain, paired_test(gains, plain, policy)),)
+        stated = [plain]
+        if timeline and plain.unit == "cluster" and timeline.steps.count >= policy.min_steps:
+            # The clusters show only how the latest rows spread, and older ones may spread more.
+            stated.append(timeline.recent)
+        return tuple(weakest_first(stated))
     residuals = gains.values - plain.weighted(gains.mean)
     # The fourth powers must neither overflow nor vanish.
     scale = math.inf if gains.constant else max(residuals.max(), -residuals.min()) or 1.0
     residuals /= scale
     found = [*_runs_and_origins(plain.rows), *_groups(residuals, plain)]
+    found = [steps for steps in found if not (timeline and timeline.covers(steps))]
     found += _row_orders(plain, found, gains) if plain.dependence == "unknown" else [plain]
-    weakest, *others = sorted(
-        (Grouping(steps, paired_test(gains, steps, policy)) for steps in found),
-        key=lambda each: _weakness(each.test, policy.alpha),
-        reverse=True,
-    )
+    weakest, *others = weakest_first(found)
     steps, se = weakest.steps, weakest.test.se * len(residuals) / scale
     if steps.of_row is not None and steps.count < len(residuals) and se > 0:
         crossing = [
@@ -62,7 +78,7 @@ def tested_groupings(gains: Gains, plain: Steps, policy: Policy) -> tuple[Groupi
         ]
         if any(crossing):
             steps = replace(steps, widening=math.sqrt(1 + max(crossing) / se**2))
-            weakest = Grouping(steps, paired_test(gains, steps, policy))
+            weakest = tested(steps)
     return weakest, *others
 
 
@@ -85,8 +101,10 @@ def _unit_named(column: str) -> Unit | None:
     return next((unit for unit, names in _NAMES.items() if names.fullmatch(letters)), None)
 
 
-def _weakness(test: PairedTest, alpha: float) -> tuple[bool, float, int]:
-    return test.p_value >= alpha, test.p_value / test.level_share, -test.steps
+def _weakness(test: PairedTest, policy: Policy) -> tuple[bool, float, float, int]:
+    # Sequential p-values are often all 1.
+    evidence = 0.0 if math.isnan(test.e_value) else test.e_value
+    return test.p_value >= policy.alpha, test.p_value / test.level_share, -evidence, -test.steps
 
 
 def _runs_and_origins(rows: Rows) -> Iterator[Steps]:

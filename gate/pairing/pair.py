@@ -7,10 +7,12 @@ from functools import cached_property
 from gate.pairing.alignment import AlignedChallenger, Alignment
 from gate.pairing.gains import Gains, direction, gains_between
 from gate.pairing.groupings import Grouping, tested_groupings
+from gate.pairing.look import Look, judged_steps
 from gate.pairing.refusals import supports_differ
 from gate.pairing.significance import PairedTest, tested_steps
 from gate.pairing.slicing import Slicing, sliced_columns
 from gate.pairing.steps import Steps, is_classification, plain_steps
+from gate.pairing.timeline import Timeline
 from gate.policy import Policy
 from scoring.objectives import elpd_mc_se, mean_score
 from scoring.options import Objective
@@ -22,6 +24,7 @@ class Pair:
     alignment: Alignment
     aligned: AlignedChallenger
     policy: Policy
+    look: Look | None = None
 
     @property
     def champion(self) -> Trace:
@@ -40,7 +43,18 @@ class Pair:
         return self.alignment.objective
 
     @cached_property
+    def timeline(self) -> Timeline | None:
+        """Only for a look whose older rows were judged and come as sums."""
+        past = self.look.past if self.look else None
+        if past is None or not past.weight.any() or self.gains is None:
+            return None
+        present = judged_steps(*self.fits, self.objective)
+        return Timeline.of(past, present, self.gains, self.champion.rows, self.policy)
+
+    @cached_property
     def plain_steps(self) -> Steps:
+        if self.timeline and self.policy.cluster is None:
+            return self.timeline.recent
         return plain_steps(self.champion.rows, self.policy, any(map(is_classification, self.fits)))
 
     @cached_property
@@ -48,7 +62,7 @@ class Pair:
         """The first one decides. A scalar-only comparison has none."""
         if self.gains is None:
             return ()
-        return tested_groupings(self.gains, self.plain_steps, self.policy)
+        return tested_groupings(self.gains, self.plain_steps, self.policy, self.timeline)
 
     @property
     def steps(self) -> Steps:
@@ -59,6 +73,8 @@ class Pair:
     def fewest_steps(self) -> Steps:
         """What `min_steps` counts. Seeds and origins are always few, and their test pays for it."""
         found = [each.steps for each in self.groupings if each.steps.unit not in ("seed", "origin")]
+        if self.timeline:
+            found = [self.timeline.steps if each.unit == "time" else each for each in found]
         counted = (tested_steps(each, self.policy) for each in found or [self.plain_steps])
         return min(counted, key=lambda each: each.effective_count)
 
@@ -76,9 +92,14 @@ class Pair:
             return None
         return gains_between(*self.fits, "log_score")
 
-    @cached_property
+    @property
     def scores(self) -> tuple[float, float]:
         """The objective's mean for the champion and for the challenger."""
+        return self.timeline.scores if self.timeline else self.traced_scores
+
+    @cached_property
+    def traced_scores(self) -> tuple[float, float]:
+        """The same, without a trial's past."""
         old, new = (mean_score(fit, self.objective) for fit in self.fits)
         return old, new
 

@@ -68,7 +68,7 @@ def _check_objectives(fit: Trace, policy: Policy, objective: Objective) -> None:
 
 
 def _check_seal(fit: Trace, policy: Policy) -> None:
-    if policy.require_sealed and fit.conditioning != "hold_out_tail":
+    if policy.require_sealed and fit.conditioning not in ("hold_out_tail", "prospective"):
         raise RefusalError(
             "seal_required",
             f"The policy has `require_sealed`, but fit '{fit.name}' is `{fit.conditioning}`; "

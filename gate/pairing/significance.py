@@ -9,6 +9,7 @@ from gate.pairing.gains import Gains
 from gate.pairing.steps import Steps
 from gate.policy import Policy
 from gate.stats.diebold_mariano import MeanTests, diebold_mariano, looks_serial, newey_west_test
+from gate.stats.sequential import anytime_p_values, e_values, sequential_test
 from gate.stats.variance import (
     cosine_terms,
     lag1_autocorrelation,
@@ -16,6 +17,9 @@ from gate.stats.variance import (
     short_series_share,
 )
 from scoring.arrays import BoolArray, FloatArray
+
+# Fewer steps cannot show whether they are a series, and one of many looks would miss it.
+_SHOWS_DEPENDENCE = 100
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class PairedTest:
     lag1_autocorr: float = math.nan
     # The share of the level that a win must reach; under 1 for a short series.
     level_share: float = 1.0
+    # The sequential test's evidence that the challenger is better.
+    e_value: float = math.nan
 
     @property
     def ran(self) -> bool:
@@ -57,13 +63,19 @@ def serial_lines(sums: FloatArray, steps: Steps, policy: Policy) -> BoolArray:
 
 
 def mean_tests(
-    sums: FloatArray, serial: BoolArray, policy: Policy, terms: int | None = None
+    sums: FloatArray,
+    serial: BoolArray,
+    policy: Policy,
+    terms: int | None = None,
+    anytime: bool = False,
 ) -> MeanTests:
     # The tests take third powers, which would underflow for gains as small as 1e-110.
     unit = np.maximum(sums.max(axis=1), -sums.min(axis=1))
     unit = np.ldexp(1.0, np.frexp(unit)[1] - 1)
     scaled = sums / unit[:, None]
-    if policy.test == "auto":
+    if anytime:
+        tests = sequential_test(scaled, serial, policy.alpha)
+    elif policy.test in ("auto", "sequential"):
         tests = diebold_mariano(scaled, serial, terms or cosine_terms(sums.shape[1]), policy.alpha)
     else:
         lag = newey_west_lag(sums.shape[1]) if serial.any() else 0
@@ -71,7 +83,30 @@ def mean_tests(
     return replace(tests, se=tests.se * unit, lower=tests.lower * unit, upper=tests.upper * unit)
 
 
-def paired_test(gains: Gains, steps: Steps, policy: Policy, terms: int | None = None) -> PairedTest:
+def deciding_test(gains: Gains, steps: Steps, policy: Policy) -> PairedTest:
+    """The test that a win rests on. Only this one is ever sequential.
+
+    The other checks can only veto, and a sequential test would make them slower to see harm.
+    """
+    if policy.test != "sequential":
+        return paired_test(gains, steps, policy)
+    if steps.dependence == "unknown" and steps.unit != "group" and steps.count < _SHOWS_DEPENDENCE:
+        steps = replace(steps, dependence="series")
+    test = paired_test(gains, steps, policy, anytime=True)
+    if not test.ran or gains.barred_rows:
+        return replace(test, e_value=0.0 if test.ran else math.nan)
+    if gains.constant and not gains.negligible:
+        # No spread is no proof on a few steps: the e-value is bounded even for an infinite t.
+        series = steps.dependence == "series"
+        p_value = float(anytime_p_values(test.statistic, test.steps, series))
+        ci = test.ci if p_value < policy.alpha else (-math.inf, math.inf)
+        test = replace(test, p_value=p_value, ci=ci, series=series)
+    return replace(test, e_value=float(e_values(test.statistic, test.steps, test.series)))
+
+
+def paired_test(
+    gains: Gains, steps: Steps, policy: Policy, terms: int | None = None, anytime: bool = False
+) -> PairedTest:
     """`terms` replaces the usual number of cosines in the `auto` test."""
     steps = tested_steps(steps, policy)
     delta, count = gains.mean, steps.count
@@ -88,7 +123,7 @@ def paired_test(gains: Gains, steps: Steps, policy: Policy, terms: int | None = 
     if steps.widening > 1:
         sums = sums.mean() + steps.widening * (sums - sums.mean())
     serial, lag1 = serial_lines(sums, steps, policy), float(lag1_autocorrelation(sums)[0])
-    tests = mean_tests(sums, serial, policy, terms)
+    tests = mean_tests(sums, serial, policy, terms, anytime)
     per_row = count / len(gains.values)
     lower, upper = float(tests.lower[0]) * per_row, float(tests.upper[0]) * per_row
     test = PairedTest(

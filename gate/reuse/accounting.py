@@ -15,6 +15,8 @@ from scoring.hashing import digest
 
 # The fields of a policy that a p-value depends on.
 _TEST_FIELDS = ("test", "independent", "cluster", "scale", "multiplicity", "seed")
+# Prefixes of digests in `Attempt.levels`: a sequential try that grew into it, and out of it.
+_GROWN, _OUTGROWN = "grown/", "outgrown/"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,8 @@ class Adjustment:
     is_try: bool = False
     # Why the task took this fit off the title, if it did.
     rollback: Rollback | None = None
+    # Under `sequential`: these predictions add rows to an earlier try, and keep its level.
+    continued: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ def account(
     earlier: Sequence[Attempt],
     rollbacks: Mapping[str, Rollback],
 ) -> Accounting:
+    if look := pairs[0].look:
+        return _pooled_look(pairs[0], look.rivals, rollbacks)
     method = policy.multiplicity
     pool = np.array([_pooled_p_value(pair.test) for pair in pairs])
     pooled, pool_size = adjusted_p_values(pool, method), int(np.count_nonzero(~np.isnan(pool)))
@@ -83,6 +89,8 @@ def account(
 
     footprint = Footprint(champion)
     met, new_share = footprint.overlap(attempt.rows for attempt in earlier)
+    if len(tries := [attempt for attempt in earlier if not _only_grew(attempt)]) < len(earlier):
+        met = footprint.overlap(attempt.rows for attempt in tries)[0]
     share = level_share(met + 1, new_share)
     past_shares = {name: kept for each in earlier for name, kept in each.levels.items()}
     past_p = {name: kept for each in earlier for name, kept in each.p_adjusted.items()}
@@ -93,6 +101,12 @@ def account(
         for pair in pairs
     ]
     kept = [next((past_shares[d] for d in own if d in past_shares), None) for own in digests]
+    grown: dict[str, float] = {}
+    continued = [False] * len(pairs)
+    for at, (pair, own) in enumerate(zip(pairs, digests, strict=True)):
+        if policy.test == "sequential" and own and kept[at] is None:
+            kept[at], marks = _continuation(pair, own, footprint, earlier, past_shares | grown)
+            continued[at], grown = kept[at] is not None, grown | marks
     repeated = [each is not None for each in kept]
     if policy.reuse_guard and any(repeated):
         # Known winners must not ease the step-up thresholds for the newcomers beside them.
@@ -102,7 +116,8 @@ def account(
     try_number = met + 1 if levels else max(met, 1)
     test_name = digest(pairs[0].objective, *(repr(getattr(policy, f)) for f in _TEST_FIELDS))[:16]
     adjustments, new_p = [], {}
-    for pair, own, kept_share, p_value in zip(pairs, digests, kept, pooled.tolist(), strict=True):
+    for at, (pair, own, kept_share) in enumerate(zip(pairs, digests, kept, strict=True)):
+        p_value = float(pooled[at])
         key = f"{own[0]}/{test_name}" if own else ""
         if key and key not in past_p:
             new_p[key] = p_value
@@ -119,11 +134,59 @@ def account(
                 p_kept=p_kept,
                 is_try=bool(own),
                 rollback=rollbacks.get(pair.challenger.name),
+                continued=continued[at],
             )
         )
+    levels |= grown
     rows = footprint.hashes() if levels else np.empty(0, dtype=np.uint64)
     attempt = Attempt(rows, levels, new_p) if levels or new_p else None
     return Accounting(try_number, tuple(adjustments), attempt)
+
+
+def _pooled_look(pair: Pair, rivals: int, rollbacks: Mapping[str, Rollback]) -> Accounting:
+    """A look spends nothing. Its rivals' p-values are unknown, so Bonferroni pools them."""
+    adjustment = Adjustment(
+        p_adjusted=float(np.minimum(_pooled_p_value(pair.test) * rivals, 1)),
+        pool_size=rivals,
+        level=pair.policy.alpha,
+        try_number=1,
+        new_share=1.0,
+        repeated=False,
+        p_kept=False,
+        rollback=rollbacks.get(pair.challenger.name),
+    )
+    return Accounting(1, (adjustment,), None)
+
+
+def _continuation(
+    pair: Pair,
+    digests: Sequence[str],
+    footprint: Footprint,
+    earlier: Sequence[Attempt],
+    shares: Mapping[str, float],
+) -> tuple[float | None, dict[str, float]]:
+    """The level's share of the try that these predictions add rows to, and what to remember.
+
+    A try grows in one way only. Otherwise challengers that agree on its rows would all be free.
+    """
+    for own in digests:
+        if _GROWN + own in shares:
+            return shares[_GROWN + own], {}
+    for attempt in reversed(earlier):
+        olds = footprint.digests_within(pair.challenger, attempt.rows) if len(attempt.rows) else ()
+        for old in olds:
+            if (share := shares.get(old, shares.get(_GROWN + old))) is None:
+                continue
+            if any(_OUTGROWN + each in shares for each in olds):
+                return None, {}
+            marks = [_GROWN + own for own in digests] + [_OUTGROWN + each for each in olds]
+            return share, dict.fromkeys(marks, share)
+    return None, {}
+
+
+def _only_grew(attempt: Attempt) -> bool:
+    """Whether its rows were seen, but no try was spent on them."""
+    return bool(attempt.levels) and all(d.startswith((_GROWN, _OUTGROWN)) for d in attempt.levels)
 
 
 def _pooled_p_value(test: PairedTest) -> float:

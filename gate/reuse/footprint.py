@@ -43,10 +43,15 @@ class _Multiset:
 
     @classmethod
     def of(cls, hashes: HashArray, view: RowView) -> "_Multiset":
-        tagged = hashes >> np.uint64(2)
-        tagged |= np.uint64(view) << _TAG_SHIFT
+        tagged = cls.tagged(hashes, view)
         tagged.sort()
         return cls(tagged, view)
+
+    @staticmethod
+    def tagged(hashes: HashArray, view: RowView) -> HashArray:
+        tagged = hashes >> np.uint64(2)
+        tagged |= np.uint64(view) << _TAG_SHIFT
+        return tagged
 
     @cached_property
     def _repeat(self) -> IntArray:
@@ -89,6 +94,7 @@ class Footprint:
         if y is None and self._stochastic:
             self._outcomes = np.zeros(self._size, dtype=np.uint64)
         place, constants = _places(rows)
+        self._place = place
         outcomes = self._outcomes * _OUTCOME
         predicted = outcomes + champion.fingerprints * _CHAMPION
         self._predictions = place + champion.fingerprints * _CHAMPION
@@ -119,10 +125,22 @@ class Footprint:
 
         Timed rows have a second one, which stays the same when their outcomes are revised.
         """
-        predictions = self._predictions + challenger.fingerprints * _CHALLENGER
-        views = predictions + self._outcomes * _OUTCOME, predictions
+        return self._digests(challenger, slice(None))
+
+    def digests_within(self, challenger: Trace, footprint: HashArray) -> tuple[str, ...]:
+        """The digests that an earlier round gave it, if these rows only add to that round's."""
+        if self._rows.identified:
+            places = _Multiset.tagged(self._place, RowView.PLACE)
+            found = footprint.take(footprint.searchsorted(places), mode="clip") == places
+            return self._digests(challenger, found)
+        earlier = self._views[RowView.OUTCOME].part_of(footprint)
+        return self._digests(challenger, slice(len(earlier.hashes)))
+
+    def _digests(self, challenger: Trace, rows: BoolArray | slice) -> tuple[str, ...]:
+        predictions = self._predictions[rows] + challenger.fingerprints[rows] * _CHALLENGER
+        views = predictions + self._outcomes[rows] * _OUTCOME, predictions
         count = 2 if self._rows.timed else 1
-        return tuple(f"{self._size}-{int(mix(each).sum()):016x}" for each in views[:count])
+        return tuple(f"{len(each)}-{int(mix(each).sum()):016x}" for each in views[:count])
 
     def overlap(self, earlier: Iterable[HashArray]) -> tuple[int, float]:
         """How many earlier footprints share rows with this one, and the share of rows in none."""

@@ -13,7 +13,7 @@ from gate.stats.variance import cosine_se, lag1_autocorrelation, newey_west_se, 
 from scoring.arrays import BoolArray, FloatArray, IntArray
 
 # Its cube is still finite.
-_LARGEST_T = 1e50
+LARGEST_T = 1e50
 # Capping leaves so few steps nearly equal by luck: on three, it would triple the error rate.
 _FEWEST_CAPPED = 8
 
@@ -34,7 +34,7 @@ class MeanTests:
 
 def critical_t(df: IntArray | int, alpha: float) -> FloatArray:
     """Two-sided. SciPy gives an infinity of either sign for the very smallest `alpha`."""
-    return np.asarray(np.minimum(np.abs(special.stdtrit(df, alpha / 2)), _LARGEST_T))
+    return np.asarray(np.minimum(np.abs(special.stdtrit(df, alpha / 2)), LARGEST_T))
 
 
 def newey_west_test(steps: FloatArray, lag: int, alpha: float) -> MeanTests:
@@ -66,7 +66,14 @@ def diebold_mariano(steps: FloatArray, serial: BoolArray, terms: int, alpha: flo
     leader's wins capped at median |d|, and the larger t counts.
     """
     df = np.where(serial, terms, steps.shape[1] - 1)
-    critical = critical_t(df, alpha)
+    return tests_against(steps, serial, terms, critical_t(df, alpha))
+
+
+def tests_against(
+    steps: FloatArray, serial: BoolArray, terms: int, critical: FloatArray
+) -> MeanTests:
+    """`diebold_mariano`, with the interval that ends where each line's t would be `critical`."""
+    df = np.where(serial, terms, steps.shape[1] - 1)
     cap = _median(np.abs(steps))[:, None] if steps.shape[1] >= _FEWEST_CAPPED else np.inf
     raw = _Moments.of(steps, serial, terms)
     # Capping from above can only lower the mean, so a lower bound for it holds for the raw mean.
@@ -124,7 +131,7 @@ class _Moments:
     def statistic(self) -> FloatArray:
         """t, lowered by Hall's cubic transformation where the long tail is the losses'."""
         t, g = _t_ratio(self.mean, self.se), np.minimum(self.skew, 0)
-        finite = np.clip(t, -_LARGEST_T, _LARGEST_T)
+        finite = np.clip(t, -LARGEST_T, LARGEST_T)
         shrunk = finite + g * finite**2 / 3 + g**2 * finite**3 / 27 + g / 6
         return np.asarray(np.where(np.isinf(t), t, np.minimum(t, shrunk)))
 

@@ -49,7 +49,7 @@ POLICY: Options = {
     "objective": (str, "The score to compare, such as `log_score`, `crps` or `wis`."),
     "alpha": (float, "The two-sided significance level."),
     "min_effect": (float, "The least mean gain per row that may promote."),
-    "test": (str, "`auto`, `paired_t` or `newey_west`."),
+    "test": (str, "`auto`, `sequential`, `paired_t` or `newey_west`."),
     "independent": (bool, "Treat the steps as independent, not a series."),
     "cluster": (str, "A key column; each of its values is one step."),
     "scale": (str, "`natural`, or `log` to score log1p of predictions and outcomes."),
