@@ -25,6 +25,10 @@ def models_of(table: Table) -> list[str]:
 
 
 def long_fit(name: str, table: Table) -> FitTable:
+    return required_fit(name, lines_of(name, table))
+
+
+def lines_of(name: str, table: Table) -> Table:
     column = str(table.find(*_MODEL))
     models, names = table.labels(column), models_of(table)
     if name not in names:
@@ -32,5 +36,4 @@ def long_fit(name: str, table: Table) -> FitTable:
         raise RefusalError("missing_column", message)
     own = table.keep(models.codes == names.index(name))
     columns = {key: values for key, values in own.columns.items() if key != column}
-    own = replace(own, name=f"{table.name} ({name})", columns=columns)
-    return required_fit(name, own)
+    return replace(own, name=f"{table.name} ({name})", columns=columns)
