@@ -3,27 +3,33 @@
 from collections.abc import Iterator
 
 from gate.checks.base import Remark
-from gate.checks.calibration import LOW_COVERAGE
+from gate.checks.calibration import LOW_COVERAGE, pit_remedy
 from gate.codes import CaveatCode
 from gate.pairing.pair import Pair
 from gate.verdict import TableRow
 from gate.wording import amount, counted
+from scoring.coverage import shared_band
+from scoring.objectives import is_classifier
+from scoring.rules.pit import pit_counts
+from scoring.trace import Trace
+from scoring.weights import relative_weights
 
 _Caveats = Iterator[tuple[str, str]]
 
 
-def caveats_of(pair: Pair, baseline: TableRow, row: TableRow) -> list[Remark]:
-    found = (*_of_fits(pair, baseline, row), *_of_log_scores(pair, row), *_of_size(pair, row))
+def caveats_of(pair: Pair, row: TableRow) -> list[Remark]:
+    found = (*_of_fits(pair), *_of_log_scores(pair, row), *_of_size(pair, row))
     return [Remark(code=code, message=message) for code, message in found]
 
 
-def _of_fits(pair: Pair, baseline: TableRow, row: TableRow) -> _Caveats:
+def _of_fits(pair: Pair) -> _Caveats:
     if pair.champion.conditioning == "in_sample":
         yield (
             CaveatCode.IN_SAMPLE,
             "In-sample scores favour the more flexible model; score held-out rows.",
         )
-    if any(fit.provenance == "plug_in" and fit.scores.pit is not None for fit in pair.fits):
+    intervals = (fit for fit in pair.fits if fit.scores.pit is not None and not is_classifier(fit))
+    if any(fit.provenance == "plug_in" for fit in intervals):
         yield (
             CaveatCode.PLUG_IN,
             "Plug-in forecasts leave out parameter uncertainty, so their intervals tend to be too "
@@ -35,15 +41,21 @@ def _of_fits(pair: Pair, baseline: TableRow, row: TableRow) -> _Caveats:
             "Scores came ready-made, so the service could not check that all fits scored the same "
             "outcome on the same scale; predictions would let it.",
         )
-    for fit, own in zip(pair.fits, (baseline, row), strict=True):
-        if own.pit_cov90 < LOW_COVERAGE:
-            few_draws = ", or has very few draws" if fit.kind == "samples" else ""
-            yield (
-                CaveatCode.LOW_COVERAGE,
-                f"The 90% intervals of '{fit.name}' cover only {own.pit_cov90:.0%} of outcomes; "
-                f"it is too sure of itself, or biased{few_draws}.",
-            )
+    for fit in pair.fits:
+        yield from _of_coverage(fit)
         yield from ((note.code, note.message) for note in fit.notes)
+
+
+def _of_coverage(fit: Trace) -> _Caveats:
+    band, pit = shared_band(fit), fit.scores.pit
+    if band is None or pit is None or not (held := band.coverage(fit)) < LOW_COVERAGE * band.level:
+        return
+    remedy = pit_remedy(pit_counts(pit, relative_weights(fit.rows)))
+    few_draws = ", or send more draws if it has very few" if fit.kind == "samples" else ""
+    yield (
+        CaveatCode.LOW_COVERAGE,
+        f"The {band.name} of '{fit.name}' cover only {held:.0%} of outcomes; {remedy}{few_draws}.",
+    )
 
 
 def _of_log_scores(pair: Pair, row: TableRow) -> _Caveats:
@@ -61,15 +73,6 @@ def _of_log_scores(pair: Pair, row: TableRow) -> _Caveats:
             CaveatCode.SCORES_DISAGREE,
             f"'{name}' is ahead by {ahead} and behind by {behind}; the log score weighs the tails "
             "and CRPS the bulk, so guard the other with `guard_objectives` if both matter.",
-        )
-    if gains.barred_rows or gains.champion_impossible or gains.negligible or len(gains.values) < 3:
-        return
-    # Files often hold six decimals, so the gap need not be constant to the last bit.
-    if gains.values.max() - gains.values.min() <= 1e-4 * abs(gains.mean):
-        yield (
-            CaveatCode.CONSTANT_GAP,
-            f"The log score of '{name}' differs by {amount(gains.mean)} on every row, as it would "
-            "if one fit had dropped a normalizing constant; check both densities.",
         )
 
 

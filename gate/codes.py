@@ -23,6 +23,8 @@ class CheckName(StrEnum):
     CALIBRATION = auto()
     SLICES = auto()
     GUARD_OBJECTIVES = auto()
+    COMPANION = auto()
+    TRUST = auto()
     MULTIPLICITY = auto()
     REUSE = auto()
     ROLLBACK = auto()
@@ -85,6 +87,9 @@ class ReasonCode(StrEnum):
     SLICES_UNAVAILABLE = "slices_unavailable", ObjectionKind.REVIEW
     TOO_MANY_DROPPED = "too_many_dropped", ObjectionKind.REVIEW
     IN_SAMPLE = "in_sample", ObjectionKind.REVIEW_IF_AHEAD
+    COMPANION_WORSE = "companion_worse", ObjectionKind.REVIEW_IF_AHEAD
+    CONSTANT_GAP = "constant_gap", ObjectionKind.REVIEW_IF_AHEAD
+    UNTRUSTED_SCORES = "untrusted_scores", ObjectionKind.REVIEW_IF_AHEAD
     ONE_DRAW = "one_draw", ObjectionKind.REVIEW_IF_AHEAD
     FEW_ROWS_SHARED = "few_rows_shared", ObjectionKind.REVIEW_IF_AHEAD
 
@@ -102,6 +107,7 @@ class CaveatCode(StrEnum):
     SCORES_DISAGREE = auto()
     CONCENTRATED = auto()
     CONSTANT_GAP = auto()
+    COMPANION_WORSE = auto()
     CLARKE_MEDIAN = auto()
     CHAMPION_IMPOSSIBLE = auto()
     SLICES_UNTESTED = auto()

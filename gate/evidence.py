@@ -8,6 +8,8 @@ from typing import Annotated
 
 from gate.checks.base import Check
 from gate.checks.calibration import CalibrationEvidence, check_calibration
+from gate.checks.class_calibration import ClassCalibrationEvidence
+from gate.checks.companion import CompanionEvidence, check_companion
 from gate.checks.drivers import DriversEvidence, check_drivers
 from gate.checks.effect import EffectEvidence, check_effect
 from gate.checks.elpd import ElpdEvidence, check_elpd
@@ -23,6 +25,7 @@ from gate.checks.rollback import RollbackEvidence, check_rollback
 from gate.checks.rows import RowsEvidence, check_rows
 from gate.checks.slices import SlicesEvidence, check_slices
 from gate.checks.stamps import StampsEvidence, check_stamps
+from gate.checks.trust import TrustEvidence, check_trust
 from gate.codes import CheckName
 from scoring.wire import Record
 
@@ -36,9 +39,13 @@ class Evidence(Record):
     clarke: Annotated[ClarkeEvidence | None, check_clarke] = None
     elpd: Annotated[ElpdEvidence | None, check_elpd] = None
     filter_noise: Annotated[FilterNoiseEvidence | None, check_filter_noise] = None
-    calibration: Annotated[CalibrationEvidence | None, check_calibration] = None
+    calibration: Annotated[
+        CalibrationEvidence | ClassCalibrationEvidence | None, check_calibration
+    ] = None
     slices: Annotated[SlicesEvidence | None, check_slices] = None
     guard_objectives: Annotated[GuardObjectivesEvidence | None, check_guard_objectives] = None
+    companion: Annotated[CompanionEvidence | None, check_companion] = None
+    trust: Annotated[TrustEvidence | None, check_trust] = None
     multiplicity: Annotated[MultiplicityEvidence | None, check_multiplicity] = None
     reuse: Annotated[ReuseEvidence | None, check_reuse] = None
     rollback: Annotated[RollbackEvidence | None, check_rollback] = None

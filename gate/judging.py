@@ -35,14 +35,18 @@ def judge(
     earlier: Sequence[Attempt] = (),
     rollbacks: Mapping[str, Rollback] | None = None,
     look: Look | None = None,
+    *,
+    objective_guessed: bool = False,
 ) -> Judgement:
     """`earlier` holds the attempts of the stored rounds against this champion, oldest first.
     `rollbacks` names the challengers that were rolled back before.
     With `look`, the one challenger is in a live trial: its test is `sequential`, and spends no try.
+    `objective_guessed` says that the policy's objective is a default that was filled in.
 
     Raises `RefusalError` when the fits cannot be compared.
     """
-    pairs = _pairs(champion, challengers, policy)
+    named = policy.objective is not None and not objective_guessed
+    pairs = _pairs(champion, challengers, policy, named)
     if look is not None:
         if len(pairs) > 1 or policy.test != "sequential":
             raise ValueError("A look is at one challenger, under `test: sequential`.")
@@ -50,7 +54,7 @@ def judge(
     accounting = account(pairs, policy, earlier, rollbacks or {})
     table = comparison_table(pairs)
     verdicts = tuple(
-        decide(pair, adjustment, caveats_of(pair, table[0], row))
+        decide(pair, adjustment, caveats_of(pair, row))
         for pair, adjustment, row in zip(pairs, accounting.adjustments, table[1:], strict=True)
     )
     best = max((each for each in verdicts if each.promote), key=lambda v: v.delta, default=None)
@@ -76,6 +80,10 @@ def pointwise(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> 
     )
 
 
-def _pairs(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> list[Pair]:
+def _pairs(
+    champion: Trace, challengers: Sequence[Trace], policy: Policy, named: bool = True
+) -> list[Pair]:
     alignment = align(champion, challengers, policy)
-    return [Pair(alignment, aligned, policy) for aligned in alignment.challengers]
+    return [
+        Pair(alignment, aligned, policy, objective_named=named) for aligned in alignment.challengers
+    ]

@@ -1,13 +1,18 @@
 """The rules that a task's challengers are judged by."""
 
+import json
 from typing import Annotated, Literal
 
-from pydantic import Field, FiniteFloat, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_validator
 
 from scoring.options import Objective, Scale, ScoringOptions
 from scoring.wire import Record
 
 Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+def _as_text(label: object) -> object:
+    return json.dumps(label) if isinstance(label, int | float) else label
 
 
 class Policy(Record):
@@ -51,6 +56,9 @@ class Policy(Record):
     decision_losses: dict[str, dict[str, FiniteFloat]] | None = Field(
         None, description="For `decision_regret`: each action's loss under each class."
     )
+    positive_class: Annotated[str, BeforeValidator(_as_text)] | None = Field(
+        None, description="The class that one column of probabilities is about."
+    )
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds the PIT, filters and resampling.")
 
     @field_validator("guard_slices", "guard_objectives", mode="before")
@@ -67,4 +75,5 @@ class Policy(Record):
             seed=self.seed,
             levels=levels,
             decision_losses=self.decision_losses,
+            positive_class=self.positive_class,
         )

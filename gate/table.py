@@ -9,7 +9,8 @@ from gate.pairing.gains import Gains, has_vector
 from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test
 from gate.verdict import TableRow
-from scoring.objectives import coverage_90, elpd_mc_se, mean_score
+from scoring.coverage import coverage_90
+from scoring.objectives import elpd_mc_se, mean_score
 from scoring.options import Objective
 from scoring.trace import Trace
 

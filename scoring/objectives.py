@@ -1,17 +1,18 @@
 """Which objectives a trace can be judged on, and its summaries over the rows."""
 
 import math
-from typing import get_args
+from collections.abc import Sequence
+from contextlib import suppress
 
-import numpy as np
-
-from scoring.options import DEFAULT_ORDER, Objective
+from scoring.arrays import FloatArray
+from scoring.errors import RefusalError
+from scoring.metrics import METRICS
+from scoring.options import Objective
 from scoring.rules.logs import jackknife_se
-from scoring.rules.pit import PIT_WIDTHS, calibration_error, in_central_90, pit_bins
 from scoring.trace import Trace
-from scoring.weights import weighted_mean
+from scoring.weights import relative_weights, weighted_mean
 
-OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
+OBJECTIVES: tuple[Objective, ...] = tuple(METRICS)
 
 
 def available(trace: Trace) -> tuple[Objective, ...]:
@@ -19,53 +20,64 @@ def available(trace: Trace) -> tuple[Objective, ...]:
     scores = trace.scores
     if scores.scalar is not None:
         return OBJECTIVES
-    found = set(scores.objectives)
-    if scores.pit is not None:
-        found.add("calibration_error")
-    if "regret" in scores.details:
-        found.add("decision_regret")
-    return tuple(name for name in OBJECTIVES if name in found)
+    return tuple(
+        name for name in OBJECTIVES if name in scores.objectives or METRICS[name].offered(scores)
+    )
 
 
-def default_objective(trace: Trace) -> Objective:
-    """Scores that hold nothing but a PIT fall back on `calibration_error`."""
-    if _holds_probabilities(trace):
+def is_classifier(trace: Trace) -> bool:
+    """Whether it gives probabilities of classes, or chooses among them."""
+    return "brier" in trace.scores.objectives
+
+
+def chooses_classes(trace: Trace) -> bool:
+    """Whether it is a classifier that gives no probabilities."""
+    return is_classifier(trace) and trace.scores.pit is None
+
+
+def default_objective(*fits: Trace) -> Objective:
+    """The champion's, which comes first. A `scalar` names none, so the next fit does."""
+    fits = tuple(fit for fit in fits if fit.scores.scalar is None) or fits
+    first = fits[0]
+    if all(map(is_classifier, fits)) and len(set(map(chooses_classes, fits))) > 1:
+        # Choices meet probabilities on a proper score that is finite for both.
+        return "squared_error" if _all_offer(fits, "squared_error") else "brier"
+    if first.kind == "point" and is_classifier(first):
+        # Absolute error would reward overconfidence, and one column often holds a 0 or a 1.
         return "squared_error"
-    supported = available(trace)
-    return next((name for name in DEFAULT_ORDER if name in supported), supported[0])
+    return min(available(first), key=lambda name: METRICS[name].preference or math.inf)
 
 
-def _holds_probabilities(trace: Trace) -> bool:
-    """Probabilities sent as points, on which absolute error would reward overconfidence."""
-    y, interval = trace.y, trace.scores.interval
-    if trace.kind != "point" or interval is None or not isinstance(y, np.ndarray):
-        return False
-    values = interval[:, 1]
-    binary = ((y == 0) | (y == 1)).all() and y.min() < y.max()
-    return bool(binary and values.min() >= 0 and values.max() <= 1 and (values % 1).any())
+def _all_offer(fits: Sequence[Trace], objective: Objective) -> bool:
+    return all(objective in available(fit) for fit in fits)
+
+
+def has_row_scores(trace: Trace, objective: Objective) -> bool:
+    metric, scores = METRICS[objective], trace.scores
+    return objective in scores.objectives or bool(metric.pseudo_values and metric.offered(scores))
+
+
+def row_scores(trace: Trace, objective: Objective) -> FloatArray:
+    """One value per row, whose weighted mean is the objective."""
+    scores, compute = trace.scores, METRICS[objective].pseudo_values
+    if compute is None or objective in scores.objectives:
+        return scores.objectives[objective]
+    if objective not in trace.pseudo_values:
+        trace.pseudo_values[objective] = compute(scores, relative_weights(trace.rows))
+    return trace.pseudo_values[objective]
 
 
 def mean_score(trace: Trace, objective: Objective) -> float:
-    """In the objective's own direction; NaN where the trace lacks it or has no rows."""
-    scores = trace.scores
+    """In the objective's own direction; NaN where the trace lacks it or has too few rows."""
+    metric, scores = METRICS[objective], trace.scores
     if scores.scalar is not None:
         return scores.scalar
-    if objective == "calibration_error" and scores.pit is not None:
-        counts = np.bincount(pit_bins(scores.pit), minlength=len(PIT_WIDTHS))
-        return float(calibration_error(counts))
-    if objective == "decision_regret":
-        values = scores.details.get("regret")
-    else:
-        values = scores.objectives.get(objective)
-    if values is None or not values.size:
-        return math.nan
-    return weighted_mean(values, trace.rows)
-
-
-def coverage_90(trace: Trace) -> float:
-    """The share of the PIT in [0.05, 0.95]; NaN without a PIT."""
-    pit = trace.scores.pit
-    return math.nan if pit is None or not pit.size else float(in_central_90(pit).mean())
+    with suppress(RefusalError):
+        if len(trace) and metric.bare_value and metric.offered(scores):
+            return metric.bare_value(scores, relative_weights(trace.rows))
+        if len(trace) and has_row_scores(trace, objective):
+            return weighted_mean(row_scores(trace, objective), trace.rows)
+    return math.nan
 
 
 def elpd_mc_se(trace: Trace) -> float:

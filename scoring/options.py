@@ -2,23 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-Objective = Literal[
-    "log_score",
-    "crps",
-    "wis",
-    "absolute_error",
-    "loss",
-    "interval_score",
-    "brier",
-    "accuracy",
-    "squared_error",
-    "calibration_error",
-    "decision_regret",
-]
-DEFAULT_ORDER: tuple[Objective, ...] = ("log_score", "crps", "wis", "absolute_error", "loss")
-HIGHER_IS_BETTER: frozenset[Objective] = frozenset({"log_score", "accuracy"})
+from scoring.metrics import METRICS
+
+if TYPE_CHECKING:
+    Objective = str
+else:
+    Objective = Literal[tuple(METRICS)]
 
 Scale = Literal["natural", "log"]
 # Called with the number of passes just finished. It may raise to stop the work.
@@ -35,3 +26,5 @@ class ScoringOptions:
     levels: tuple[float, ...] | None = None
     # action -> class -> loss, for `decision_regret`.
     decision_losses: Mapping[str, Mapping[str, float]] | None = None
+    # Which of two classes one column of numbers is about; by default the larger or true one.
+    positive_class: str | None = None

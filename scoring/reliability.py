@@ -7,19 +7,26 @@ from scoring.arrays import FloatArray
 _Z_95 = 1.959964
 
 
-def pit_histogram(pit: FloatArray) -> FloatArray:
+def pit_histogram(pit: FloatArray, weights: FloatArray | None = None) -> FloatArray:
     """The share of rows in each of 5, 10 or 20 equal bins, as many as the rows can fill."""
     bins = 5 if len(pit) < 50 else 10 if len(pit) < 2000 else 20
-    return np.histogram(pit, bins, (0, 1))[0].astype(np.float64) / len(pit)
+    counts = np.histogram(pit, bins, (0, 1), weights=weights)[0].astype(np.float64)
+    return np.asarray(counts / counts.sum())
 
 
-def reliability_curve(confidence: FloatArray, right: FloatArray) -> FloatArray:
-    """For each tenth of confidence that occurs: its mean, the accuracy, and the latter's bounds."""
-    group = np.minimum(confidence * 10, 9).astype(np.intp)
-    rows = np.bincount(group)
-    used = rows > 0
-    said, found = (np.bincount(group, each)[used] / rows[used] for each in (confidence, right))
-    return np.array([said, found, *wilson_interval(found, rows[used].astype(np.float64))])
+def reliability_curve(
+    said: FloatArray, happened: FloatArray, weights: FloatArray | None = None
+) -> FloatArray:
+    """For each tenth of probability that occurs: its mean, and the share found with its bounds."""
+    group = np.minimum(said * 10, 9).astype(np.intp)
+    weights = np.ones(len(said)) if weights is None else weights
+    mass = np.bincount(group, weights)
+    used = mass > 0
+    mean, found, typical = (
+        np.bincount(group, each * weights)[used] / mass[used] for each in (said, happened, weights)
+    )
+    # Unequal weights leave fewer rows in effect: (sum w)^2 / sum w^2.
+    return np.array([mean, found, *wilson_interval(np.minimum(found, 1), mass[used] / typical)])
 
 
 def wilson_interval(share: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
-from scoring.arrays import FloatArray, HashArray
+from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.options import Objective
 from scoring.outcomes import Outcomes
 from scoring.rows import Index, Rows
@@ -48,6 +49,12 @@ class Scores:
     derivation: Mapping[str, str | int] = field(default_factory=dict)
     # The stated Monte Carlo SE of the elpd over all the rows that were sent.
     mc_se: float | None = None
+    # A classifier's classes. Of two in one column, the positive one comes last.
+    classes: tuple[str, ...] = ()
+    # Each row's observed class, numbered from 0; also given where numbers only may be classes.
+    actual: IntArray | None = None
+    # rows x classes, higher for a likelier class. With a PIT, they are probabilities.
+    class_scores: FloatArray | None = None
 
     def __getitem__(self, index: Index) -> "Scores":
         return replace(
@@ -56,6 +63,8 @@ class Scores:
             pit=None if self.pit is None else self.pit[index],
             interval=None if self.interval is None else self.interval[index],
             replicates=None if self.replicates is None else self.replicates[index],
+            actual=None if self.actual is None else self.actual[index],
+            class_scores=None if self.class_scores is None else self.class_scores[index],
             details={name: values[index] for name, values in self.details.items()},
             streams={name: stream[index] for name, stream in self.streams.items()},
         )
@@ -82,6 +91,11 @@ class Trace:
     # Rows that the fit predicted and that have no observation yet.
     unobserved: int = 0
     notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def pseudo_values(self) -> dict[Objective, FloatArray]:
+        """Those worked out so far. They hold for these rows only, so no copy inherits them."""
+        return {}
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,15 +1,18 @@
 """How much each row counts. A row of no weight counts for nothing, even an infinite one."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scoring.arrays import FloatArray
 from scoring.errors import RefusalError
-from scoring.rows import Rows
+
+if TYPE_CHECKING:
+    from scoring.rows import Rows
 
 
-def relative_weights(rows: Rows) -> FloatArray | None:
+def relative_weights(rows: "Rows") -> FloatArray | None:
     """Each row's weight over the mean weight; None where all rows count alike."""
     if rows.weights is None or not len(rows):
         return None
@@ -24,7 +27,7 @@ def weighted(values: FloatArray, weights: FloatArray | None) -> FloatArray:
     return values if weights is None else np.where(weights > 0, values, 0) * weights
 
 
-def weighted_mean(values: FloatArray, rows: Rows) -> float:
+def weighted_mean(values: FloatArray, rows: "Rows") -> float:
     """NaN where no row counts."""
     if not len(rows) or (rows.weights is not None and not rows.weights.any()):
         return math.nan

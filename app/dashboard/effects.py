@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from app.dashboard.wording import number, objective_name, percent
 from gate import Policy, Verdict
 from gate.effect_size import relative_gain
-from scoring.options import HIGHER_IS_BETTER
+from scoring.metrics import METRICS
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def effect_of(verdict: Verdict, policy: Policy) -> Effect:
         return Effect(number(abs(delta)), f"{'better' if delta > 0 else 'worse'} in mean {name}")
     if verdict.objective == "log_score":
         better, worse, name = "more", "less", "probability on what happened, per row"
-    elif verdict.objective in HIGHER_IS_BETTER:
+    elif METRICS[verdict.objective].higher_is_better:
         better, worse = "higher", "lower"
     else:
         better, worse = "lower", "higher"

@@ -11,7 +11,7 @@ from app.dashboard.plots.chart import SIDE
 from app.dashboard.plots.forest import gains_forest
 from app.reports import blocks, comparison, numbers, view
 from gate.wording import counted
-from scoring.options import HIGHER_IS_BETTER
+from scoring.metrics import METRICS
 
 STATIC = Path(__file__).parent / "static"
 
@@ -59,7 +59,7 @@ def environment() -> Environment:
     templates.tests |= {"web_address": wording.web_address, "known": lambda value: value == value}
     templates.globals |= {
         "SIDE": SIDE,
-        "HIGHER_IS_BETTER": HIGHER_IS_BETTER,
+        "METRICS": METRICS,
         "words": explaining,
     }
     # Every template may use the macros of these two.

@@ -14,6 +14,7 @@ from app.services.rounds.score import ScoredRound
 from gate import pointwise
 from gate.breakdown import Tally, tallies
 from gate.effect_size import has_true_zero
+from scoring.objectives import row_scores
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def verdict_pages(
     for verdict in verdicts:
         place = places[verdict.challenger]
         gains = judged.gains[place]
-        baseline = champion.scores.objectives[judged.objective] if has_true_zero(verdict) else None
+        baseline = row_scores(champion, judged.objective) if has_true_zero(verdict) else None
         pair = PlottedPair(champion, judged.challengers[place], gains, baseline, room)
         figures = [f for plot in (cumulative_gain, forecasts, calibration) if (f := plot(pair))]
         counts = () if gains is None else tallies(champion, gains)

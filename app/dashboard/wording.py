@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 from app.reports import numbers
 from app.reports.blocks import shortened
 from gate.breakdown import Group
+from scoring.metrics import METRICS
 from scoring.options import Objective
 from scoring.times import TimeArray, is_calendar
 
@@ -18,11 +19,6 @@ _LONG_WHOLE = re.compile(r"(?<![.\d])(?<!e[-+])\d{4,}")
 # In a name, one of these would reverse the rest of the sentence, with its numbers.
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _PERIODS = {"day": "{0.day} {0:%b} {0.year}", "month": "{0:%b} {0.year}", "year": "{0.year}"}
-_OBJECTIVES: dict[Objective, str] = {
-    "crps": "forecast error (CRPS)",
-    "wis": "forecast error (WIS)",
-    "brier": "Brier score",
-}
 
 
 def typeset(text: str) -> str:
@@ -53,7 +49,7 @@ def confidence(alpha: float) -> str:
 
 
 def objective_name(objective: Objective) -> str:
-    return _OBJECTIVES.get(objective, objective.replace("_", " "))
+    return METRICS[objective].title
 
 
 def prose(message: str) -> Markup:

@@ -9,7 +9,7 @@ from app.reports.blocks import Item, Section, TableColumn, filled, shortened
 from app.schemas.results import FitOut, RoundOut, VerdictOut
 from gate.checks.stamps import FitStamps
 from gate.wording import counted
-from scoring.options import HIGHER_IS_BETTER
+from scoring.metrics import METRICS
 
 _MOST_METADATA = 300
 
@@ -42,7 +42,7 @@ def comparison(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
     ]
     size = f" on {counted(rows[0].t_score, 'row')}" if rows[0].t_score else ""
     scale = " on the log scale" if answer.policy.scale == "log" else ""
-    better = "higher" if answer.objective in HIGHER_IS_BETTER else "lower"
+    better = "higher" if METRICS[answer.objective].higher_is_better else "lower"
     title = f"Comparison{size} (score: mean {answer.objective}{scale}, {better} is better)"
     return Section(title, columns=filled(columns))
 

@@ -18,6 +18,8 @@ class TaskState:
     head: LedgerEntry | None
     # An earlier state, rebuilt to recognize a retry. Nothing new is stored against it.
     past: bool = False
+    # False while the objective in `policy` is only the default that the first round fixed.
+    objective_named: bool = False
 
     @property
     def champion(self) -> str | None:
@@ -32,4 +34,5 @@ class TaskState:
 def task_state(tx: Transaction, name: str, *, lock: bool = False) -> TaskState:
     task = tasks.get(tx, name, lock=lock)
     current = tasks.current_policy(tx, name)
-    return TaskState(name, in_force(task, current.policy), current.version, ledger.latest(tx, name))
+    policy, named = in_force(task, current.policy), current.policy.objective is not None
+    return TaskState(name, policy, current.version, ledger.latest(tx, name), objective_named=named)

@@ -21,13 +21,16 @@ def create_task(database: Database, caller: Caller, request: TaskIn) -> TaskOut:
 
 
 def change_policy(database: Database, caller: Caller, name: str, changes: Policy) -> TaskOut:
-    """Only the fields that `changes` sets are changed. No change makes no new version."""
+    """Only the fields that `changes` sets are changed. No change makes no new version.
+
+    Naming the objective that was the default is a change, since it is then no longer a guess.
+    """
     caller.require("admin", name)
     with database.write() as tx:
-        task = tasks.get(tx, name, lock=True)
+        tasks.get(tx, name, lock=True)
         current = tasks.current_policy(tx, name)
         policy = amended(current.policy, changes)
-        if in_force(task, policy) != in_force(task, current.policy):
+        if policy != current.policy:
             _add_policy(tx, caller, name, policy, current.version + 1)
         return _described(tx, name)
 

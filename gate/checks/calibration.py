@@ -5,6 +5,12 @@ import math
 import numpy as np
 
 from gate.checks.base import Finding, Objection, check
+from gate.checks.class_calibration import (
+    ClassCalibrationEvidence,
+    class_remedy,
+    compare_classifiers,
+    rates_text,
+)
 from gate.checks.pit_levelling import at_one_resolution, needs_levelling
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
@@ -13,26 +19,35 @@ from gate.reuse.accounting import Adjustment
 from gate.stats.permutation import block_length, chance_excess
 from gate.wording import amount, p_text
 from scoring.arrays import FloatArray, IntArray
-from scoring.rules.pit import PIT_EDGES, PIT_WIDTHS, calibration_error, in_central_90, pit_bins
+from scoring.coverage import Band, shared_band
+from scoring.objectives import is_classifier
+from scoring.rules.pit import PIT_EDGES, PIT_WIDTHS, calibration_error, pit_bins
+from scoring.weights import relative_weights, weighted
 from scoring.wire import Number, Record
 
 LEAST_TOLERANCE = 0.01
-LOW_COVERAGE = 0.75
+# Of the nominal level: 75% for 90% intervals.
+LOW_COVERAGE = 0.75 / 0.9
+# Past this share of outcomes on one side of the median, a forecast is off by about 0.4 SD.
+_BIASED = 0.65
 _BINS = len(PIT_WIDTHS)
+_GIST = "it is worse calibrated"
 
 
 class CalibrationEvidence(Record):
     # From 0 to 1: one more than there are bins.
     edges: tuple[float, ...]
-    # Counts, errors and coverage are those of each fit's own PIT.
-    champion_counts: tuple[int, ...]
-    challenger_counts: tuple[int, ...]
+    # Counts, errors and coverage are those of each fit's own PIT. Counts are weighted.
+    champion_counts: tuple[int | float, ...]
+    challenger_counts: tuple[int | float, ...]
     champion_error: Number
     challenger_error: Number
     # What is held to the tolerance: the difference of the errors, at one resolution if `levelled`.
     excess: Number
     levelled: bool
     tolerance: Number
+    # Of the intervals whose coverage is given; null where the quantiles make no interval.
+    coverage_level: Number = 0.9
     champion_coverage: Number
     challenger_coverage: Number
     # Of the difference in coverage; tested only when the challenger's is low.
@@ -43,25 +58,32 @@ class CalibrationEvidence(Record):
 @check("Calibration")
 def check_calibration(pair: Pair, _: Adjustment) -> Finding:
     old, new = pair.champion.scores.pit, pair.challenger.scores.pit
+    classifiers = all(map(is_classifier, pair.fits))
+    stated = "probabilities" if classifiers else "PIT"
     if not pair.policy.require_calibration:
         return Finding("unavailable", "Not asked for; `require_calibration` turns it on")
     if old is None:
-        return Finding("unavailable", "The champion has no PIT to compare with")
+        return Finding("unavailable", f"The champion has no {stated} to compare with")
     if new is None:
-        remedy = "send a distribution, samples, quantiles or a `pit`, or have an admin review it"
+        wanted = "a distribution, samples, quantiles or a `pit`"
+        wanted = "probabilities" if is_classifier(pair.champion) else wanted
+        remedy = f"send {wanted}, or have an admin review it"
         gist = "its calibration cannot be checked"
         objection = Objection(ReasonCode.CALIBRATION_MISSING, gist, remedy)
-        message = "The champion has a PIT and the challenger has none"
+        message = (
+            f"The champion has {stated if classifiers else 'a PIT'} and the challenger has none"
+        )
         return Finding("unavailable", message, objection=objection)
     try:
-        evidence = _compare(pair, old, new)
+        if classifiers:
+            return _interpret_classes(compare_classifiers(pair))
+        return _interpret(_compare(pair, old, new))
     except Exception as error:
         # The check applies, so whatever broke it must block and be seen.
         gist, remedy = "the calibration check broke", "check both fits' PIT, or report the fault"
         message = f"The calibration check failed to run ({type(error).__name__}: {error})"
         objection = Objection(ReasonCode.CALIBRATION_ERROR, gist, remedy)
         return Finding("error", message, objection=objection)
-    return _interpret(evidence)
 
 
 def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidence:
@@ -70,18 +92,18 @@ def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidenc
         raise ValueError("a PIT is NaN or outside [0, 1]")
     step = np.arange(steps.count) if steps.of_row is None else steps.of_row
     first_cell = step // block_length(steps.count) * _BINS
-    own = compared = [_block_counts(pit, first_cell) for pit in (old, new)]
+    weights, band = relative_weights(pair.champion.rows), shared_band(*pair.fits)
+    own = compared = [_block_counts(pit, first_cell, weights) for pit in (old, new)]
     if levelled := needs_levelling(pair):
         old, new = at_one_resolution(pair.fits, (old, new), policy.seed)
-        compared = [_block_counts(pit, first_cell) for pit in (old, new)]
-    (old_counts, old_error, old_coverage), (new_counts, new_error, new_coverage) = map(_totals, own)
-    (_, base_error, base_coverage), (_, error, coverage) = map(_totals, compared)
+        compared = [_block_counts(pit, first_cell, weights) for pit in (old, new)]
+    (old_counts, old_error), (new_counts, new_error) = map(_totals, own)
+    (_, base_error), (_, error) = map(_totals, compared)
+    old_coverage, new_coverage = (band.coverage(fit) if band else math.nan for fit in pair.fits)
     tolerance, coverage_p, excess = policy.calib_tol, math.nan, error - base_error
     if tolerance == "auto":
         tolerance = max(LEAST_TOLERANCE, chance_excess(compared[0], compared[1], policy.seed))
-        if coverage < min(LOW_COVERAGE, base_coverage):
-            covered = in_central_90(new).astype(np.float64) - in_central_90(old)
-            coverage_p = shifted_test(covered, 0.0, steps, policy).p_value
+        coverage_p = _low_coverage_p(pair, band, old, new) if band else math.nan
     return CalibrationEvidence(
         edges=(0.0, *PIT_EDGES.tolist(), 1.0),
         champion_counts=old_counts,
@@ -91,6 +113,7 @@ def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidenc
         excess=excess,
         levelled=levelled,
         tolerance=tolerance,
+        coverage_level=band.level if band else math.nan,
         champion_coverage=old_coverage,
         challenger_coverage=new_coverage,
         coverage_p_value=coverage_p,
@@ -98,50 +121,75 @@ def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidenc
     )
 
 
-def _totals(blocks: FloatArray) -> tuple[tuple[int, ...], float, float]:
-    """The count in each bin, the calibration error and the 90% coverage."""
+def _low_coverage_p(pair: Pair, band: Band, old: FloatArray, new: FloatArray) -> float:
+    """NaN unless the challenger's coverage is low, and under the champion's."""
+    weights = relative_weights(pair.champion.rows)
+    base, held = (weighted(band.holds(pit), weights) for pit in (old, new))
+    if not held.mean() < min(LOW_COVERAGE * band.level, base.mean()):
+        return math.nan
+    return shifted_test(held - base, 0.0, pair.steps, pair.policy).p_value
+
+
+def _totals(blocks: FloatArray) -> tuple[tuple[int | float, ...], float]:
+    """The count in each bin, and the calibration error."""
     counts = blocks.sum(axis=0)
-    coverage = float(counts[1:-1].sum() / counts.sum())
-    return tuple(map(int, counts)), float(calibration_error(counts)), coverage
+    listed = tuple(int(each) if each.is_integer() else each for each in counts.tolist())
+    return listed, float(calibration_error(counts))
 
 
 def _exceeds(excess: float, tolerance: float) -> bool:
     return not excess <= tolerance + 1e-12
 
 
-def _block_counts(pit: FloatArray, first_cell: IntArray) -> FloatArray:
-    counts = np.bincount(first_cell + pit_bins(pit), minlength=int(first_cell.max()) + _BINS)
+def _block_counts(pit: FloatArray, first_cell: IntArray, weights: FloatArray | None) -> FloatArray:
+    counts = np.bincount(first_cell + pit_bins(pit), weights, int(first_cell.max()) + _BINS)
     return counts.reshape(-1, _BINS).astype(np.float64)
 
 
-def _interpret(evidence: CalibrationEvidence) -> Finding:
-    errors = (
-        f"The challenger's calibration error is {amount(evidence.challenger_error)} nats against "
-        f"the champion's {amount(evidence.champion_error)}"
-    )
+def _errors_text(evidence: CalibrationEvidence | ClassCalibrationEvidence, how: str = "") -> str:
     excess = f"an excess of {amount(evidence.excess)}" if evidence.excess > 0 else "no excess"
-    errors += f" ({excess}{' at one resolution' if evidence.levelled else ''}, where "
-    errors += f"{amount(evidence.tolerance)} is tolerated)"
-    coverage = (
-        f"90% intervals cover {evidence.challenger_coverage:.0%} of outcomes against the "
-        f"champion's {evidence.champion_coverage:.0%}"
+    return (
+        f"The challenger's calibration error is {amount(evidence.challenger_error)} nats against "
+        f"the champion's {amount(evidence.champion_error)} ({excess}{how}, where "
+        f"{amount(evidence.tolerance)} is tolerated)"
     )
+
+
+def _interpret_classes(evidence: ClassCalibrationEvidence) -> Finding:
+    message = f"{_errors_text(evidence)}, and {rates_text(evidence)}"
     if evidence.passed:
-        return Finding("passed", f"{errors}, and its {coverage}", evidence)
-    if _exceeds(evidence.excess, evidence.tolerance):
-        message = f"{errors}, and its {coverage}"
-    else:
-        message = f"The challenger's {coverage} ({p_text(evidence.coverage_p_value)})"
-    objection = Objection(ReasonCode.CALIBRATION, "it is worse calibrated", _remedy(evidence))
+        return Finding("passed", message, evidence)
+    objection = Objection(ReasonCode.CALIBRATION, _GIST, class_remedy(evidence))
     return Finding("failed", message, evidence, objection)
 
 
-def _remedy(evidence: CalibrationEvidence) -> str:
-    shares = np.array(evidence.challenger_counts) / sum(evidence.challenger_counts)
-    above, central = shares[_BINS // 2 :].sum() - 0.5, shares[2:-2].sum() - 0.5
-    if abs(above) > abs(central):
-        side = "above" if above > 0 else "below"
-        return f"correct its bias, since outcomes fall mostly {side} it"
-    if central > 0 and evidence.challenger_coverage >= 0.9:
-        return "narrow its predictive spread"
-    return "widen its predictive spread"
+def _interpret(evidence: CalibrationEvidence) -> Finding:
+    message = _errors_text(evidence, " at one resolution" if evidence.levelled else "")
+    coverage = (
+        f"{100 * evidence.coverage_level:g}% intervals cover {evidence.challenger_coverage:.0%} of "
+        f"outcomes against the champion's {evidence.champion_coverage:.0%}"
+    )
+    if not math.isnan(evidence.coverage_level):
+        message += f", and its {coverage}"
+    if evidence.passed:
+        return Finding("passed", message, evidence)
+    if not _exceeds(evidence.excess, evidence.tolerance):
+        message = f"The challenger's {coverage} ({p_text(evidence.coverage_p_value)})"
+    remedy = pit_remedy(np.array(evidence.challenger_counts, dtype=np.float64))
+    return Finding("failed", message, evidence, Objection(ReasonCode.CALIBRATION, _GIST, remedy))
+
+
+def pit_remedy(counts: FloatArray) -> str:
+    """A bias fills one tail and empties the centre, so only two full tails mean too narrow."""
+    shares = counts / counts.sum()
+    above, central = shares[_BINS // 2 :].sum(), shares[2:-2].sum()
+    lean = max(above, 1 - above)
+    if lean < _BIASED and lean - 0.5 <= abs(central - 0.5):
+        too_wide = central > 0.5 and shares[1:-1].sum() >= 0.9
+        return f"{'narrow' if too_wide else 'widen'} its predictive spread"
+    side, fault = ("above", "low") if above > 0.5 else ("below", "high")
+    remedy = f"correct its bias: it is too {fault}, since outcomes fall mostly {side} it"
+    if central > _BIASED:
+        return f"{remedy}, and narrow its predictive spread"
+    both_tails = min(shares[0], shares[-1]) > 2 * PIT_WIDTHS[0]
+    return f"{remedy}, and widen its predictive spread" if both_tails else remedy

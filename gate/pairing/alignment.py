@@ -8,6 +8,7 @@ import numpy as np
 from gate.pairing.refusals import refuse_incomparable
 from gate.policy import Policy
 from scoring.arrays import BoolArray, IntArray
+from scoring.codings import in_one_unit
 from scoring.errors import RefusalError
 from scoring.objectives import default_objective
 from scoring.options import Objective
@@ -41,8 +42,10 @@ class Alignment:
 
 
 def align(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> Alignment:
-    objective = policy.objective or _default_objective(champion, challengers)
+    objective = policy.objective or default_objective(champion, *challengers)
     refuse_incomparable(champion, challengers, policy, objective)
+    used = {objective, *policy.guard_objectives}
+    champion, *challengers = in_one_unit([champion, *challengers], used, policy.scale)
     # A `scalar` fit may have no rows, and then there is nothing to join.
     positions = [
         _positions(champion, challenger, policy) if len(champion) and len(challenger) else None
@@ -110,12 +113,6 @@ def _counted(rows: Rows) -> BoolArray:
             "no_rows", "Every row that the fits share has a weight of zero; check the weights."
         )
     return counted
-
-
-def _default_objective(champion: Trace, challengers: Sequence[Trace]) -> Objective:
-    """A `scalar` names no objective, so the first fit that is more than one does."""
-    fits = (champion, *challengers)
-    return default_objective(next((fit for fit in fits if fit.scores.scalar is None), champion))
 
 
 def _positions(champion: Trace, challenger: Trace, policy: Policy) -> IntArray | None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from scoring.arrays import BoolArray, FloatArray
 from scoring.errors import RefusalError
-from scoring.options import HIGHER_IS_BETTER, Objective
+from scoring.metrics import METRICS
+from scoring.objectives import has_row_scores, row_scores
+from scoring.options import Objective
 from scoring.trace import Trace
 from scoring.weights import relative_weights, weighted
 
@@ -40,11 +42,11 @@ class Gains:
 
 
 def has_vector(trace: Trace, objective: Objective) -> bool:
-    return objective in trace.scores.objectives
+    return has_row_scores(trace, objective)
 
 
 def direction(objective: Objective) -> float:
-    return 1.0 if objective in HIGHER_IS_BETTER else -1.0
+    return 1.0 if METRICS[objective].higher_is_better else -1.0
 
 
 def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> Gains | None:
@@ -66,7 +68,7 @@ def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> G
 
 def _merits(trace: Trace, objective: Objective, weights: FloatArray | None) -> FloatArray:
     """Higher is better. A row of no weight has none, whatever its score."""
-    scores = trace.scores.objectives[objective]
+    scores = row_scores(trace, objective)
     merits = scores if direction(objective) > 0 else -scores
     return merits if weights is None else np.where(weights > 0, merits, 0)
 

@@ -25,6 +25,8 @@ class Pair:
     aligned: AlignedChallenger
     policy: Policy
     look: Look | None = None
+    # Whether somebody chose the objective.
+    objective_named: bool = True
 
     @property
     def champion(self) -> Trace:

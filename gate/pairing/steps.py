@@ -9,6 +9,7 @@ import numpy as np
 from gate.policy import Policy
 from scoring.arrays import FloatArray, IntArray
 from scoring.labels import Labels
+from scoring.objectives import is_classifier
 from scoring.rows import Rows
 from scoring.times import time_values
 from scoring.trace import Trace
@@ -100,7 +101,7 @@ def steps_by(rows: Rows, column: str, unit: Unit, dependence: Dependence) -> Ste
 
 
 def is_classification(trace: Trace) -> bool:
-    return trace.kind == "probabilities" or isinstance(trace.y, Labels)
+    return is_classifier(trace) or isinstance(trace.y, Labels)
 
 
 def value_counts(column: Labels) -> IntArray:

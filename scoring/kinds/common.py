@@ -29,7 +29,7 @@ def numeric_outcomes(observed: ObservedRows, scale: Scale) -> FloatArray:
         raise RefusalError(
             "bad_outcome",
             "The observations hold text, but these predictions are of numbers; "
-            "mend the observations, or send `probabilities` for classes.",
+            "mend the observations, or send `probabilities` or `labels` for classes.",
         )
     check_values(y, "y", scale)
     return y

@@ -1,11 +1,13 @@
 """A named family and its parameters."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from scoring.arrays import BoolArray, FloatArray, HashArray
+from scoring.classes import ObservedClasses
 from scoring.errors import RefusalError, refuse_rows
 from scoring.families import FAMILIES
 from scoring.families.base import WEIGHT, CountFamily
@@ -14,6 +16,7 @@ from scoring.families.summary import MAX_EVALUATIONS_PER_ROW, log_score_and_pit,
 from scoring.kinds import common
 from scoring.kinds.base import ObservedRows, RowPredictions, common_size, fingerprint
 from scoring.kinds.fields import Parameter
+from scoring.kinds.probabilities import class_forecast
 from scoring.options import Objective, ScoringOptions
 from scoring.rows import Index
 from scoring.rules.blocks import in_blocks
@@ -82,6 +85,24 @@ class Distribution(RowPredictions):
         return fingerprint(f"{self.kind} {self.family}", self.params, size)
 
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
+        scores = self._as_quantity(observed, options)
+        y = common.numeric_outcomes(observed, options.scale)
+        if self.family != "bernoulli" or y.max() > 1:
+            return scores
+        given = self.params["probability"]
+        chance = given.mean(axis=1) if given.ndim == 2 else np.broadcast_to(given, len(y))
+        both, seen = np.column_stack([1 - chance, chance]), y.astype(np.intp)
+        own = class_forecast(both, ObservedClasses(("0", "1"), seen), observed.uniforms, options)
+        return replace(
+            scores,
+            objectives={**own.objectives, **scores.objectives},
+            details=own.details,
+            classes=own.classes,
+            actual=own.actual,
+            class_scores=own.class_scores,
+        )
+
+    def _as_quantity(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)
         predictive = self._predictive(len(y))
         counts = isinstance(predictive.family, CountFamily)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.dataset import Dataset
@@ -105,7 +106,7 @@ def gather(parts: Sequence[Forecast], dataset: Dataset) -> tuple[Rows, Forecast]
 def stacked(parts: Sequence[Scores]) -> Scores:
     """The rows of each part, one after another."""
 
-    def optional(pick: Callable[[Scores], FloatArray | None]) -> FloatArray | None:
+    def optional(pick: Callable[[Scores], NDArray[Any] | None]) -> NDArray[Any] | None:
         arrays = [array for part in parts if (array := pick(part)) is not None]
         return np.concatenate(arrays) if len(arrays) == len(parts) else None
 
@@ -119,6 +120,8 @@ def stacked(parts: Sequence[Scores]) -> Scores:
         pit=optional(lambda part: part.pit),
         interval=optional(lambda part: part.interval),
         replicates=optional(lambda part: part.replicates),
+        actual=optional(lambda part: part.actual),
+        class_scores=optional(lambda part: part.class_scores),
         details=by_name([part.details for part in parts]),
         streams={name: stacked([p.streams[name] for p in parts]) for name in parts[0].streams},
     )

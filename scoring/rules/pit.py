@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.arrays import BoolArray, FloatArray
+from scoring.arrays import FloatArray
 
 # The inner edges; the outer ones are 0 and 1.
 PIT_EDGES: FloatArray = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
@@ -26,8 +26,8 @@ def pit_bins(pit: FloatArray) -> NDArray[np.int8]:
     return np.asarray(bins)
 
 
-def in_central_90(pit: FloatArray) -> BoolArray:
-    return np.asarray((pit >= PIT_EDGES[0]) & (pit <= PIT_EDGES[-1]))
+def pit_counts(pit: FloatArray, weights: FloatArray | None) -> FloatArray:
+    return np.bincount(pit_bins(pit), weights, len(PIT_WIDTHS)).astype(np.float64)
 
 
 def calibration_error(bin_counts: NDArray[Any]) -> FloatArray:

@@ -287,7 +287,7 @@ def test_nord_pool(compare):
 
 def test_a_camdl_tsv_can_be_declared_held_out(compare):
     write("a.tsv", t=range(22, 34), y_obs=3, log_score=-2)
-    write("b.tsv", t=range(22, 34), y_obs=3, log_score=-1)
+    write("b.tsv", t=range(22, 34), y_obs=3, log_score=[-1, -1.01] * 6)
     statuses = {"": 1, "--held-out a,b": 0, "--train-end 21": 0, "--held-out b": 2}
     statuses |= {"--train-end 22": 2, "--train-end 21 --in-sample": 1}
     assert {said: compare(f"a.tsv b.tsv {said}").status for said in statuses} == statuses

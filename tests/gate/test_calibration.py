@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from gate import Policy, judge
 from gate.checks import calibration
 from gate.stats.permutation import chance_excess
 from scoring.kinds import Distribution, Quantiles, Samples
 from scoring.options import ScoringOptions
-from tests.support.judged import codes, given, normal, traced, verdict
+from tests.support.judged import codes, given, normal, observed_on, traced, verdict
 
 EDGES = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
 RNG = np.random.default_rng(0)
@@ -111,15 +112,68 @@ def test_the_errors_reported_for_ensembles_are_those_of_their_own_pits(calib_tol
 
 
 def test_leaving_out_the_pit_is_no_way_around_the_check():
-    with_pit, without = given("a", np.zeros(20), pit=np.linspace(0, 1, 20)), given("b", np.ones(20))
+    gains = np.tile([1.0, 1.1], 20)
+    with_pit, without = given("a", np.zeros(40), pit=np.linspace(0, 1, 40)), given("b", gains)
     result = verdict(with_pit, without)
     assert (result.calibration_status, result.needs_review) == ("unavailable", True)
     assert codes(result.reasons) == ["calibration_missing"]
     assert verdict(with_pit, without, require_calibration=False).promote
-    assert verdict(given("b", -np.ones(20)), with_pit).promote
+    assert verdict(given("b", -gains), with_pit).promote
 
 
 def test_a_check_that_breaks_blocks(monkeypatch):
     monkeypatch.setattr(calibration, "chance_excess", lambda *_: 1 / 0)
     result = verdict(VAGUE, normal("new", SIGNAL, 1, y=Y))
     assert (result.calibration_status, result.calibrated, result.promote) == ("error", False, False)
+
+
+@pytest.mark.parametrize(
+    ("levels", "named"), [((0.1, 0.5, 0.9), "80%"), ((0.025, 0.25, 0.5, 0.75, 0.975), "95%")]
+)
+def test_coverage_is_given_at_the_levels_that_were_sent(levels, named):
+    old, new = (
+        traced(name, Quantiles(levels=levels, values=SIGNAL[:, None] + marks), y=Y)
+        for name, marks in {"old": stats.norm.ppf(levels), "new": 1e-6 * np.array(levels)}.items()
+    )
+    judgement = judge(old, [new], Policy())
+    result = judgement.verdicts[0]
+    words = " ".join(each.message for each in (*result.checks, *result.caveats))
+    assert f"{named} intervals cover 0%" in words
+    assert "90% intervals" not in words
+    inside = np.abs(NOISE) <= stats.norm.ppf(levels[-1])
+    assert result.evidence.calibration.champion_coverage == pytest.approx(inside.mean())
+    assert np.isnan([row.pit_cov90 for row in judgement.table]).all()
+
+
+@pytest.mark.parametrize(("bias", "fault"), [(60, "too high"), (2, "too high"), (-60, "too low")])
+def test_a_biased_forecast_is_told_of_its_bias(bias, fault):
+    result = verdict(VAGUE, normal("new", SIGNAL + bias, 1, y=Y))
+    advice = [each for each in (*result.reasons, *result.caveats) if fault in each.message]
+    assert codes(advice) == ["calibration", "low_coverage"]
+    assert not any("widen" in each.message for each in advice)
+
+
+def test_a_weight_counts_as_that_many_rows():
+    weights = np.where(NOISE > 0, 3, 1)
+    weights[:50] = 0
+
+    def figures(rows, weights=None):
+        fits = [
+            observed_on(name, Distribution(family="normal", params=params), Y[rows], weights)
+            for name, params in {
+                "old": {"mean": 0, "sd": 3},
+                "new": {"mean": SIGNAL[rows], "sd": 0.8},
+            }.items()
+        ]
+        judgement = judge(fits[0], fits[1:], Policy())
+        row, evidence = judgement.table[1], judgement.verdicts[0].evidence
+        return (
+            row.score,
+            row.crps,
+            row.pit_cov90,
+            evidence.paired.delta,
+            evidence.calibration.excess,
+        )
+
+    repeated = np.repeat(np.arange(2000), weights)
+    assert figures(slice(None), 1.0 * weights) == pytest.approx(figures(repeated))

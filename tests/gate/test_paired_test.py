@@ -110,8 +110,8 @@ def test_no_variance(test):
     same = verdict(given("old", scores), given("new", scores), test=test)
     assert (same.favored, same.p_value, codes(same.reasons)) == ("tie", 1, ["identical"])
     better = verdict(given("old", scores), given("new", scores + 0.5), test=test)
-    assert (better.p_value, better.promote) == (0, True)
-    assert "constant_gap" in codes(better.caveats)
+    assert (better.p_value, codes(better.reasons)) == (0, ["constant_gap"])
+    assert verdict(given("old", loss=scores), given("new", loss=scores - 0.5), test=test).promote
 
 
 def test_a_gain_of_a_few_ulp_is_a_tie():

@@ -107,7 +107,7 @@ def test_a_density_may_meet_a_mass_by_crps_but_their_log_scores_stay_apart():
 
 
 def test_unequal_periods():
-    old, new = weekly("old", WEEKS), weekly("new", np.delete(WEEKS, [4, 5]), 1)
+    old, new = weekly("old", WEEKS), weekly("new", np.delete(WEEKS, [4, 5]), np.tile([1, 1.01], 5))
     with pytest.raises(RefusalError) as refusal:
         verdict(old, new)
     assert refusal.value.rows == ("time=5", "time=6")
@@ -121,7 +121,8 @@ def test_unequal_periods():
 
 @pytest.mark.parametrize(("kept", "promote"), [(16, True), (15, False)])
 def test_dropping_over_a_fifth_needs_review(kept, promote):
-    result = verdict(weekly("old", range(20)), weekly("new", range(kept), 1), common_rows=True)
+    new = weekly("new", range(kept), np.resize([1, 1.01], kept))
+    result = verdict(weekly("old", range(20)), new, common_rows=True)
     assert (result.promote, result.needs_review) == (promote, not promote)
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from scoring.coverage import coverage_90
 from scoring.kinds import Distribution, Point, Probabilities, Quantiles, Samples
-from scoring.objectives import available, coverage_90, mean_score
+from scoring.objectives import available, mean_score
 from tests.support.scored import scored, traced
 
 

@@ -276,10 +276,12 @@ def test_a_bad_row_is_named(predictions, y, code):
     assert (refusal.value.code, refusal.value.rows) == (code, ("row 2",))
 
 
-@pytest.mark.parametrize(("y", "code"), [(None, "no_observations"), (["a"], "bad_outcome")])
+@pytest.mark.parametrize(
+    ("y", "code"), [(None, "no_observations"), (["a", "b", "c"], "bad_outcome")]
+)
 def test_numbers_need_numeric_observations(y, code):
     with pytest.raises(RefusalError) as refusal:
-        scored(Point(values=[1]), y)
+        scored(Point(values=[1, 1, 1]), y)
     assert refusal.value.code == code
 
 

@@ -1,12 +1,16 @@
 """Short ways to build traces and verdicts for the gate's tests."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gate import Policy, judge
 from scoring.candidate import Candidate
+from scoring.dataset import Dataset
 from scoring.kinds import Distribution, GivenScores, Scalar
 from scoring.labels import Labels
 from scoring.options import ScoringOptions
+from scoring.outcomes import outcomes_of
 from scoring.rows import Rows
 from scoring.tracing import score
 
@@ -20,6 +24,13 @@ def traced(name, predictions, *, y=None, time=None, keys=None, options=None, **s
         rows = Rows.build(size, None if time is None else np.asarray(time, float), labels)
     y = None if y is None else np.asarray(y, float)
     return score(Candidate(name, predictions, rows, y, **stamps), None, options or ScoringOptions())
+
+
+def observed_on(name, predictions, y, weights=None, **options):
+    """A fit on a dataset of numbers or classes."""
+    rows = replace(Rows.build(len(y)), weights=weights)
+    dataset = Dataset(outcomes_of(np.asarray(y).tolist()), rows)
+    return score(Candidate(name, predictions), dataset, ScoringOptions(**options))
 
 
 def given(name, log_score=None, **fields):

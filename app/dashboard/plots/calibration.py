@@ -5,9 +5,10 @@ import numpy as np
 from app.dashboard.plots.axes import number_axis
 from app.dashboard.plots.chart import Chart, Figure, PlottedPair
 from scoring.arrays import FloatArray
-from scoring.objectives import coverage_90
+from scoring.coverage import shared_band
 from scoring.reliability import pit_histogram, reliability_curve
 from scoring.trace import Trace
+from scoring.weights import relative_weights, weighted_mean
 
 
 def calibration(pair: PlottedPair) -> Figure | None:
@@ -17,7 +18,10 @@ def calibration(pair: PlottedPair) -> Figure | None:
     if classifiers:
         return _reliability(classifiers)
     pits = {role: fit.scores.pit for role, fit in pair.fits.items()}
-    shares = {role: 100 * pit_histogram(pit) for role, pit in pits.items() if pit is not None}
+    weights = relative_weights(pair.champion.rows)
+    shares = {
+        role: 100 * pit_histogram(pit, weights) for role, pit in pits.items() if pit is not None
+    }
     return _pit_histograms(pair, shares) if shares else None
 
 
@@ -26,7 +30,8 @@ def _pit_histograms(pair: PlottedPair, shares: dict[str, FloatArray]) -> Figure:
     y_axis = number_axis(*(1.08 * each for each in shares.values()), [0], margin=0, unit="%")
     charts = []
     for role, heights in shares.items():
-        note = f"90% intervals held {coverage_90(pair.fits[role]):.0%} of outcomes"
+        band = shared_band(fit := pair.fits[role])
+        note = f"{band.name} held {band.coverage(fit):.0%} of outcomes" if band else ""
         chart = Chart(role.capitalize(), x_axis, y_axis, note)
         chart.bars(role, np.linspace(0, 100, len(heights) + 1), heights)
         chart.guide((0, 100 / len(heights)), (100, 100 / len(heights)))
@@ -44,11 +49,14 @@ def _reliability(classifiers: dict[str, Trace]) -> Figure:
         role: (fit.scores.details["confidence"], fit.scores.objectives["accuracy"])
         for role, fit in classifiers.items()
     }
-    groups = {role: 100 * reliability_curve(*each) for role, each in rows.items()}
+    groups = {
+        role: 100 * reliability_curve(*rows[role], relative_weights(fit.rows))
+        for role, fit in classifiers.items()
+    }
     axis = number_axis(*groups.values(), [100], margin=0.03, unit="%")
     charts = []
     for role, (said, found, lower, upper) in groups.items():
-        sure, right = (each.mean() for each in rows[role])
+        sure, right = (weighted_mean(each, classifiers[role].rows) for each in rows[role])
         chart = Chart(
             role.capitalize(), axis, axis, f"{sure:.0%} sure on average, {right:.0%} right"
         )

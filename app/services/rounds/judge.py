@@ -14,7 +14,15 @@ def judge_round(
     earlier: Iterable[Attempt] = (),
     rollbacks: Mapping[str, Rollback] | None = None,
 ) -> Judgement:
-    return judge(scored.traces[0], scored.traces[1:], scored.policy, list(earlier), rollbacks)
+    guessed = not scored.objective_named
+    return judge(
+        scored.traces[0],
+        scored.traces[1:],
+        scored.policy,
+        list(earlier),
+        rollbacks,
+        objective_guessed=guessed,
+    )
 
 
 def answer_of(

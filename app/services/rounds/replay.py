@@ -33,13 +33,16 @@ def replay_rounds(
     """Under the task's present policy with `changes`. Each round meets the champion that it met."""
     caller.require("reader", task)
     with database.read() as tx:
-        policy = amended(task_state(tx, task).policy, changes)
+        state = task_state(tx, task)
+    policy, restated = amended(state.policy, changes), "objective" in changes.model_fields_set
+    named = changes.objective is not None if restated else state.objective_named
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     for then, fits in stored_rounds(database, task, policy):
         found = ((each.challenger, each.evidence.rollback) for each in then.verdicts)
         rollbacks = {name: Rollback(**dict(rollback)) for name, rollback in found if rollback}
         try:
-            now = judge_round(score_round(fits, policy), attempts[then.champion], rollbacks)
+            scored = replace(score_round(fits, policy), objective_named=named)
+            now = judge_round(scored, attempts[then.champion], rollbacks)
         except RefusalError as refusal:
             yield ReplayedRound(then, refusal)
             continue

@@ -10,6 +10,7 @@ from gate import Policy
 from scoring import score
 from scoring.errors import RefusalError
 from scoring.hashing import digest
+from scoring.kinds import Point, Probabilities
 from scoring.models import Cost, Model
 from scoring.objectives import available, default_objective
 from scoring.options import Progress, ScoringOptions
@@ -22,6 +23,8 @@ class ScoredRound:
     policy: Policy
     # The champion's, then each challenger's.
     traces: tuple[Trace, ...]
+    # Whether somebody chose the objective. One that a task's first round fixed is still a guess.
+    objective_named: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,14 @@ def score_round(
 ) -> ScoredRound:
     """The champion goes first: it settles the default objective and the quantile levels."""
     champion = _trace(fits[0], policy.scoring_options(), progress)
-    objective = policy.objective or default_objective(champion)
-    policy = policy.model_copy(update={"objective": objective})
-    options = policy.scoring_options(champion.scores.levels)
-    return ScoredRound(policy, (champion, *(_trace(fit, options, progress) for fit in fits[1:])))
+    options = _settled(policy, champion).scoring_options(champion.scores.levels)
+    traces = (champion, *(_trace(fit, options, progress) for fit in fits[1:]))
+    return ScoredRound(_settled(policy, *traces), traces, policy.objective is not None)
+
+
+def _settled(policy: Policy, champion: Trace, *challengers: Trace) -> Policy:
+    fits = (champion, *challengers) if champion.scores.scalar is None else (champion,)
+    return policy.model_copy(update={"objective": policy.objective or default_objective(*fits)})
 
 
 def round_cost(fits: Sequence[ResolvedFit], policy: Policy) -> RoundCost:
@@ -74,7 +81,9 @@ def cost_of(fit: ResolvedFit, policy: Policy) -> Cost | None:
 
 def options_digest(policy: Policy) -> str:
     """Of the options that change a trace's numbers, rather than which of them it has."""
-    return digest(to_json([policy.scale, policy.seed, policy.decision_losses]).decode())
+    # Stored digests have no place for a positive class, so it enters only when it is named.
+    positive = [] if policy.positive_class is None else [policy.positive_class]
+    return digest(to_json([policy.scale, policy.seed, policy.decision_losses, *positive]).decode())
 
 
 def _trace(fit: ResolvedFit, options: ScoringOptions, progress: Progress | None) -> Trace:
@@ -84,7 +93,8 @@ def _trace(fit: ResolvedFit, options: ScoringOptions, progress: Progress | None)
 
 def _reusable(fit: ResolvedFit, options: ScoringOptions) -> Trace | None:
     trace = fit.stored_trace
-    if trace is None:
+    # These cost little, and how their numbers are read depends on the observations and the policy.
+    if trace is None or isinstance(fit.candidate.predictions, Point | Probabilities):
         return None
     same_levels = options.levels in (None, trace.scores.levels) or not trace.scores.levels
     return trace if same_levels and options.objectives <= set(available(trace)) else None

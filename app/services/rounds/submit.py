@@ -70,6 +70,7 @@ def play_round(
     """The round, and whether it is new rather than the answer to a retry."""
     for _ in range(_MAX_RESTARTS):
         scored = score_round(plan.resolved.fits, plan.state.policy, progress)
+        scored = replace(scored, objective_named=plan.state.objective_named)
         if outcome := _judge_and_store(database, plan, scored, on_stored):
             return as_judged(outcome[0]), outcome[1]
         plan = _plan(database, plan.caller, plan.state.task, plan.origin, plan.parsed)

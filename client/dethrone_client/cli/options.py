@@ -66,6 +66,7 @@ POLICY: Options = {
     "require_sealed": (bool, "Refuse fits that present no seal."),
     "dataset": (str, "The id of the only dataset that rounds may use."),
     "decision_losses": (dict, "For `decision_regret`: each action's loss by class, as JSON."),
+    "positive_class": (str, "The class that one column of probabilities is about."),
     "seed": (int, "Seeds the PIT, filters and resampling."),
 }
 
