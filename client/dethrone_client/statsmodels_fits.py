@@ -5,23 +5,28 @@ Results are read through their attributes, so neither statsmodels nor numpy is i
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from dethrone_client.statsmodels_regressions import REGRESSIONS, cannot_express
+from dethrone_client.statsmodels_series import Spec, named, self_check, spacing
+from dethrone_client.statsmodels_smoothing import SMOOTHERS
 
-Spec = dict[str, Any]
 _COMPONENT_FLAGS = (
     "level", "trend", "irregular", "stochastic_level", "stochastic_trend", "stochastic_seasonal",
     "cycle", "stochastic_cycle", "damped_cycle",
 )  # fmt: skip
 
 
-def from_statsmodels(result: Any) -> dict[str, Any]:
+def from_statsmodels(
+    result: Any, transform: Literal["log", "log1p"] | None = None
+) -> dict[str, Any]:
     """The `predictions` that make the service run this result one step ahead.
 
     Its regressors must be in the dataset's `covariates` under the same names, and a time series
     must begin with the row that the fit began with. Raises `DethroneError`, with the code
     `cannot_express`, for a model that the service would not reproduce.
+
+    `transform` says that the model was fitted to that function of the dataset's `y`.
     """
     if not hasattr(result, "model") or not hasattr(result, "params"):
         raise cannot_express(f"a {type(result).__name__}", "pass the result of `model.fit()`")
@@ -31,9 +36,15 @@ def from_statsmodels(result: Any) -> dict[str, Any]:
     if convert is None:
         known = ", ".join(dict.fromkeys(name.rpartition(".")[2] for name in _CONVERTERS))
         raise cannot_express(f"{kind.__module__}.{kind.__name__}", f"the service runs {known}")
+    if getattr(result.model, "endog", None) is None:
+        raise cannot_express("a fit whose data was removed", "convert it before `remove_data()`")
     spec = convert(result)
     if broken := [name for name, value in spec["params"].items() if not math.isfinite(value)]:
         raise cannot_express(f"a fit with no finite `{broken[0]}`", "refit it")
+    if spec["type"] != "glm":
+        spec |= self_check(result, spec)
+    if transform is not None:
+        spec["transform"] = transform
     return {"kind": "model", **spec}
 
 
@@ -45,11 +56,8 @@ def _sarimax(result: Any) -> Spec:
     spec |= {"trend": _trend(model.trend), "trend_offset": int(model.trend_offset)}
     if model.exog is not None:
         spec |= {"exog": _exog_names(model), "mle_regression": bool(model.mle_regression)}
-    if model.simple_differencing and (lost := len(model.orig_endog) - int(model.nobs)):
-        if not model.mle_regression and model.exog is not None:
-            raise cannot_express("`simple_differencing` with regressors in the state", "drop one")
-        # An exact diffuse start gives the likelihood of the differenced series.
-        spec |= {"use_exact_diffuse": True, "trend_offset": spec["trend_offset"] - lost}
+    if model.simple_differencing and len(model.orig_endog) > model.nobs:
+        spec["simple_differencing"] = True
     return spec
 
 
@@ -69,7 +77,7 @@ def _arima(result: Any) -> Spec:
 def _integrated(result: Any, names: list[str]) -> Spec:
     model = result.model
     start, stationary = _start(model)
-    params = _named(names, result.params)
+    params = named(names, result.params)
     if model.concentrate_scale:
         # Every variance was then a multiple of the scale, which must not be found again.
         scale = float(result.scale)
@@ -85,7 +93,7 @@ def _integrated(result: Any, names: list[str]) -> Spec:
         "measurement_error": bool(model.measurement_error),
         "time_varying_regression": bool(model.time_varying_regression),
         **start,
-        **_spacing(model),
+        **spacing(model),
         "params": params,
     }
 
@@ -109,80 +117,8 @@ def _unobserved_components(result: Any) -> Spec:
         "exog": _exog_names(model),
         "mle_regression": bool(model.mle_regression),
         **start,
-        **_spacing(model),
-        "params": _named(model.param_names, result.params),
-    }
-
-
-def _exponential_smoothing(result: Any) -> Spec:
-    model, state = result.model, result.initial_state
-    initial = (state.iloc[0] if hasattr(state, "iloc") else state).tolist()
-    params = _named(model.param_names, result.params)
-    params.setdefault("sigma2", float(result.scale))
-    return _smoothing(model, params, initial, bool(model.trend), model.seasonal_periods)
-
-
-def _holt_winters(result: Any) -> Spec:
-    model, fit = result.model, result.params
-    _require_additive(model.trend, model.seasonal)
-    if fit["use_boxcox"] is not False or fit["remove_bias"]:
-        raise cannot_express("`use_boxcox` or `remove_bias`", "refit without it")
-    params = {"smoothing_level": float(fit["smoothing_level"])}
-    initial = [float(fit["initial_level"])]
-    if model.has_trend:
-        # Holt's rate applies to the level's change, and the state-space one to the error.
-        params["smoothing_trend"] = float(fit["smoothing_trend"] * fit["smoothing_level"])
-        initial.append(float(fit["initial_trend"]))
-    if model.has_seasonal:
-        params["smoothing_seasonal"] = float(fit["smoothing_seasonal"])
-        initial += fit["initial_seasons"].tolist()[::-1]
-    if model.damped_trend:
-        params["damping_trend"] = float(fit["damping_trend"])
-    params["sigma2"] = float(result.sse / model.nobs)
-    period = model.seasonal_periods if model.has_seasonal else None
-    return _smoothing(model, params, initial, bool(model.has_trend), period)
-
-
-def _require_additive(*parts: str | None) -> None:
-    if "mul" in parts:
-        raise cannot_express(
-            "exponential smoothing with a multiplicative part",
-            "use additive ones, or send its forecasts as a `distribution`",
-        )
-
-
-def _ets(result: Any) -> Spec:
-    model = result.model
-    _require_additive(model.error, model.trend, model.seasonal)
-    params = _named(model.param_names, result.params) | {"sigma2": float(result.scale)}
-    initial = result.initial_state.tolist()
-    # ETSModel lists the seasons oldest first, and the state-space form newest first.
-    seasons = 1 + model.has_trend
-    initial[seasons:] = initial[seasons:][::-1]
-    period = model.seasonal_periods if model.has_seasonal else None
-    return _smoothing(model, params, initial, bool(model.has_trend), period)
-
-
-def _smoothing(
-    model: Any, params: dict[str, float], initial: list[float], trend: bool, period: int | None
-) -> Spec:
-    """However the initial states were found, they travel as plain parameters."""
-    params = {name: value for name, value in params.items() if not name.startswith("initial_")}
-    seasons = initial[1 + trend :]
-    # The service's seasons sum to 0; moving their mean into the level changes no forecast.
-    shift = math.fsum(seasons) / max(len(seasons), 1)
-    params["initial_level"] = initial[0] + shift
-    if trend:
-        params["initial_trend"] = initial[1]
-    for lag, value in enumerate(seasons[:-1]):
-        params[f"initial_seasonal.L{lag}" if lag else "initial_seasonal"] = value - shift
-    return {
-        "type": "exponential_smoothing",
-        "trend": trend,
-        "damped_trend": bool(model.damped_trend),
-        "seasonal": period and int(period),
-        **_spacing(model),
-        "params": params,
+        **spacing(model),
+        "params": named(model.param_names, result.params),
     }
 
 
@@ -201,18 +137,6 @@ def _start(model: Any) -> tuple[Spec, bool]:
         variance = blocks["approximate_diffuse"].approximate_diffuse_variance
         options["initial_variance"] = float(variance)
     return options, "stationary" in blocks
-
-
-def _spacing(model: Any) -> Spec:
-    """statsmodels takes each row as a step, even where its dates have gaps."""
-    frequency = model.data.freq or "C"
-    # `C` is a custom business day, whose holidays the service does not know.
-    uneven = hasattr(model.data.row_labels, "freq") and frequency == "C"
-    return {"spacing": "rows"} if uneven else {}
-
-
-def _named(names: list[str], values: Any) -> dict[str, float]:
-    return dict(zip(map(str, names), values.tolist(), strict=True))
 
 
 def _exog_names(model: Any) -> list[str]:
@@ -235,11 +159,6 @@ _CONVERTERS: dict[str, Callable[[Any], Spec]] = {
     "tsa.statespace.sarimax.SARIMAX": _sarimax,
     "tsa.arima.model.ARIMA": _arima,
     "tsa.statespace.structural.UnobservedComponents": _unobserved_components,
-    "tsa.statespace.exponential_smoothing.ExponentialSmoothing": _exponential_smoothing,
-    "tsa.exponential_smoothing.ets.ETSModel": _ets,
-    **{
-        f"tsa.holtwinters.model.{name}": _holt_winters
-        for name in ("ExponentialSmoothing", "Holt", "SimpleExpSmoothing")
-    },
+    **SMOOTHERS,
     **REGRESSIONS,
 }

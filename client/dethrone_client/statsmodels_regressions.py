@@ -28,6 +28,7 @@ _FUNCTIONS |= {
 }
 # One level of a category under treatment coding: `g[T.b]`, `C(g)[b]`, `C(g, Treatment(1))[T.2]`.
 _LEVEL = re.compile(r"(?:(\w+)|C\((\w+)(?:, (?:contr\.)?[Tt]reatment.*)?\))\[(?:T\.)?([^']*)\]")
+_LOGGED = re.compile(r"(?:np\.|numpy\.)?(?:(log\(\w+\))|log1p\(\w+\)|log\((?:\w+\+1|1\+\w+)\))")
 # A colon outside all brackets joins the factors of an interaction.
 _FACTOR = re.compile(r"(?:\[[^\]]*\]|[^:\[])+")
 
@@ -37,8 +38,26 @@ def cannot_express(what: str, remedy: str) -> DethroneError:
 
 
 def _ols(result: Any) -> dict[str, Any]:
+    model = result.model
     # The maximum-likelihood variance, which is the one in statsmodels' own `llf`.
-    return _glm(result, "normal", "identity", float(result.ssr / result.nobs))
+    variance = ((model.endog - model.predict(_coefficients(result))) ** 2).mean()
+    return _glm(result, "normal", "identity", float(variance))
+
+
+def _coefficients(result: Any) -> Any:
+    return result.params.__array__()
+
+
+def _dispersion(result: Any) -> float:
+    """A regularized fit has none, so it is estimated as `GLM.fit` would."""
+    if hasattr(result, "scale"):
+        return float(result.scale)
+    model = result.model
+    if type(model.family).__name__ not in ("Gaussian", "Gamma"):
+        return 1.0
+    mean = model.predict(_coefficients(result))
+    pearson = model.freq_weights * (model.endog - mean) ** 2 / model.family.variance(mean)
+    return float(pearson.sum() / model.df_resid)
 
 
 def _generalized(result: Any) -> dict[str, Any]:
@@ -48,9 +67,11 @@ def _generalized(result: Any) -> dict[str, Any]:
         raise cannot_express(f"the {name} family", f"the service runs {', '.join(_FAMILIES)}")
     if (model.var_weights != 1).any():
         raise cannot_express("`var_weights`", "send the forecasts as a `distribution`")
-    family, scale = _FAMILIES[name], float(result.scale)
+    family, scale = _FAMILIES[name], _dispersion(result)
     if family == "normal" and link == "identity":
-        return _glm(result, family, link, float(result.deviance / model.wnobs))
+        mean = model.predict(_coefficients(result))
+        deviance = model.family.deviance(model.endog, mean, freq_weights=model.freq_weights)
+        return _glm(result, family, link, float(deviance / model.wnobs))
     if family in ("normal", "gamma"):
         return _glm(result, family, link, scale)
     if scale != 1:
@@ -85,10 +106,28 @@ def _glm(result: Any, family: str, link: str, dispersion: float | None = None) -
     if dispersion is not None:
         params["dispersion"] = dispersion
     spec = {"type": "glm", "family": family, "link": link, "params": params}
+    spec |= _transform(model, family)
     # The fit keeps these as bare numbers, so they go by the names of their arguments.
     offsets = {"offset": "offset", "exposure": "log(exposure)"}
     used = [text for name, text in offsets.items() if getattr(model, name, None) is not None]
     return {**spec, "offset": " + ".join(used)} if used else spec
+
+
+def _transform(model: Any, family: str) -> dict[str, str]:
+    """What a formula does to its response."""
+    frame = getattr(model.data, "frame", None)
+    responses = model.endog_names if isinstance(model.endog_names, list) else [model.endog_names]
+    changed = [] if frame is None else [name for name in responses if name not in frame]
+    if not changed:
+        return {}
+    logged = _LOGGED.fullmatch(changed[0].replace(" ", ""))
+    if logged is None or family != "normal":
+        raise cannot_express(
+            f"the response `{changed[0]}`",
+            "it would be scored against `y` on another scale; only a normal model of `np.log` or "
+            "`np.log1p` of a column can be taken back to it",
+        )
+    return {"transform": "log" if logged[1] else "log1p"}
 
 
 def _terms(model: Any) -> list[str]:
@@ -100,12 +139,6 @@ def _terms(model: Any) -> list[str]:
         return [
             repr(x) if n == "const" and x != 1 else n for n, x in zip(names, first, strict=True)
         ]
-    responses = model.endog_names if isinstance(model.endog_names, list) else [model.endog_names]
-    if changed := [name for name in responses if name not in frame]:
-        raise cannot_express(
-            f"the response `{changed[0]}`",
-            "it would be scored against `y` on another scale; make it a numeric column and refit",
-        )
     return [_term(name, frame) for name in names]
 
 

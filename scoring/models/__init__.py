@@ -6,13 +6,14 @@ from pydantic import Field
 
 from scoring.models.base import Cost, Model
 from scoring.models.compartmental.model import Compartmental
+from scoring.models.ets import Ets
 from scoring.models.exponential_smoothing import ExponentialSmoothing
 from scoring.models.glm import Glm
 from scoring.models.sarimax import Arima, Sarimax
 from scoring.models.unobserved_components import UnobservedComponents
 
 ModelKind = Annotated[
-    Sarimax | Arima | UnobservedComponents | ExponentialSmoothing | Glm | Compartmental,
+    Sarimax | Arima | UnobservedComponents | ExponentialSmoothing | Ets | Glm | Compartmental,
     Field(discriminator="type"),
 ]
 

@@ -6,8 +6,10 @@ import pandas as pd
 from pydantic import Field
 
 from scoring.arrays import FloatArray
+from scoring.models.ets import check_rates
 from scoring.models.parameters import PosteriorDraws, bad_model
-from scoring.models.state_space import MAX_STATES, StateSpaceModel
+from scoring.models.series import MAX_STATES
+from scoring.models.state_space import StateSpaceModel
 
 
 class ExponentialSmoothing(StateSpaceModel):
@@ -26,11 +28,7 @@ class ExponentialSmoothing(StateSpaceModel):
 
     def _check_values(self, posterior: PosteriorDraws) -> None:
         super()._check_values(posterior)
-        for name, values in posterior.columns.items():
-            if name.startswith(("smoothing_", "damping_")):
-                # Rates between 1 and 2 are unusual, but can be stable.
-                most = 1 if name == "damping_trend" else 2
-                posterior.require(name, (values >= 0) & (values <= most), f"between 0 and {most}")
+        check_rates(posterior)
 
     def _build(self, y: FloatArray, exog: pd.DataFrame | None) -> Any:
         from statsmodels.tsa.statespace import exponential_smoothing

@@ -1,6 +1,7 @@
 """Generalized linear models over the dataset's covariates."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,9 +15,24 @@ from scoring.kinds import Distribution, Probabilities
 from scoring.kinds.base import RowPredictions
 from scoring.models.base import Cost, Model, Request, cost_of
 from scoring.models.expressions import MAX_LENGTH, Expression, Formula, Variable, parse
-from scoring.models.forecasts import Forecast, blocks, covariate, scored, scoring_seconds
+from scoring.models.forecasts import (
+    Forecast,
+    blocks,
+    covariate,
+    observations,
+    scored,
+    scoring_seconds,
+)
 from scoring.models.parameters import MAX_PARAMS, PosteriorDraws, bad_model, listed, too_large
 from scoring.models.segments import Segment, segments_of
+from scoring.models.transforms import (
+    TransformField,
+    likely_logarithm,
+    log_scale_notes,
+    scored_normal,
+    transformed,
+    typical_error,
+)
 
 Family = Literal["normal", "poisson", "negative_binomial", "gamma", "bernoulli", "binomial"]
 Link = Literal[
@@ -62,6 +78,7 @@ class Glm(Model):
     )
     offset: Formula = 0.0
     trials: Formula | None = None
+    transform: TransformField = None
 
     @property
     def needs_history(self) -> bool:
@@ -91,10 +108,28 @@ class Glm(Model):
                     # Term by term: a matrix product rounds a row by where it is among the others.
                     for name, term in terms.items():
                         eta += _column(term, dataset, source) * posterior.columns[name]
-                    kind = self._predictions(eta, posterior, dataset, source)
-                yield scored(kind, dataset, source, request.options)
+                yield self._forecast(eta, posterior, source, request)
                 before, done = done, posterior.size * number // len(parts)
                 request.progress(done - before)
+
+    def _forecast(
+        self, eta: FloatArray, posterior: PosteriorDraws, source: IntArray, request: Request
+    ) -> Forecast:
+        dataset, options = request.dataset, request.options
+        if self.family != "normal":
+            with np.errstate(all="ignore"):
+                kind = self._predictions(eta, posterior, dataset, source)
+            return scored(kind, dataset, source, options)
+        with np.errstate(all="ignore"):
+            mean = _MEAN_OF[self.link or "identity"](eta)
+        sd = np.broadcast_to(np.sqrt(posterior.columns["dispersion"]), eta.shape)
+        forecast = scored_normal(mean, sd, self.transform, dataset, source, options)
+        if self.transform:
+            return forecast
+        y = observations(dataset)[source]
+        logarithm = likely_logarithm(y)
+        plain, logs = (typical_error(transformed(y, each), mean, sd) for each in (None, logarithm))
+        return replace(forecast, notes=log_scale_notes(plain, logs, logarithm))
 
     def _check_values(self, posterior: PosteriorDraws) -> None:
         if self.family in _DISPERSED:
@@ -104,6 +139,8 @@ class Glm(Model):
         self._check_dataset(dataset)
         if self.link is None and self.family not in _USUAL_LINK:
             raise bad_model(f"Name the `link` of a {self.family} model: `log` or `inverse`, say.")
+        if self.transform and self.family != "normal":
+            raise bad_model("`transform` goes with the `normal` family.")
         if (self.family == "binomial") != (self.trials is not None):
             raise bad_model("`trials` goes with the `binomial` family; 0 or 1 is `bernoulli`.")
         for field, formula in (("`offset`", self.offset), ("`trials`", self.trials or 0)):
@@ -138,8 +175,6 @@ class Glm(Model):
             return Probabilities.model_validate({"classes": [0, 1], "values": values})
         dispersion = posterior.columns.get("dispersion", np.ones(1))
         match self.family:
-            case "normal":
-                params = {"mean": mean, "sd": np.sqrt(dispersion)}
             case "negative_binomial":
                 params = {"mean": mean, "size": 1 / dispersion}
             case "gamma":

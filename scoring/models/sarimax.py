@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from scoring.arrays import FloatArray
+from scoring.arrays import FloatArray, IntArray
 from scoring.dataset import Dataset
-from scoring.models.parameters import bad_model
-from scoring.models.state_space import MAX_STATES, RegressionModel
+from scoring.errors import RefusalError
+from scoring.models.parameters import PosteriorDraws, bad_model
+from scoring.models.series import MAX_STATES, Series
+from scoring.models.state_space import DIFFUSE_VARIANCE, RegressionModel
 from scoring.models.stationarity import lags_named
+from scoring.options import Progress
+from scoring.wire import Omittable
 
 Order = Annotated[int, Field(ge=0, le=MAX_STATES)]
 # The highest lag, or a list of the lags that are present.
@@ -53,11 +57,12 @@ class _Integrated(RegressionModel):
     def _sarimax(self, y: FloatArray, exog: pd.DataFrame | None, trend: list[int]) -> Any:
         from statsmodels.tsa.statespace.sarimax import SARIMAX
 
+        order, seasonal_order = self._filtered_orders()
         return SARIMAX(
             y,
             exog=exog,
-            order=self.order,
-            seasonal_order=self.seasonal_order,
+            order=order,
+            seasonal_order=seasonal_order,
             trend=trend if any(trend) else None,
             trend_offset=self.trend_offset,
             enforce_stationarity=self.enforce_stationarity,
@@ -65,6 +70,9 @@ class _Integrated(RegressionModel):
             time_varying_regression=self.time_varying_regression,
             **self._diffuse_options(),
         )
+
+    def _filtered_orders(self) -> tuple[Any, Any]:
+        return self.order, self.seasonal_order
 
     def _trend_powers(self, default: str) -> list[int]:
         trend = default if self.trend is None else self.trend
@@ -75,6 +83,55 @@ class Sarimax(_Integrated):
     """statsmodels' `SARIMAX`: the trend is an intercept in the differenced autoregression."""
 
     type: Literal["sarimax"] = "sarimax"
+    simple_differencing: Omittable[bool] = Field(
+        None, description="The filter sees the differences of `y` and `exog`, not their levels."
+    )
+
+    @property
+    def _difference_lags(self) -> list[int]:
+        """Of the differences that are taken ahead of the filter."""
+        lags = [1] * self.order[1] + [self.seasonal_order[3]] * self.seasonal_order[1]
+        return lags if self.simple_differencing else []
+
+    def _filtered_orders(self) -> tuple[Any, Any]:
+        if not self._difference_lags:
+            return self.order, self.seasonal_order
+        (p, _, q), (big_p, big_d, big_q, period) = self.order, self.seasonal_order
+        if big_d and period < 2:
+            raise bad_model("A seasonal difference needs a period of 2 or more.")
+        return (p, 0, q), (big_p, 0, big_q, period)
+
+    def _burn_in(self, prototype: Any) -> int:
+        return super()._burn_in(prototype) + sum(self._difference_lags)
+
+    def _one_step(
+        self, series: Series, posterior: PosteriorDraws, at: IntArray, progress: Progress
+    ) -> tuple[FloatArray, FloatArray]:
+        if not (lost := sum(self._difference_lags)):
+            return super()._one_step(series, posterior, at, progress)
+        changes, exog = pd.Series(series.y), series.exog
+        for lag in self._difference_lags:
+            changes, exog = changes.diff(lag), None if exog is None else exog.diff(lag)
+        shape, later = (len(at), posterior.size), at >= lost
+        mean, sd = np.zeros(shape), np.full(shape, DIFFUSE_VARIANCE**0.5)
+        if later.any():
+            exog = None if exog is None else exog[lost:].reset_index(drop=True)
+            differenced = Series(changes.to_numpy()[lost:], exog)
+            mean[later], sd[later] = super()._one_step(
+                differenced, posterior, at[later] - lost, progress
+            )
+            # What differencing took away is made of earlier observations alone.
+            mean[later] += (series.y - changes.to_numpy())[at[later], None]
+        return mean, sd
+
+    def _check_forecasts(self, mean: FloatArray, dataset: Dataset, source: IntArray) -> None:
+        if self._difference_lags and (lost := np.isnan(mean[:, 0])).any():
+            raise RefusalError(
+                "bad_model",
+                f"With `simple_differencing` it has no forecast for the {lost.sum()} rows whose "
+                "differences reach a missing observation; refit it without that option.",
+                dataset.rows[source].describe(lost),
+            )
 
     def _build(self, y: FloatArray, exog: pd.DataFrame | None) -> Any:
         return self._sarimax(y, exog, self._trend_powers("n"))

@@ -1,8 +1,7 @@
-"""Linear Gaussian models, filtered by statsmodels. Each forecast is a normal distribution."""
+"""Linear Gaussian models, filtered by statsmodels."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,120 +10,29 @@ from pydantic import Field, FiniteFloat
 
 from scoring.arrays import FloatArray, IntArray
 from scoring.dataset import Dataset
-from scoring.errors import RefusalError
-from scoring.kinds import Distribution
-from scoring.models.base import Cost, Model, Request, cost_of
-from scoring.models.forecasts import (
-    Forecast,
-    blocks,
-    covariate,
-    observations,
-    scored,
-    scoring_seconds,
-)
-from scoring.models.parameters import Name, PosteriorDraws, bad_model, bad_params, listed, too_large
-from scoring.models.segments import Segment, key_hashes, segments_of
-from scoring.models.stationarity import check_stationary
-from scoring.models.time_grid import Spacing, regular_grid
-from scoring.trace import Note
+from scoring.models.parameters import Name, PosteriorDraws, bad_model, bad_params, listed
+from scoring.models.series import Series, SeriesModel, Shape
+from scoring.options import Progress
 
-MAX_STATES = 400
 MAX_REGRESSORS = 100
-MAX_STEPS = 2_000_000
-# Of steps x (states + regressors), and of scored rows x draws, in one series.
-MAX_CELLS = 20_000_000
+# statsmodels' own stand-in for an infinite variance.
+DIFFUSE_VARIANCE = 1e6
 
 
-@dataclass(frozen=True, eq=False)
-class _KalmanSetup:
-    segments: list[Segment]
-    regressors: list[str]
-    # Each dataset row's step number.
-    steps: IntArray
-    states: int
-    # How many observations it takes before the forecasts stop resting on a diffuse prior.
-    burn_in: int
-
-    def length(self, segment: Segment) -> int:
-        return int(self.steps[segment.history[-1]] - self.steps[segment.history[0]]) + 1
-
-
-class StateSpaceModel(Model):
-    spacing: Spacing = "regular"
-
+class StateSpaceModel(SeriesModel):
     @abstractmethod
     def _build(self, y: FloatArray, exog: pd.DataFrame | None) -> Any:
         """The statsmodels model. Nothing in it may be estimated from `y`."""
 
-    @abstractmethod
-    def _states(self) -> int:
-        """The state's dimension apart from regressors, known before anything is allocated."""
-
-    def _regressors(self, dataset: Dataset) -> list[str]:
-        return []
-
-    def _lag_polynomials(self, names: Sequence[str]) -> list[dict[str, int]]:
-        """The autoregressions that must be stationary: the lag of each of their parameters."""
-        return []
-
     def _burn_in(self, prototype: Any) -> int:
         return 0
 
-    def _check_values(self, posterior: PosteriorDraws) -> None:
-        variances = [name for name in posterior.columns if name.startswith(("sigma2", "var."))]
-        positive = np.zeros(posterior.size, dtype=np.bool_)
-        for name in variances:
-            posterior.require(name, posterior.columns[name] >= 0, "a variance, 0 or more")
-            positive |= posterior.columns[name] > 0
-        if not positive.all():
-            raise bad_params(f"The model has no noise: {listed(variances)} must be above 0.")
-
-    def cost(self, dataset: Dataset) -> Cost:
-        setup = self._setup(dataset)
-        per_step = 1e-6 + 1e-8 * setup.states**2 + 1e-10 * setup.states**3
-        per_pass, seconds = 5e-4 + 2e-8 * setup.states**3, 0.0
-        for segment in setup.segments:
-            draws = segment.posterior.size
-            seconds += 2e-3 + draws * (per_pass + per_step * setup.length(segment))
-            seconds += scoring_seconds(len(segment.history) - segment.first, draws)
-        longest = max(map(setup.length, setup.segments))
-        each = f"a Kalman filter over {longest:,} steps with a state of size {setup.states}"
-        return cost_of(setup.segments, 1, seconds, each)
-
-    def forecasts(self, request: Request) -> Iterator[Forecast]:
-        setup = self._setup(request.dataset)
-        for segment in setup.segments:
-            targets = segment.targets(request.wanted)
-            if not targets.size:
-                continue
-            notes = _check_burn_in(setup.burn_in, segment, targets, request)
-            mean, sd = self._filter(setup, segment, targets, request)
-            for block in blocks(*mean.shape):
-                draws = slice(None) if mean.shape[1] > 1 else 0
-                params = {"mean": mean[block, draws], "sd": sd[block, draws]}
-                normal = Distribution.model_validate({"family": "normal", "params": params})
-                source = segment.history[targets[block]]
-                yield replace(scored(normal, request.dataset, source, request.options), notes=notes)
-                request.progress(0)
-
-    def _setup(self, dataset: Dataset) -> _KalmanSetup:
-        self._check_dataset(dataset)
-        if self._states() > MAX_STATES:
-            raise too_large(f"Its state has size {self._states():,}; the limit is {MAX_STATES}.")
-        regressors = self._regressors(dataset)
+    def _shape(self, regressors: Sequence[str]) -> Shape:
         prototype = self._prototype(regressors)
-        names = list(prototype.param_names)
-        if len(set(names)) < len(names):
-            raise bad_model(f"Two parameters share a name among {listed(names)}; rename one.")
-        posteriors = self._posteriors(names)
-        for lags in self._lag_polynomials(names):
-            check_stationary(lags, posteriors)
-        segments = segments_of(self.sets, posteriors, dataset, list(dataset.rows.keys))
-        steps, burn_in = _step_numbers(dataset, self.spacing), self._burn_in(prototype)
-        setup = _KalmanSetup(segments, regressors, steps, prototype.k_states, burn_in)
-        for segment in setup.segments:
-            _check_size(setup, segment)
-        return setup
+        return Shape(list(prototype.param_names), prototype.k_states, self._burn_in(prototype))
+
+    def _pass_seconds(self, steps: int, states: int) -> float:
+        return 5e-4 + 2e-8 * states**3 + steps * (1e-6 + 1e-8 * states**2 + 1e-10 * states**3)
 
     def _prototype(self, regressors: Sequence[str]) -> Any:
         """The model on a stand-in series, to ask for its parameters' names."""
@@ -137,25 +45,14 @@ class StateSpaceModel(Model):
         except ValueError as error:
             raise bad_model(f"statsmodels rejects this `{self.type}` model: {error}") from None
 
-    def _filter(
-        self, setup: _KalmanSetup, segment: Segment, targets: IntArray, request: Request
+    def _one_step(
+        self, series: Series, posterior: PosteriorDraws, at: IntArray, progress: Progress
     ) -> tuple[FloatArray, FloatArray]:
-        """The one-step forecasts' means and sds, each targets x draws."""
         from statsmodels.tsa.statespace import kalman_filter
 
-        history = segment.history[: targets[-1] + 1]
-        step = setup.steps[history] - setup.steps[history[0]]
-        y = np.full(step[-1] + 1, np.nan)
-        y[step] = observations(request.dataset)[history]
-        seen = ~np.isnan(y[step])
-        exog = np.zeros((len(y), len(setup.regressors)))
-        for column, name in enumerate(setup.regressors):
-            exog[step[seen], column] = covariate(request.dataset, name, history[seen])
-        frame = pd.DataFrame(exog, columns=setup.regressors) if setup.regressors else None
-        model = self._built(y, frame)
+        model, draws = self._built(series.y, series.exog), posterior.matrix()
         keep_forecasts = kalman_filter.MEMORY_CONSERVE & ~kalman_filter.MEMORY_NO_FORECAST
-        draws, at = segment.posterior.matrix(), step[targets]
-        mean, variance = np.empty((2, len(targets), len(draws)))
+        mean, variance = np.empty((2, len(at), len(draws)))
         with np.errstate(all="ignore"):
             for number, params in enumerate(draws):
                 try:
@@ -167,8 +64,8 @@ class StateSpaceModel(Model):
                 diffuse = np.asarray(run.forecast_error_diffuse_cov)[0, 0, at]
                 mean[:, number] = np.asarray(run.forecast)[0, at]
                 variance[:, number] = np.asarray(run.forecast_error_cov)[0, 0, at]
-                variance[:, number] += np.where(diffuse > 1e-9, diffuse * 1e6, 0)
-                request.progress(1)
+                variance[:, number] += np.where(diffuse > 1e-9, diffuse * DIFFUSE_VARIANCE, 0)
+                progress(1)
             return mean, np.sqrt(variance, out=variance)
 
 
@@ -210,42 +107,3 @@ class RegressionModel(StateSpaceModel):
         prototype.use_exact_diffuse = False
         prototype.initialize_default()
         return int(prototype.loglikelihood_burn)
-
-
-def _step_numbers(dataset: Dataset, spacing: Spacing) -> IntArray:
-    series = key_hashes(dataset.rows, list(dataset.rows.keys))
-    if spacing == "regular" and dataset.rows.time is not None:
-        return regular_grid(dataset.rows, series).steps
-    return np.argsort(dataset.order[np.argsort(series[dataset.order], kind="stable")])
-
-
-def _check_size(setup: _KalmanSetup, segment: Segment) -> None:
-    length, draws = setup.length(segment), segment.posterior.size
-    most = min(MAX_STEPS, MAX_CELLS // (setup.states + len(setup.regressors)))
-    if length > most:
-        raise too_large(
-            f"A series spans {length:,} steps, gaps included; this model's limit is {most:,}."
-        )
-    if (rows := len(segment.history) - segment.first) * draws > MAX_CELLS:
-        raise too_large(f"A series of {rows:,} rows allows `draws` up to {MAX_CELLS // rows}.")
-
-
-def _check_burn_in(
-    needed: int, segment: Segment, targets: IntArray, request: Request
-) -> tuple[Note, ...]:
-    """A forecast from a diffuse prior scores an arbitrary loss, which any rival would collect."""
-    before = observations(request.dataset)[segment.history[: targets[0]]]
-    if (seen := np.count_nonzero(~np.isnan(before))) >= needed:
-        return ()
-    if not request.in_sample:
-        raise RefusalError(
-            "short_history",
-            f"It needs {needed} observations before its first forecast, and has {seen}; keep the "
-            "training rows in the dataset, before `holdout_after`.",
-            request.dataset.rows[segment.history[targets[:1]]].names(),
-        )
-    message = (
-        f"The first {needed} forecasts of each series come from a diffuse prior, so their scores "
-        "are poor whatever the parameters."
-    )
-    return (Note("diffuse_start", message),)

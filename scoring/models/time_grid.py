@@ -44,7 +44,10 @@ class TimeGrid:
             return days(time) - self.period
         index = pd.DatetimeIndex(time)
         if self.unit == "weekdays":
-            return days((index - pd.offsets.BDay(int(self.period))).to_numpy())
+            dates = _working_dates(time)
+            assert dates is not None
+            earlier = np.busday_offset(dates, -int(self.period))
+            return days(time - (dates - earlier))
         months = int(self.period)
         at_ends = index.is_month_end.all()
         offset = pd.offsets.MonthEnd(months) if at_ends else pd.DateOffset(months=months)
@@ -111,15 +114,30 @@ def _in_likely_units(time: TimeArray, within: BoolArray) -> list[tuple[_Unit, Fl
     if not is_calendar(time):
         return [("fixed", fixed)]
     gaps = np.diff(fixed)[within]
-    dates = time.astype("datetime64[D]")
     if gaps.min() >= _SHORTEST_MONTH:
         # Local midnight can fall on the day before in UTC.
         nearest = pd.DatetimeIndex(time).round("D")
         anchored = nearest.is_month_end.all() or nearest.day.nunique() == 1
         if anchored or (np.round(gaps) % np.round(gaps.min())).any():
-            months = nearest.to_numpy().astype("datetime64[M]").astype(np.float64)
-            return [("months", months), ("fixed", fixed)]
-    if round(float(np.quantile(gaps, 0.5, method="lower")), 1) == 1 and np.is_busday(dates).all():
+            readings = (nearest.to_numpy(), *_local_dates(time))
+            months = [each.astype("datetime64[M]").astype(np.float64) for each in readings]
+            return [*(("months", each) for each in months), ("fixed", fixed)]
+    daily = round(float(np.quantile(gaps, 0.5, method="lower")), 1) == 1
+    if daily and (dates := _working_dates(time)) is not None:
         weekdays = np.busday_count(_EPOCH.astype("datetime64[D]"), dates).astype(np.float64)
         return [("weekdays", weekdays), ("fixed", fixed)]
     return [("fixed", fixed)]
+
+
+def _working_dates(time: TimeArray) -> TimeArray | None:
+    return next((dates for dates in _local_dates(time) if np.is_busday(dates).all()), None)
+
+
+def _local_dates(time: TimeArray) -> list[TimeArray]:
+    """The dates that the times may have in their own zone. In UTC, Berlin's Monday is Sunday."""
+    dates = time.astype("datetime64[D]")
+    if (time == dates).all():
+        return [dates]
+    # Counted from one time of day, since summer time can carry the others over midnight.
+    aligned = (time - (time[0] - dates[0]) + np.timedelta64(12, "h")).astype("datetime64[D]")
+    return [dates, aligned, aligned + _DAY, aligned - _DAY]

@@ -8,7 +8,8 @@ from pydantic import Field, FiniteFloat
 
 from scoring.arrays import FloatArray
 from scoring.models.parameters import PosteriorDraws, bad_model
-from scoring.models.state_space import MAX_STATES, RegressionModel
+from scoring.models.series import MAX_STATES
+from scoring.models.state_space import RegressionModel
 from scoring.models.stationarity import lags_named
 from scoring.wire import Record
 

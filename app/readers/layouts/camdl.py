@@ -245,7 +245,9 @@ def _fit(
     fields |= {score: joint[score] for score in _SCORES if score in joint}
     if all(level in joint for level in _INTERVAL):
         fields["interval"] = np.column_stack([joint[level] for level in _INTERVAL])
-    details = {detail: joint[detail] for detail in ("ess", "ess_collapse") if detail in joint}
+    details: Vectors = {
+        detail: joint[detail] for detail in ("ess", "ess_collapse") if detail in joint
+    }
 
     def build(_: RowLines) -> Candidate:
         return Candidate(name, GivenScores(**fields, streams=streams), details=details)

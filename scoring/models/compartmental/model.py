@@ -1,7 +1,7 @@
 """The `compartmental` model type."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -102,6 +102,8 @@ class Compartmental(Model):
             source = layout.one_per_time(targets)
             units = without_key(rows[source], joint_over)
             y, scores = pooled_scores(pooled, passes.timeline, units, streams, request.options)
+            collapses = (scores.details["ess"] < self._lowest_ess).astype(np.float64)
+            scores = replace(scores, details={**scores.details, "ess_collapse": collapses})
             last = segment is segments[-1]
             notes = self._collapses(request.dataset, collapsed, joint_over) if last else ()
             yield Forecast(source, y, scores, passes.fingerprints(), notes, joint_over)
