@@ -8,6 +8,7 @@ from scoring.arrays import IntArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
+from scoring.matching import places_by_value
 from scoring.outcomes import Outcomes, outcomes_differ, unobserved
 from scoring.rows import Rows
 
@@ -100,7 +101,7 @@ def _source_rows(candidate: Candidate, size: int | None, dataset: Dataset) -> In
                 f"{owner} has several rows for one time; add a key column that tells them apart.",
                 rows.describe(np.isin(rows.time, times[counts > 1])),
             )
-    return own.positions_of(dataset.rows)
+    return places_by_value(dataset.rows, own)
 
 
 def _by_position(name: str, size: int | None, dataset: Dataset) -> IntArray:

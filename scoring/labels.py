@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoring.arrays import BoolArray, HashArray, IntArray
@@ -13,6 +15,30 @@ from scoring.hashing import hash_texts
 from scoring.ordering import natural_order
 
 Label = str | bool | int | float
+_DIGITS = r"-?(0|[1-9]\d{0,29})"
+_WHOLE = r"^(-?\d+)\.0+$"
+_EXPONENT = rf"^{_DIGITS}(\.\d{{1,30}}[eE][-+]?|[eE][-+])\d\d?$"
+# Among words, `12e3` and `1.10` are more likely a hash and a version.
+_AMONG_NUMBERS = rf"^{_DIGITS}([eE]\d\d?|\.\d{{0,30}}0)$"
+_NUMBER = r"^(-?\d+(\.\d+)?([eE][-+]?\d+)?)?$"
+
+
+def by_value(texts: pa.Array) -> pa.Array:
+    """Each number spelled one way, with all its digits: 1e+05 and 100000.0 as 100000. 06 stays."""
+    if not pc.any(pc.match_substring_regex(texts, r"^-?\d+[.eE]")).as_py():
+        return texts
+    texts = _written_out(pc.replace_substring_regex(texts, _WHOLE, r"\1"), _EXPONENT)
+    if not pc.all(pc.match_substring_regex(texts, _NUMBER)).as_py():
+        return texts
+    plain = _written_out(texts, _AMONG_NUMBERS)
+    return plain if len(plain.unique()) == len(texts.unique()) else texts
+
+
+def _written_out(texts: pa.Array, pattern: str) -> pa.Array:
+    chosen = pc.match_substring_regex(texts, pattern).fill_null(False)
+    digits = (f"{Decimal(text):f}" for text in texts.filter(chosen).to_pylist())
+    plain = [text.rstrip("0").rstrip(".") if "." in text else text for text in digits]
+    return pc.replace_with_mask(texts, chosen, pa.array(plain, texts.type))
 
 
 def label_text(value: Label) -> str:
@@ -58,6 +84,15 @@ class Labels:
     @property
     def missing(self) -> BoolArray:
         return self.codes < 0
+
+    def by_value(self) -> "Labels":
+        names = by_value(self.names)
+        if names.equals(self.names):
+            return self
+        # A missing value has code -1, which picks the null at the end.
+        return Labels.from_arrow(pa.concat_arrays([names, pa.nulls(1, names.type)]))[
+            self.codes.astype(np.intp)
+        ]
 
     def hashes(self) -> HashArray:
         return np.append(hash_texts(self.names), np.uint64(0))[self.codes]

@@ -1,8 +1,9 @@
 """Which observation each row is: its time, its keys, and an id that follows from them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,21 @@ from scoring.times import TimeArray, is_calendar, time_values
 
 SHOWN_ROWS = 5
 Index = IntArray | BoolArray | slice
+Draw = Literal["seed", "origin"]
+# Matched against a column's name in lower case, with only its letters and digits.
+_DRAW_NAMES: dict[Draw, re.Pattern[str]] = {
+    "seed": re.compile(r"(random|rng|run|model|train|training)?seeds?(id)?|randomstate"),
+    "origin": re.compile(
+        r"(forecast|train)?(cutoff|origin)s?(id|date|time|datetime|timestamp)?"
+        r"|(forecast|reference)date"
+    ),
+}
+
+
+def draw_named(column: str) -> Draw | None:
+    """Whether a column is of training runs or of forecast origins, each of which is one draw."""
+    letters = re.sub(r"[\W_]", "", column.casefold())
+    return next((draw for draw, names in _DRAW_NAMES.items() if names.fullmatch(letters)), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +47,8 @@ class Rows:
     attributes: Mapping[str, Labels] = field(default_factory=dict)
     # How much each row counts; None when all count alike.
     weights: FloatArray | None = None
+    # Whether the times came with a zone; None where that is not known, or they are no dates.
+    zoned: bool | None = None
 
     @classmethod
     def build(
@@ -45,9 +63,7 @@ class Rows:
         _check_columns(size, time, keys, owner)
         if time is None and not keys:
             return cls(np.arange(size, dtype=np.uint64), None, {})
-        ids = np.zeros(size, dtype=np.uint64) if time is None else _time_hashes(time)
-        for name, column in keys.items():
-            ids = combine(ids ^ hash_texts(pa.array([name], pa.large_string())), column.hashes())
+        ids = row_ids(size, time, keys)
         ordered = np.sort(ids)
         if not (ordered[1:] == ordered[:-1]).any():
             return cls(ids, time, keys)
@@ -70,7 +86,7 @@ class Rows:
         keys = {name: column[index] for name, column in self.keys.items()}
         attributes = {name: column[index] for name, column in self.attributes.items()}
         weights = None if self.weights is None else self.weights[index]
-        return Rows(self.ids[index], time, keys, self.ambiguous, attributes, weights)
+        return Rows(self.ids[index], time, keys, self.ambiguous, attributes, weights, self.zoned)
 
     def described_as(self, other: "Rows") -> "Rows":
         """With the columns and weights that the other, the same rows in this order, has besides."""
@@ -145,6 +161,13 @@ class Rows:
         if self.time is not None:
             columns.insert(0, [f"time={value}" for value in time_values(self.time)])
         return [", ".join(cells) for cells in zip(*columns, strict=True)]
+
+
+def row_ids(size: int, time: TimeArray | None, keys: Mapping[str, Labels]) -> HashArray:
+    ids = np.zeros(size, dtype=np.uint64) if time is None else _time_hashes(time)
+    for name, column in sorted(keys.items()):
+        ids = combine(ids ^ hash_texts(pa.array([name], pa.large_string())), column.hashes())
+    return ids
 
 
 def _check_columns(

@@ -1,8 +1,10 @@
 """Times are plain numbers (days, steps) or instants in UTC, to the microsecond."""
 
+import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ from scoring.errors import RefusalError
 # float64 or datetime64[us].
 TimeArray = NDArray[Any]
 Moment = float | np.datetime64
+# A text whose clock is followed by its zone.
+ZONED = r"\d(:\d\d|T\d\d)[\d:.,]* ?([AaPp][Mm] ?)?(Z|UTC|[-+]\d\d(:?\d\d)?)\s*$"
 _SHOWN = 5
 
 
@@ -34,6 +38,45 @@ def parse_times(values: Sequence[str | float], field: str = "time") -> TimeArray
             [f"row {row + 1}" for row in first] if len(values) > 1 else [],
         )
     return np.asarray(instants[codes])
+
+
+def parse_zoned_times(
+    values: Sequence[str | float], zone: str | None
+) -> tuple[TimeArray, bool | None]:
+    """Also whether their zone is known. `zone` is that of the texts that have none."""
+    times = parse_times(values)
+    if not is_calendar(times):
+        return times, None
+    codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+    zoned = np.array([re.search(ZONED, str(text)) is not None for text in distinct])[codes]
+    if zone is not None:
+        times = np.where(zoned, times, from_zone(times, zone))
+        code, at_fault = "bad_time", np.isnat(times)
+        problem = f"times that the clocks of {zone} skip or show twice; give them their offsets"
+    else:
+        code, at_fault = "mixed_zones", ~zoned & zoned.any()
+        problem = "times with a zone and times with none; name theirs with `--time-zone`"
+    if at_fault.any():
+        first = [f"row {row + 1}" for row in np.flatnonzero(at_fault)[:_SHOWN]]
+        raise RefusalError(code, f"`time` has {problem}.", first)
+    return times, zone is not None or bool(zoned.any())
+
+
+def from_zone(clocks: TimeArray, zone: str) -> TimeArray:
+    """The instants at which the zone's clocks showed these times; NaT unless just once."""
+    local = pd.DatetimeIndex(clocks).tz_localize(time_zone(zone), "NaT", "NaT")
+    return np.asarray(local.tz_convert(None), dtype="datetime64[us]")
+
+
+def time_zone(name: str) -> tzinfo:
+    """By its IANA name, or as an offset."""
+    try:
+        if name.startswith(("+", "-")):
+            return timezone(datetime.strptime(name, "%z").utcoffset() or timedelta())
+        return UTC if name.upper() == "UTC" else ZoneInfo(name)
+    except (ValueError, KeyError, OSError):
+        message = "`--time-zone` takes a name such as Europe/Berlin, UTC, or an offset like +01:00."
+        raise RefusalError("bad_option", message) from None
 
 
 def parse_moment(value: str | float, field: str) -> Moment:

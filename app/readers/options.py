@@ -43,6 +43,9 @@ class ReadOptions(Record):
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         default=None, description="How to read a date like 01/02/2025 when no other date tells."
     )
+    time_zone: str | None = Field(
+        default=None, description="The zone of times that name none, such as Europe/Berlin."
+    )
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="The decimal mark, when no number in the file tells."
     )

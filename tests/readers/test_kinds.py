@@ -111,6 +111,7 @@ def test_the_notes_say_how_each_file_was_read(tmp_path):
     assert read(fit, observed=observed).notes == (
         "obs.csv: observations from `y`; time `date`; keys `site`; 2 rows",
         "v1.csv: point from `prediction`; time `date`; keys `site`; 1 row",
+        "The observations: not used: 1 row with no prediction, first time=2025-01-01, site=b",
     )
 
 

@@ -26,15 +26,18 @@ _SPELLED_OUT = (
     rf"|{_MONTH}[- ](?:{_DAY},?[- ])?\d{{4}}|\d{{4}}[- ]{_MONTH}(?:[- ]{_DAY})?)"
     rf"(?:,? +{CLOCK})?$|^\d{{4}}[-/]\d\d$|^\d{{8}}T\d{{4,6}}Z?$"
 )
-# Weeks and months, each with the format that reads it once its first day is added.
+# Months, each with the format that reads it once its first day is added.
 _PERIODS = {
-    r"^\d{4}-W\d\d$": "%G-W%V-%u",
     rf"^{_MONTH}-\d\d$": "%b-%y-%d",
     r"^\d\d?/\d{4}$": "%m/%Y-%d",
     r"^\d{4}M\d\d$": "%YM%m-%d",
 }
 _QUARTER = r"^(\d{4})[- ]?Q[1-4]$"
-DATE = "|".join([_THREE_NUMBERS, _SPELLED_OUT, _QUARTER, *_PERIODS])
+_WEEK = r"^(?P<year>\d{4})[-_ ]?(?i:e?w|week ?)(?P<week>[0-4]?\d|5[0-3])(?:-(?P<day>[1-7]))?$"
+# pandas writes a week as its first and last day.
+_SPAN = r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$"
+WEEKS = f"{_WEEK}|{_SPAN}"
+DATE = "|".join([_THREE_NUMBERS, _SPELLED_OUT, _QUARTER, WEEKS, *_PERIODS])
 _YEAR_LAST = re.compile(r"\s*\d\d?[-/]\d\d?[-/]\d")
 _FEW_YEARS = np.timedelta64(5 * 366, "D")
 _INSTANT = pa.timestamp("us")
@@ -55,7 +58,11 @@ def read_dates(column: Column, order: str | None) -> TimeArray:
     for kind in (_INSTANT, pa.timestamp("us", "UTC")):
         if (parsed := cast_or_none(texts, kind)) is not None:
             return _instants(parsed)[codes]
+    texts = pc.replace_substring_regex(texts, _SPAN, r"\1")
     dates = _from_numbers(column, texts, codes, order)
+    if (weeks := matches(texts, _WEEK)).any():
+        parts = pc.extract_regex(texts.filter(weeks), _WEEK).to_pylist()
+        dates[weeks] = [_day_of_week(**each) for each in parts]
     for quarter in range(4):
         pattern = _QUARTER.replace("[1-4]", str(quarter + 1))
         texts = pc.replace_substring_regex(texts, pattern, rf"\1-{3 * quarter + 1:02}")
@@ -99,6 +106,18 @@ def from_serial(numbers: FloatArray) -> TimeArray:
         return numbers
     seconds = np.round(numbers * 86_400).astype("timedelta64[s]")
     return np.asarray(np.datetime64("1899-12-30", "us") + seconds)
+
+
+def _day_of_week(year: str, week: str, day: str) -> np.datetime64:
+    """An ISO week's Monday. Other calendars' week 0 or 53 goes between the two ISO weeks there."""
+
+    def first_monday(year: int) -> np.datetime64:
+        fourth = np.datetime64(f"{year:04}-01-04")
+        return np.busday_offset(fourth, 0, roll="backward", weekmask="Mon")
+
+    start, end = first_monday(int(year)), first_monday(int(year) + 1)
+    monday = np.clip(start + 7 * (int(week) - 1), start - 2, end - 3)
+    return np.datetime64(monday + int(day or 1) - 1)
 
 
 def _typed(column: Column) -> TimeArray:

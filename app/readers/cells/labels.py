@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.readers.cells.column import HEAD, Column, cast_or_none, matches
-from app.readers.cells.dates import DATE, is_dated, read_dates
-from scoring.labels import Labels
+from app.readers.cells.dates import DATE, WEEKS, is_dated, read_dates
+from scoring.labels import Labels, by_value
 from scoring.times import TimeArray
 
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
@@ -48,7 +48,9 @@ def date_labels(dates: TimeArray) -> Labels:
 def _all_dates(column: Column) -> bool:
     def dated(texts: pa.Array | pa.ChunkedArray) -> bool:
         texts = pc.utf8_trim_whitespace(texts.cast(pa.string()))
-        return bool((matches(texts, DATE) & matches(texts, _HAS_YEAR)).all())
+        return bool(
+            (matches(texts, DATE) & matches(texts, _HAS_YEAR) & ~matches(texts, WEEKS)).all()
+        )
 
     return len(column.values) > 0 and dated(column.values[:1]) and dated(column.distinct()[0])
 
@@ -68,12 +70,12 @@ def _canonical(names: pa.Array) -> pa.Array:
         names = pc.if_else(pc.is_nan(names), None, names)
         whole = pc.and_(pc.equal(pc.floor(names), names), pc.less(pc.abs(names), 2.0**63))
         integers = pc.if_else(whole, names, 0).cast(pa.int64(), safe=False)
-        return pc.if_else(whole, integers.cast(pa.large_string()), names.cast(pa.large_string()))
+        names = pc.if_else(whole, integers.cast(pa.large_string()), names.cast(pa.large_string()))
+        return by_value(names)
     texts = pc.utf8_trim_whitespace(names.cast(pa.large_string()))
     if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         texts = pa.array(texts.to_pandas().str.normalize("NFC"), pa.large_string())
-    if pc.any(pc.match_substring(texts, ".0")).as_py():
-        texts = pc.replace_substring_regex(texts, r"^(-?\d+)\.0+$", r"\1")
+    texts = by_value(texts)
     truth = pc.is_in(texts, pa.array(["True", "TRUE", "False", "FALSE"]))
     if pc.any(truth).as_py():
         texts = pc.if_else(truth, pc.ascii_lower(texts), texts)

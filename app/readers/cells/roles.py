@@ -27,9 +27,6 @@ SYNONYMS: dict[str, tuple[str, ...]] = {
 }
 # The day on which a forecast was made.
 ORIGINS = ("reference_date", "origin_date", "forecast_date", "nowcast_date")
-SEED = "seed"
-# A training run or a forecast origin is one draw, even where a file has only one.
-DRAWS = (SEED, "cutoff", "origin", *ORIGINS)
 # As the value of `weight_column`: no column holds weights.
 NO_COLUMN = "none"
 _ABOUT_A_PREDICTION = re.compile(

@@ -14,17 +14,19 @@ from app.readers.cells.dates import CLOCK, DATE, from_compact, from_serial, is_d
 from app.readers.cells.labels import as_integers, read_labels
 from app.readers.cells.numbers import are_numbers, decimal_mark, is_numeric, read_numbers, tidy
 from app.readers.cells.roles import ROLES, SYNONYMS, fold, loose, named_column
+from app.readers.cells.zones import has_zone, in_utc
 from app.readers.options import ReadOptions, flag
 from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.errors import RefusalError
-from scoring.labels import Labels
+from scoring.labels import Labels, by_value
 from scoring.outcomes import Outcomes
-from scoring.times import TimeArray
+from scoring.times import TimeArray, is_calendar
 
 # The name given to a data frame's index, which is saved without one.
 INDEX = "index"
 # These are the time only where they hold dates, and nothing is named `time` or `date`.
 _OTHER_TIMES = ("datetime", "date_time", "timestamp", "ds", "target_end_date", "target_date", INDEX)
+_WHOLE = r"^[-+]?\d+([.,]0+)?$"
 Content = Literal["text", "integer", "fraction"]
 
 
@@ -112,12 +114,28 @@ class Table:
 
     @cached_property
     def time(self) -> TimeArray | None:
+        if not self.time_columns:
+            return None
+        name = self.time_columns[-1]
         if len(self.time_columns) == 2:
-            date, clock = (self.labels(self.time_columns[0]), self.columns["time"])
+            date, clock = (self.labels(self.time_columns[0]), self.columns[name])
             parts = date.to_arrow().cast(pa.string()), clock.cast(pa.string())
-            both = replace(self.column("time"), values=pc.binary_join_element_wise(*parts, " "))
-            return read_dates(both, self.options.date_order)
-        return self.times(self.time_columns[0]) if self.time_columns else None
+            both = replace(self.column(name), values=pc.binary_join_element_wise(*parts, " "))
+            times = read_dates(both, self.options.date_order)
+        else:
+            times = self.times(name)
+        return in_utc(self.column(name), times, self._zones, self.options.time_zone)
+
+    @cached_property
+    def zoned(self) -> bool | None:
+        """Whether the times say which zone they are in; None if they are no dates."""
+        if self.time is None or not is_calendar(self.time):
+            return None
+        return self.options.time_zone is not None or bool(self._zones.any())
+
+    @cached_property
+    def _zones(self) -> BoolArray:
+        return has_zone(self.column(self.time_columns[-1]))
 
     def times(self, name: str) -> TimeArray:
         column = self.column(name)
@@ -172,7 +190,8 @@ class Table:
             texts = tidy(column.distinct()[0] if cells is None else cells).drop_null()
             if not are_numbers(texts).all() or matches(texts, r"^0\d").any():
                 return "text"
-            if not matches(texts, r"^[-+]?\d+([.,]0+)?$").all():
+            others = pc.unique(texts.filter(~matches(texts, _WHOLE)))
+            if not (matches(others, "e").all() and matches(by_value(others), _WHOLE).all()):
                 return "fraction"
         return "integer"
 

@@ -12,7 +12,7 @@ from app.readers.cells.labels import date_labels
 from app.readers.hub.forecasts import Forecasts, read_forecasts
 from app.readers.hub.layout import Hub
 from app.readers.hub.targets import ORIGIN, TARGET_DATE, TARGET_DATES, read_observations
-from app.readers.join.assembly import Assembler, check_same_columns, with_dataset
+from app.readers.join.assembly import Assembler, check_same_columns, left_out, with_dataset
 from app.readers.join.keys import Side
 from app.readers.join.linking import locate, over_fit_rows
 from app.readers.layouts.fits import FitTable, required_fit
@@ -21,6 +21,7 @@ from app.readers.options import ReadOptions
 from app.readers.sources import Reading
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
+from scoring.outcomes import unobserved
 from scoring.rows import Rows
 
 _USUAL_TASK_IDS = (TARGET_DATE, "horizon", "location", "age_group", "scenario_id")
@@ -43,7 +44,7 @@ def read_hub(
         targets = listed(str(each.target) for each in forecasts)
         raise RefusalError("bad_hub", f"The models forecast {targets}; name one with `--target`.")
     if dataset is not None:
-        return with_dataset(dataset, fits)
+        return with_dataset(dataset, fits, of_hub=True)
 
     rivals = frozenset().union(*(each.rivals for each in forecasts))
     truth, source = read_observations(hub, replace(forecasts[0], rivals=rivals), observed)
@@ -61,6 +62,8 @@ def read_hub(
             f"{fit.table.name}: {fit.kind}; time `{each.origin}`; keys {listed(rows.keys)}; "
             f"{len(rows):,} rows"
         )
+        waiting = np.append(unobserved(truth.y), True)[places]
+        notes += left_out(rows, fit.table.name, waiting, "no observation")
     check_same_columns(
         [(rows, fit.table.name) for (rows, _), fit in zip(placed, fits, strict=True)]
     )

@@ -23,9 +23,12 @@ from app.readers.join.observations import read_dataset, y_column
 from app.readers.layouts.fits import FitTable
 from app.readers.layouts.lines import Identity, RowLines, pivot
 from app.readers.sources import Reading
+from scoring.arrays import BoolArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
+from scoring.matching import check_join, places_by_value
+from scoring.outcomes import unobserved
 from scoring.rows import Rows
 
 # How many columns a note names in one list.
@@ -115,7 +118,8 @@ def with_observations(side: Side, fits: Sequence[FitTable]) -> Reading:
     candidates = [assembler.candidate(fit) for fit in fits]
     if not dataset.rows.identified:
         return _by_position(dataset, candidates, fits, assembler.notes)
-    candidates = _linked(candidates, fits, dataset.rows, assembler.notes)
+    _account_for_rows(candidates, fits, dataset, assembler.notes)
+    candidates = _linked(candidates, fits, dataset.rows)
     own = [
         (candidate.rows or dataset.rows, fit.table.name)
         for candidate, fit in zip(candidates, fits, strict=True)
@@ -129,7 +133,7 @@ def with_observations(side: Side, fits: Sequence[FitTable]) -> Reading:
     return Reading(dataset, tuple(candidates), tuple(assembler.notes), rows_follow_fits=follows)
 
 
-def with_dataset(dataset: Dataset, fits: Sequence[FitTable]) -> Reading:
+def with_dataset(dataset: Dataset, fits: Sequence[FitTable], *, of_hub: bool = False) -> Reading:
     """The dataset's keys are the keys, and keep the names that it gave them."""
     if not dataset.rows.identified:
         _check_same_order(fits)
@@ -145,9 +149,11 @@ def with_dataset(dataset: Dataset, fits: Sequence[FitTable]) -> Reading:
         if rows is not None and any(names[key] != key for key in rows.keys):
             keys = {names[key]: labels for key, labels in rows.keys.items()}
             renamed = Rows.build(len(rows), rows.time, keys, fit.table.name)
-            renamed = replace(renamed, attributes=rows.attributes)
+            renamed = replace(renamed, attributes=rows.attributes, zoned=rows.zoned)
             candidates[position] = replace(candidate, rows=renamed)
-    linked = _linked(candidates, fits, dataset.rows, assembler.notes)
+    if not of_hub:
+        _account_for_rows(candidates, fits, dataset, assembler.notes)
+    linked = _linked(candidates, fits, dataset.rows)
     return Reading(dataset, tuple(linked), tuple(assembler.notes))
 
 
@@ -168,7 +174,7 @@ def without_observations(fits: Sequence[FitTable]) -> Reading:
     if not rows.identified:
         _check_same_order(fits)
         candidates = [_in_order_of(rows, candidate) for candidate in candidates]
-    candidates = _linked(candidates, fits, rows, assembler.notes)
+    candidates = _linked(candidates, fits, rows)
     # One fit's own columns stay out of the digest, which the next round's fits must match.
     rows = agreed_weights(replace(rows, attributes={}), candidates, f"fit '{first.name}'")
     dataset = None if first.y is None else Dataset(first.y, rows)
@@ -200,8 +206,37 @@ def _weighted(dataset: Dataset, candidates: Sequence[Candidate]) -> Dataset:
     return dataset if rows is dataset.rows else replace(dataset, rows=rows)
 
 
+def _account_for_rows(
+    candidates: Sequence[Candidate], fits: Sequence[FitTable], dataset: Dataset, notes: list[str]
+) -> None:
+    """Refuses a failed join, and notes the rows of each file that are left out."""
+    observed, known = dataset.rows, ~unobserved(dataset.y)
+    unpredicted = dataset.scored.copy()
+    for candidate, fit in zip(candidates, fits, strict=True):
+        rows, owner = candidate.rows, fit.table.name
+        if rows is None or not rows.identified or observed.ambiguous or rows.ambiguous:
+            unpredicted[:] = False
+            continue
+        if rows.columns_text == observed.columns_text:
+            check_spelling(rows, owner, observed)
+            places = places_by_value(rows, observed)
+        else:
+            places = locate(rows, owner, observed)
+        check_join(rows, owner, dataset, places)
+        unpredicted[places[places >= 0]] = False
+        notes.extend(left_out(rows, owner, ~np.append(known, False)[places], "no observation"))
+    notes.extend(left_out(observed, "The observations", unpredicted, "no prediction"))
+
+
+def left_out(rows: Rows, owner: str, marked: BoolArray, reason: str) -> list[str]:
+    if not marked.any():
+        return []
+    count, first = counted(int(marked.sum())), rows.describe(marked)[0]
+    return [f"{owner}: not used: {count} with {reason}, first {first}"]
+
+
 def _linked(
-    candidates: Sequence[Candidate], fits: Sequence[FitTable], observed: Rows, notes: list[str]
+    candidates: Sequence[Candidate], fits: Sequence[FitTable], observed: Rows
 ) -> list[Candidate]:
     linked = []
     for candidate, fit in zip(candidates, fits, strict=True):
@@ -213,8 +248,6 @@ def _linked(
             observed.keys.keys() - rows.keys.keys()
         ):
             candidate = onto(candidate, rows, locate(rows, owner, observed), observed, owner)
-            if unmatched := len(rows) - (candidate.predictions.size or 0):
-                notes.append(f"{owner}: {unmatched:,} rows match no observation and are left out")
         else:
             check_spelling(rows, owner, observed)
         linked.append(candidate)

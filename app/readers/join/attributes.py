@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.readers.cells.roles import DRAWS, is_about_a_prediction, loose
+from app.readers.cells.roles import is_about_a_prediction
 from app.readers.cells.table import Table
 from app.readers.join.keys import Side
 from app.readers.layouts.lines import RowLines
@@ -13,7 +13,7 @@ from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
 from scoring.labels import Labels
-from scoring.rows import Rows
+from scoring.rows import Rows, draw_named
 
 
 def described(row_lines: RowLines, side: Side, *, weighted: bool = True) -> Rows:
@@ -66,7 +66,7 @@ def _groups(table: Table, name: str, rows: int) -> bool:
     """Text, whole numbers or dates that some rows share. One seed or origin is a group too."""
     if is_about_a_prediction(name) or table.content(name) == "fraction":
         return False
-    return (loose(name) in DRAWS or table.varies(name)) and table.has_fewer_values(name, rows)
+    return bool(draw_named(name) or table.varies(name)) and table.has_fewer_values(name, rows)
 
 
 def _per_row(row_lines: RowLines, name: str) -> Labels | None:

@@ -12,11 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from app.readers.cells.column import listed
-from app.readers.cells.roles import SEED, is_about_a_prediction, loose
+from app.readers.cells.roles import is_about_a_prediction, loose
 from app.readers.cells.table import INDEX, Table
 from app.readers.layouts.fits import FitTable
 from app.readers.layouts.lines import Axis, Identity, group
 from scoring.errors import RefusalError
+from scoring.rows import draw_named
 
 _ABOUT_THE_RUN = re.compile(
     r"(model|fit|run|job|experiment|commit|git|artifact|created|generated)(_.*)?"
@@ -125,12 +126,11 @@ def stated_keys(tables: Sequence[Table]) -> list[str] | None:
 
 def with_seed(keys: list[str], sides: Sequence[Side]) -> list[str]:
     """Training runs are rows of their own, whether or not the keys were stated."""
-    needed = (
-        side.needed([key for key in keys if key in side.table.columns], [SEED])
-        for side in sides
-        if SEED in side.spare and (keys or _timed(side))
-    )
-    return [*keys, SEED] if any(needed) else keys
+    for side in sides:
+        seeds = [name for name in side.spare if draw_named(name) == "seed"]
+        if keys or _timed(side):
+            keys = keys + side.needed([key for key in keys if key in side.table.columns], seeds)
+    return keys
 
 
 def keys_with_observations(observed: Side, fits: Sequence[Side]) -> list[str]:
@@ -189,7 +189,7 @@ def _only_in_fits(keys: list[str], observed: Side, fits: Sequence[Side]) -> list
     found = {_HORIZON} if _HORIZON in names else set()
     for fit in fits:
         have = [key for key in with_seed([*keys, *found], [fit]) if key in fit.table.columns]
-        found |= {SEED} & {*have} - {*keys}
+        found |= {*have} - {*keys}
         if not names or fit.distinct(have) == len(fit.table):
             continue
         # A line number or a run's id would hide lines that are there twice.

@@ -17,6 +17,7 @@ from scoring.errors import RefusalError
 from scoring.hashing import combine, hash_numbers
 from scoring.kinds.base import RowPredictions
 from scoring.labels import Labels
+from scoring.matching import check_zones
 from scoring.outcomes import Outcomes, unobserved
 from scoring.rows import Rows
 from scoring.times import TimeArray, is_calendar
@@ -64,6 +65,7 @@ def check_spelling(rows: Rows, owner: str, observed: Rows) -> None:
             f"The times of {owner} are {kinds[0]}, but those of the observations are {kinds[1]}; "
             "if these are a spreadsheet's serial numbers, format the column as dates.",
         )
+    check_zones(rows, owner, observed)
     for key in rows.keys.keys() & observed.keys.keys():
         names, others = rows.keys[key].names, observed.keys[key].names
         if names.equals(others):
@@ -89,6 +91,7 @@ def onto(
     time = theirs.time if own.time is None else own.time
     elpd, predictions = candidate.elpd_pointwise, cast(RowPredictions, candidate.predictions)
     both = Rows.build(found.size, time, {**theirs.keys, **own.keys}, owner)
+    both = replace(both, zoned=(theirs if own.time is None else own).zoned)
     return replace(
         candidate,
         predictions=predictions.take(found),
@@ -122,7 +125,8 @@ def over_fit_rows(observed: Dataset, fits: Sequence[tuple[Rows, IntArray]]) -> D
 def stacked_rows(parts: Sequence[Rows], index: IntArray, owner: str) -> Rows:
     times: list[TimeArray] = [part.time for part in parts if part.time is not None]
     keys = {key: stacked_labels([part.keys[key] for part in parts])[index] for key in parts[0].keys}
-    return Rows.build(len(index), np.concatenate(times)[index] if times else None, keys, owner)
+    rows = Rows.build(len(index), np.concatenate(times)[index] if times else None, keys, owner)
+    return replace(rows, zoned=parts[-1].zoned)
 
 
 def stacked_labels(parts: Sequence[Labels]) -> Labels:

@@ -1,7 +1,7 @@
 """Lays a fit's lines out as rows: one line a row, or one line a level, draw or class of a row."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,8 @@ class Identity:
                 raise table.column(key).refusal("missing_key", problem, empty)
         time = table.time[lines] if self.timed and table.time is not None else None
         keys = {key: table.labels(key)[lines] for key in self.keys}
-        return Rows.build(size, time, keys, table.name)
+        rows = Rows.build(size, time, keys, table.name)
+        return rows if time is None else replace(rows, zoned=table.zoned)
 
 
 @dataclass(frozen=True)

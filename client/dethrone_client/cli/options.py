@@ -32,6 +32,7 @@ READING: Options = {
     "parameter_columns": (list, "Columns of a family's parameters, each as parameter=column."),
     "table_holds": (str, "What a wide table's model columns hold; `prediction` by default."),
     "date_order": (str, "`dmy`, `mdy` or `ymd`, for a date like 01/02/2025."),
+    "time_zone": (str, "The zone of times that name none, such as Europe/Berlin."),
     "decimal": (str, "The decimal mark: `point` or `comma`."),
     "encoding": (str, "The encoding of text files that are not Unicode, such as cp1250."),
     "sheet": (str, "The sheet to read from a workbook."),

@@ -14,7 +14,7 @@ from dethrone_client.files import fit_name
 
 _OF_OBSERVATIONS = (
     *("y_column", "time_column", "keys", "weight_column"),
-    *("date_order", "decimal", "encoding", "sheet"),
+    *("date_order", "time_zone", "decimal", "encoding", "sheet"),
 )
 # A spreadsheet set to another separator starts a cell after a semicolon, tab or line break too.
 _FORMULA = re.compile(r'(^|[;\t\r\n])([\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])', re.ASCII)
