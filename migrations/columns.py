@@ -1,4 +1,4 @@
-"""Shorthand for columns. Past migrations are written in it, so what each one builds is fixed."""
+"""Shorthand for columns. Past migrations are written in it too, so what each builds is fixed."""
 
 from typing import Any
 

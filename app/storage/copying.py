@@ -1,24 +1,11 @@
 """Copies every table from one database to another."""
 
-import importlib
-import pkgutil
-from functools import cache
+from sqlalchemy import LargeBinary, delete, exc, insert, inspect, select
 
-from sqlalchemy import LargeBinary, MetaData, delete, exc, insert, inspect, select
-
-from app import storage
 from app.storage.database import Database, Transaction
 from app.storage.tables import metadata, sequences
 
 _ROWS_AT_ONCE = 500
-
-
-@cache
-def whole_schema() -> MetaData:
-    """Modules of this package add tables as they are imported, and a copy must miss none."""
-    for module in pkgutil.iter_modules(storage.__path__, f"{storage.__name__}."):
-        importlib.import_module(module.name)
-    return metadata
 
 
 def is_whole_export(database: Database) -> bool:
@@ -31,13 +18,13 @@ def is_whole_export(database: Database) -> bool:
 
 
 def is_empty(tx: Transaction) -> bool:
-    tables = (table for table in whole_schema().sorted_tables if table is not sequences)
+    tables = (table for table in metadata.sorted_tables if table is not sequences)
     return not any(tx.execute(select(table).limit(1)).first() for table in tables)
 
 
 def copy_all(source: Transaction, target: Transaction) -> None:
     target.execute(delete(sequences))
-    for table in whole_schema().sorted_tables:
+    for table in metadata.sorted_tables:
         holds_blobs = any(isinstance(column.type, LargeBinary) for column in table.c)
         rows = source.execute(
             select(table).execution_options(yield_per=1 if holds_blobs else _ROWS_AT_ONCE)

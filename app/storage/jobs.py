@@ -5,66 +5,12 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, BinaryIO
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Column,
-    Float,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    Row,
-    Table,
-    Text,
-    UniqueConstraint,
-    delete,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Row, delete, func, insert, select, update
 
 from app.schemas.jobs import Job, JobStatus
 from app.schemas.tokens import Role
 from app.storage.database import Transaction
-from app.storage.tables import Instant, metadata, required, task_column
-
-jobs = Table(
-    "jobs",
-    metadata,
-    Column("id", Text, primary_key=True),
-    task_column(),
-    # Counts within the task, under its lock.
-    required("position", BigInteger),
-    required("request_digest"),
-    required("status"),
-    required("passes_done", BigInteger),
-    required("passes_total", BigInteger),
-    required("estimated_seconds", Float),
-    required("cost", JSON),
-    Column("round_id", ForeignKey("rounds.id")),
-    Column("failure", JSON(none_as_null=True)),
-    # The one worker that may write to it now.
-    Column("worker", Text),
-    required("interruptions", Integer),
-    required("submitted_by"),
-    required("role"),
-    required("created_at", Instant),
-    required("changed_at", Instant),
-    UniqueConstraint("task", "position"),
-    Index(None, "task", "request_digest"),
-    Index(None, "status"),
-)
-
-job_files = Table(
-    "job_files",
-    metadata,
-    Column("job", ForeignKey("jobs.id"), primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("part", Integer, primary_key=True),
-    required("data", LargeBinary),
-)
+from app.storage.tables import job_files, jobs
 
 _PART_BYTES = 16 << 20
 _IS_OPEN = jobs.c.status.in_(["queued", "running"])

@@ -3,23 +3,12 @@
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import Column, ColumnElement, Index, Table, Text, delete, insert, select
+from sqlalchemy import ColumnElement, delete, insert, select
 
 from app.storage.database import Transaction
-from app.storage.tables import Instant, metadata, required
+from app.storage.tables import sign_ins
 
 Kind = Literal["session", "link"]
-
-sign_ins = Table(
-    "sign_ins",
-    metadata,
-    Column("secret_hash", Text, primary_key=True),
-    required("kind"),
-    # The hash of the token that it stands for, readable only with the secret.
-    required("masked_token"),
-    required("expires_at", Instant),
-    Index(None, "expires_at"),
-)
 
 
 def add(

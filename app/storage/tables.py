@@ -1,4 +1,4 @@
-"""The schema. Change it only together with a migration."""
+"""The whole schema: an export copies these tables and no others. Change it with a migration."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -21,6 +21,8 @@ from sqlalchemy import (
     TypeDecorator,
     UniqueConstraint,
 )
+
+from migrations.columns import key, optional, position_column, required, task_column
 
 
 class Instant(TypeDecorator[datetime]):
@@ -46,63 +48,52 @@ metadata = MetaData(
 )
 
 
-def required(name: str, kind: Any = Text) -> Column[Any]:
-    return Column(name, kind, nullable=False)
-
-
-def task_column(*, primary_key: bool = False) -> Column[str]:
-    return Column("task", ForeignKey("tasks.name"), nullable=False, primary_key=primary_key)
-
-
-def position_column() -> Column[int]:
-    return Column("position", BigInteger, primary_key=True, autoincrement=False)
+def created_at() -> Column[Any]:
+    return Column("created_at", Instant, nullable=False)
 
 
 # Counters of what pollers must notice; see `sequences.py`.
-sequences = Table(
-    "sequences",
-    metadata,
-    Column("name", Text, primary_key=True),
-    required("position", BigInteger),
-)
+sequences = Table("sequences", metadata, *key("name"), *required("position", kind=BigInteger))
 
 tokens = Table(
     "tokens",
     metadata,
-    Column("name", Text, primary_key=True),
+    *key("name"),
     Column("hash", Text, nullable=False, unique=True),
-    required("role"),
+    *required("role"),
     Column("tasks", JSON(none_as_null=True)),
-    required("created_at", Instant),
+    created_at(),
     Column("revoked_at", Instant),
 )
 
-tasks = Table(
-    "tasks",
+sign_ins = Table(
+    "sign_ins",
     metadata,
-    Column("name", Text, primary_key=True),
-    # Fixed by the first round, for policies that name no objective.
-    Column("default_objective", Text),
-    required("created_at", Instant),
+    *key("secret_hash"),
+    # `masked_token` is the hash of the token that it stands for, readable only with the secret.
+    *required("kind", "masked_token"),
+    Column("expires_at", Instant, nullable=False, index=True),
 )
+
+# The first round fixes `default_objective`, for policies that name none.
+tasks = Table("tasks", metadata, *key("name"), *optional("default_objective"), created_at())
 
 policies = Table(
     "policies",
     metadata,
     task_column(primary_key=True),
-    Column("version", Integer, primary_key=True),
-    required("policy"),
-    required("created_by"),
-    required("created_at", Instant),
+    *key("version", kind=Integer),
+    *required("policy", "created_by"),
+    created_at(),
 )
 
 blobs = Table(
     "blobs",
     metadata,
     task_column(primary_key=True),
-    Column("digest", Text, primary_key=True),
-    Column("part", Integer, primary_key=True),
-    required("data", LargeBinary),
+    *key("digest"),
+    *key("part", kind=Integer),
+    *required("data", kind=LargeBinary),
 )
 
 # Which blobs each record uses. A blob that no record uses can be deleted.
@@ -110,10 +101,8 @@ blob_uses = Table(
     "blob_uses",
     metadata,
     task_column(primary_key=True),
-    # The name of the record's table, and its id or position there.
-    Column("table", Text, primary_key=True),
-    Column("record", Text, primary_key=True),
-    Column("digest", Text, primary_key=True),
+    # A record goes by the name of its table, and its id or position there.
+    *key("table", "record", "digest"),
     Index(None, "task", "digest"),
 )
 
@@ -121,32 +110,31 @@ datasets = Table(
     "datasets",
     metadata,
     task_column(primary_key=True),
-    Column("id", Text, primary_key=True),
-    required("document"),
-    required("manifest"),
+    *key("id"),
+    *required("document", "manifest"),
 )
 
 seals = Table(
     "seals",
     metadata,
-    Column("id", Text, primary_key=True),
+    *key("id"),
     task_column(),
     # Of the dataset as the seal split it.
-    required("dataset_digest"),
-    required("train_end", JSON),
-    required("created_by"),
-    required("created_at", Instant),
+    *required("dataset_digest"),
+    *required("train_end", kind=JSON),
+    *required("created_by"),
+    created_at(),
 )
 
 fits = Table(
     "fits",
     metadata,
     task_column(primary_key=True),
-    Column("name", Text, primary_key=True),
+    *key("name"),
     Column("id", Text, nullable=False, unique=True),
-    required("document"),
+    *required("document"),
     # What was said about it ahead of its first round, such as `train_end`.
-    Column("claims", Text),
+    *optional("claims"),
     # Set once a round has matched the seal to its dataset; until then it is only a claim.
     Column("seal", ForeignKey("seals.id")),
 )
@@ -154,25 +142,21 @@ fits = Table(
 batches = Table(
     "batches",
     metadata,
-    Column("id", Text, primary_key=True),
+    *key("id"),
     task_column(),
-    required("fit"),
+    *required("fit"),
     # Counts within the fit.
-    required("position", Integer),
-    required("kind"),
-    # Of a model's parameters, or else of the predictions on the rows that were scored.
-    required("digest"),
-    Column("elpd_digest", Text),
-    required("in_sample", Boolean),
-    # Whether it was stored on its own, and not by a round.
-    required("ahead", Boolean),
+    *required("position", kind=Integer),
+    # The digest is of a model's parameters, or else of the predictions on the scored rows.
+    *required("kind", "digest"),
+    *optional("elpd_digest"),
+    # `ahead`: it was stored on its own, and not by a round.
+    *required("in_sample", "ahead", kind=Boolean),
     # Its round's dataset, and the digest of that or, without one, of its rows if they have times.
-    Column("dataset", Text),
-    Column("rows_digest", Text),
+    *optional("dataset", "rows_digest"),
     # Its rows lie between these, if they are known.
-    Column("first_time", Float),
-    Column("last_time", Float),
-    required("manifest"),
+    *optional("first_time", "last_time", kind=Float),
+    *required("manifest"),
     UniqueConstraint("task", "fit", "position"),
     Index(None, "task", "fit", "rows_digest"),
 )
@@ -180,12 +164,11 @@ batches = Table(
 traces = Table(
     "traces",
     metadata,
-    Column("id", Text, primary_key=True),
+    *key("id"),
     task_column(),
     Column("batch", ForeignKey("batches.id"), nullable=False, index=True),
-    required("options_digest"),
-    required("manifest"),
-    required("created_at", Instant),
+    *required("options_digest", "manifest"),
+    created_at(),
 )
 
 ledger = Table(
@@ -193,23 +176,15 @@ ledger = Table(
     metadata,
     position_column(),
     task_column(),
-    required("kind"),
-    required("champion"),
-    Column("previous_champion", Text),
-    Column("artifact_uri", Text),
-    Column("artifact_digest", Text),
+    *required("kind", "champion"),
+    *optional("previous_champion", "artifact_uri", "artifact_digest"),
     Column("verdict_id", Text, unique=True),
-    Column("verdict_digest", Text),
-    Column("undoes", BigInteger),
-    required("actor"),
-    required("reason"),
-    Column("approved_by", Text),
-    Column("commit", Text),
-    Column("ci_run_url", Text),
-    Column("idempotency_key", Text),
-    required("created_at", Instant),
-    required("previous_hash"),
-    required("hash"),
+    *optional("verdict_digest"),
+    *optional("undoes", kind=BigInteger),
+    *required("actor", "reason"),
+    *optional("approved_by", "commit", "ci_run_url", "idempotency_key"),
+    created_at(),
+    *required("previous_hash", "hash"),
     Index(None, "task", "position"),
     UniqueConstraint("task", "idempotency_key"),
 )
@@ -220,15 +195,14 @@ rounds = Table(
     position_column(),
     Column("id", Text, nullable=False, unique=True),
     task_column(),
-    required("champion"),
-    required("content_digest"),
-    required("policy_version", Integer),
+    *required("champion", "content_digest"),
+    *required("policy_version", kind=Integer),
     # The task's latest ledger entry when the round was judged.
-    required("ledger_position", BigInteger),
+    *required("ledger_position", kind=BigInteger),
     # The champion's trace, then each challenger's.
-    required("traces", JSON),
+    *required("traces", kind=JSON),
     # The answer without its verdicts.
-    required("document"),
+    *required("document"),
     Index(None, "task", "position"),
     UniqueConstraint("task", "content_digest", "policy_version", "ledger_position"),
 )
@@ -240,8 +214,7 @@ attempts = Table(
     # That of its round.
     position_column(),
     task_column(),
-    required("champion"),
-    required("manifest"),
+    *required("champion", "manifest"),
     Index(None, "task", "champion", "position"),
 )
 
@@ -252,12 +225,74 @@ verdicts = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("round_id", ForeignKey("rounds.id"), nullable=False, index=True),
     task_column(),
-    required("challenger"),
-    required("promote", Boolean),
-    required("favored"),
-    required("document"),
+    *required("challenger"),
+    *required("promote", kind=Boolean),
+    *required("favored", "document"),
     Index(None, "task", "position"),
-    Index(None, "task", "challenger", "position"),
-    Index(None, "task", "promote", "position"),
-    Index(None, "task", "favored", "position"),
+    *(Index(None, "task", name, "position") for name in ("challenger", "promote", "favored")),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    *key("id"),
+    task_column(),
+    # Counts within the task, under its lock.
+    *required("position", kind=BigInteger),
+    *required("request_digest", "status"),
+    *required("passes_done", "passes_total", kind=BigInteger),
+    *required("estimated_seconds", kind=Float),
+    *required("cost", kind=JSON),
+    Column("round_id", ForeignKey("rounds.id")),
+    Column("failure", JSON(none_as_null=True)),
+    # The one worker that may write to it now.
+    *optional("worker"),
+    *required("interruptions", kind=Integer),
+    *required("submitted_by", "role"),
+    *required("created_at", "changed_at", kind=Instant),
+    UniqueConstraint("task", "position"),
+    Index(None, "task", "request_digest"),
+    Index(None, "status"),
+)
+
+job_files = Table(
+    "job_files",
+    metadata,
+    Column("job", ForeignKey("jobs.id"), primary_key=True),
+    *key("name"),
+    *key("part", kind=Integer),
+    *required("data", kind=LargeBinary),
+)
+
+workers = Table("workers", metadata, *key("name"), *required("heartbeats", kind=BigInteger))
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    *key("id"),
+    Column("task", ForeignKey("tasks.name"), index=True),
+    *required("url"),
+    *required("events", kind=JSON),
+    *required("secret", "created_by"),
+    created_at(),
+    Column("disabled_at", Instant),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("webhook", ForeignKey("webhooks.id"), primary_key=True),
+    # Ids sort by the time of their events.
+    *key("id"),
+    *required("type", "task", "subject"),
+    # Dropped once the delivery has ended.
+    *optional("payload"),
+    *required("status"),
+    *required("attempts", kind=Integer),
+    *optional("response_status", kind=Integer),
+    *optional("error"),
+    created_at(),
+    # The next is null once it has ended. During an attempt, it is when the sender counts as dead.
+    *optional("last_attempt_at", "next_attempt_at", kind=Instant),
+    Index(None, "webhook", "next_attempt_at", "id"),
 )

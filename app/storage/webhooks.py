@@ -4,59 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from sqlalchemy import (
-    JSON,
-    Column,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    bindparam,
-    delete,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from app.schemas.webhooks import Delivery, DeliveryStatus, EventType, NewWebhook, WebhookOut
 from app.storage.database import Transaction
-from app.storage.tables import Instant, metadata, required
-
-webhooks = Table(
-    "webhooks",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("task", ForeignKey("tasks.name"), index=True),
-    required("url"),
-    required("events", JSON),
-    required("secret"),
-    required("created_by"),
-    required("created_at", Instant),
-    Column("disabled_at", Instant),
-)
-
-deliveries = Table(
-    "deliveries",
-    metadata,
-    Column("webhook", ForeignKey("webhooks.id"), primary_key=True),
-    # Ids sort by the time of their events.
-    Column("id", Text, primary_key=True),
-    required("type"),
-    required("task"),
-    required("subject"),
-    # Dropped once the delivery has ended.
-    Column("payload", Text),
-    required("status"),
-    required("attempts", Integer),
-    Column("response_status", Integer),
-    Column("error", Text),
-    required("created_at", Instant),
-    Column("last_attempt_at", Instant),
-    # Null once it has ended. During an attempt, the time at which its sender is given up for dead.
-    Column("next_attempt_at", Instant),
-    Index(None, "webhook", "next_attempt_at", "id"),
-)
+from app.storage.tables import deliveries, webhooks
 
 _SHOWN = select(*(webhooks.c[name] for name in WebhookOut.model_fields))
 _LISTENING = (

@@ -1,13 +1,9 @@
 """The workers that are taken to be alive, each with a count that rises for as long as it is."""
 
-from sqlalchemy import BigInteger, Column, Table, Text, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from app.storage.database import Transaction
-from app.storage.tables import metadata, required
-
-workers = Table(
-    "workers", metadata, Column("name", Text, primary_key=True), required("heartbeats", BigInteger)
-)
+from app.storage.tables import workers
 
 
 def add(tx: Transaction, name: str) -> None:

@@ -89,7 +89,7 @@ def test_retries_share_one_job_and_then_its_round(database):
     assert (done.status, done.passes_done, done.passes_total) == ("succeeded", 10, 10)
     answer, is_new = submit(database)
     assert (answer.id, is_new) == (done.round_id, False)
-    assert (count(database, tables.rounds), count(database, stored_jobs.job_files)) == (1, 0)
+    assert (count(database, tables.rounds), count(database, tables.job_files)) == (1, 0)
     with pytest.raises(ConflictError, match="too late"):
         lifecycle.cancel_job(database, OPERATOR, "flu", job.id)
 
@@ -110,7 +110,7 @@ def test_a_cancel_that_races_the_commit_stores_nothing(database, monkeypatch):
     run_job(database, job.id, "a")
 
     assert current(database, job).status == "cancelled"
-    for table in (tables.rounds, tables.ledger, tables.fits, stored_jobs.job_files):
+    for table in (tables.rounds, tables.ledger, tables.fits, tables.job_files):
         assert count(database, table) == 0
     again = submit(database)
     run_job(database, again.id, "a")
@@ -163,7 +163,7 @@ def test_only_deaths_count_towards_failure(database):
         hold(database, job, "c")
         remove_worker(database, "c", died=died)
     assert current(database, job).failure.code == "worker_lost"
-    assert count(database, stored_jobs.job_files) == 0
+    assert count(database, tables.job_files) == 0
 
 
 @on_sqlite
@@ -231,7 +231,7 @@ SHORT = {"name": "v3", "predictions": {"kind": "point", "values": [1, 2]}}
 def test_bad_input_is_refused_before_there_is_a_job(database, body, code):
     with pytest.raises(RefusalError) as refusal:
         submit(database, body)
-    assert (refusal.value.code, count(database, stored_jobs.jobs)) == (code, 0)
+    assert (refusal.value.code, count(database, tables.jobs)) == (code, 0)
 
 
 @on_sqlite
@@ -254,7 +254,7 @@ def test_a_long_wait_is_explained(database):
     assert current(database, job).note is None
     with database.write() as tx:
         earlier = datetime.now(UTC) - timedelta(minutes=1)
-        tx.execute(update(stored_jobs.jobs).values(changed_at=earlier))
+        tx.execute(update(tables.jobs).values(changed_at=earlier))
     assert "`dethrone worker`" in current(database, job).note
     hold(database, other, "a")
     assert "busy" in current(database, job).note

@@ -3,6 +3,7 @@
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from sqlalchemy import Table
 
 from app.errors import ConflictError
 from app.schemas.submissions import RoundIn
@@ -15,8 +16,7 @@ from app.services.rounds import submit
 from app.services.submissions import no_files
 from app.services.verify import verify_ledger
 from app.settings import Settings
-from app.storage import ledger
-from app.storage.copying import whole_schema
+from app.storage import ledger, tables
 from scoring.errors import RefusalError
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, first_round, observations, point_fit
@@ -44,7 +44,12 @@ def execute(database, *statements):
 
 def test_the_migrations_build_the_schema_that_the_code_uses(database):
     with database.read() as tx:
-        assert compare_metadata(MigrationContext.configure(tx), whole_schema()) == []
+        assert compare_metadata(MigrationContext.configure(tx), tables.metadata) == []
+
+
+def test_every_table_is_declared_where_an_export_looks():
+    declared = {each.name for each in vars(tables).values() if isinstance(each, Table)}
+    assert declared == set(tables.metadata.tables)
 
 
 def test_a_database_of_a_newer_release_is_left_alone(database, database_url):
