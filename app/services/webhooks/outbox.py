@@ -5,11 +5,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from app.errors import StorageFullError, UnavailableError
 from app.services.ticking import ticking
-from app.services.webhooks.sending import deliver_next, webhooks_with_work
+from app.services.webhooks.sending import deliver_next
 from app.settings import Settings
+from app.storage import webhooks
 from app.storage.database import Database
 
 _POLL_SECONDS = 1
@@ -33,7 +35,9 @@ def sending_webhooks(database: Database, settings: Settings) -> Iterator[None]:
     def start_senders() -> None:
         for webhook_id in [each for each, thread in senders.items() if not thread.is_alive()]:
             del senders[webhook_id]
-        for webhook_id in set(webhooks_with_work(database)) - set(senders):
+        with database.read() as tx:
+            due = webhooks.with_work(tx, datetime.now(UTC))
+        for webhook_id in set(due) - set(senders):
             senders[webhook_id] = threading.Thread(target=drain, args=[webhook_id], daemon=True)
             senders[webhook_id].start()
 

@@ -12,7 +12,7 @@ from http import HTTPStatus
 import httpx
 from standardwebhooks.webhooks import Webhook
 
-from app.services.webhooks.targets import Resolver, Target, checked_target, look_up
+from app.services.webhooks.targets import Address, Resolver, Target, checked_target, look_up
 from app.settings import Settings
 from app.storage import webhooks
 from app.storage.database import Database
@@ -21,11 +21,6 @@ from scoring.errors import RefusalError
 
 # A claim outlasts its attempt by this much, which covers replicas whose clocks differ.
 _CLAIM_MARGIN_SECONDS = 20
-
-
-def webhooks_with_work(database: Database) -> list[str]:
-    with database.read() as tx:
-        return webhooks.with_work(tx, datetime.now(UTC))
 
 
 def deliver_next(
@@ -87,28 +82,23 @@ async def _post(target: Target, claim: Claim, seconds: float) -> int:
         "sni_hostname": url.raw_host.decode(),
         "timeout": {"connect": seconds / min(len(target.addresses), 3)},
     }
-    *first, last = (
-        httpx.Request(
-            "POST",
-            url.copy_with(host=str(address)),
-            headers=headers,
-            content=claim.payload,
-            extensions=extensions,
-        )
-        for address in target.addresses
-    )
+    *first, last = target.addresses
     # A bare transport knows no proxies or redirects, logs no URL, and leaves the body unread.
     async with httpx.AsyncHTTPTransport(verify=_trusted_certificates()) as transport:
-        for request in first:
+
+        async def status_from(address: Address) -> int:
+            pinned = url.copy_with(host=str(address))
+            request = httpx.Request(
+                "POST", pinned, headers=headers, content=claim.payload, extensions=extensions
+            )
+            response = await transport.handle_async_request(request)
+            await response.aclose()
+            return response.status_code
+
+        for address in first:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                return await _status(transport, request)
-        return await _status(transport, last)
-
-
-async def _status(transport: httpx.AsyncHTTPTransport, request: httpx.Request) -> int:
-    response = await transport.handle_async_request(request)
-    await response.aclose()
-    return response.status_code
+                return await status_from(address)
+        return await status_from(last)
 
 
 @cache
