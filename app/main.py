@@ -14,7 +14,8 @@ from app.api.openapi import describe_bodies
 from app.api.problems import PROBLEM_RESPONSES, answer_with_problems
 from app.api.request_logging import RequestLogging
 from app.api.routes import V1_ROUTERS, metrics, probes
-from app.dashboard import mount_dashboard
+from app.dashboard.views import add_pages
+from app.dashboard.views.errors import page_or_document
 from app.logs import configure_logging
 from app.services.auth.access import Authenticator, token_hash
 from app.services.auth.tokens import admin_token
@@ -57,9 +58,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.include_router(metrics.router)
     for router in V1_ROUTERS:
         app.include_router(router, prefix="/v1")
-    answer_with_problems(app)
+    answer_with_problems(app, page_or_document)
     describe_bodies(app)
-    mount_dashboard(app)
+    add_pages(app)
     app.add_middleware(NotModifiedCache)
-    app.add_middleware(RequestLogging)
+    app.add_middleware(RequestLogging, respond=page_or_document)
     return app

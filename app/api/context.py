@@ -37,7 +37,7 @@ async def _offloader(request: Request) -> Offloader:
     return context_of(request).offloader
 
 
-async def _base_url(request: Request) -> str:
+def base_url(request: Request) -> str:
     return (context_of(request).settings.public_url or str(request.base_url)).rstrip("/")
 
 
@@ -61,7 +61,6 @@ class _Requires:
 
 Db = Annotated[Database, Depends(_database)]
 Offload = Annotated[Offloader, Depends(_offloader)]
-BaseUrl = Annotated[str, Depends(_base_url)]
 Reader = Annotated[Caller, Depends(_Requires("reader"))]
 Submitter = Annotated[Caller, Depends(_Requires("submitter"))]
 Promoter = Annotated[Caller, Depends(_Requires("promoter"))]

@@ -1,7 +1,7 @@
 """Every failure as an RFC 9457 problem document."""
 
 import errno
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -40,6 +40,8 @@ class Problem(Record):
     rows: list[str] = Field([], description="The first rows at fault.")
 
 
+# Makes the answer from a problem and the headers that go with it.
+Respond = Callable[[Request, Problem, Mapping[str, str]], Response]
 PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {
         "description": description,
@@ -60,35 +62,33 @@ def problem_of(error: DethroneError, status: int | None = None) -> Problem:
     )
 
 
-def problem_response(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
-    headers = headers or _HEADERS.get(problem.status)
+def as_document(_request: Request, problem: Problem, headers: Mapping[str, str]) -> Response:
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 
 
-def answer_with_problems(app: FastAPI) -> None:
-    @app.exception_handler(DethroneError)
-    async def known(_request: Request, error: DethroneError) -> Response:
+def answer_with_problems(app: FastAPI, respond: Respond) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
         if isinstance(error, errors.UnavailableError):
             structlog.get_logger().error(error.code, cause=error.cause)
-        return problem_response(problem_of(error))
+        problem = _problem_for(error)
+        headers = getattr(error, "headers", None) or _HEADERS.get(problem.status, {})
+        return respond(request, problem, headers)
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_request: Request, error: RequestValidationError) -> Response:
-        return problem_response(problem_of(invalid_request(list(error.errors()))))
+    for kind in (DethroneError, RequestValidationError, HTTPException, ClientDisconnect, OSError):
+        app.add_exception_handler(kind, handle)
 
-    @app.exception_handler(HTTPException)
-    async def unrouted(_request: Request, error: HTTPException) -> Response:
-        code = HTTPStatus(error.status_code).name.lower()
-        problem = problem_of(DethroneError(code, error.detail), error.status_code)
-        return problem_response(problem, error.headers)
 
-    @app.exception_handler(ClientDisconnect)
-    async def abandoned(_request: Request, _error: ClientDisconnect) -> Response:
-        return problem_response(problem_of(DethroneError("cut_off", "The body ended early."), 400))
-
-    @app.exception_handler(OSError)
-    async def out_of_space(_request: Request, error: OSError) -> Response:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise error
-        message = "The service's disk for uploads is full, so nothing was stored; free some space."
-        return problem_response(problem_of(errors.StorageFullError("storage_full", message)))
+def _problem_for(error: Exception) -> Problem:
+    match error:
+        case DethroneError():
+            return problem_of(error)
+        case RequestValidationError():
+            return problem_of(invalid_request(list(error.errors())))
+        case HTTPException(status_code=status):
+            return problem_of(DethroneError(HTTPStatus(status).name.lower(), error.detail), status)
+        case ClientDisconnect():
+            return problem_of(DethroneError("cut_off", "The body ended early."), 400)
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            full = "The service's disk for uploads is full, so nothing was stored; free some space."
+            return problem_of(errors.StorageFullError("storage_full", full))
+    raise error

@@ -8,9 +8,10 @@ from http import HTTPMethod
 import structlog
 from prometheus_client import Counter, Histogram
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.problems import problem_of, problem_response
+from app.api.problems import Respond, problem_of
 from scoring.errors import DethroneError
 
 _log = structlog.get_logger()
@@ -25,8 +26,8 @@ _SECONDS = Histogram(
 
 
 class RequestLogging:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, respond: Respond) -> None:
+        self._app, self._respond = app, respond
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -52,7 +53,7 @@ class RequestLogging:
                 if not status:
                     message = f"The service failed; its log has the details under {request_id}."
                     problem = problem_of(DethroneError("internal_error", message), 500)
-                    await problem_response(problem)(scope, receive, send_with_id)
+                    await self._respond(Request(scope), problem, {})(scope, receive, send_with_id)
             finally:
                 _record(scope, status, time.perf_counter() - start)
 

@@ -3,10 +3,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from app.api.context import BaseUrl, Db, Reader
+from app.api.context import Db, Reader, base_url
 from app.api.parameters import Reference
 from app.reports import FailOn, render
 from app.reports.pointwise import json_chunks, verdict_table
@@ -41,18 +41,16 @@ _POINTWISE: dict[int | str, dict[str, Any]] = {
 
 @dataclass
 class _Reporting:
-    base_url: BaseUrl
+    request: Request
     format: Annotated[
         ReportFormat | None, Query(description="Default: by `Accept`, else text.")
     ] = None
-    accept: Annotated[str, Header(include_in_schema=False)] = ""
     fail_on: Annotated[FailOn, Query(description="With `worse`, a tie passes in JUnit.")] = "stay"
 
     def of(self, answer: RoundOut, verdict_id: str | None = None) -> Response:
-        shape = self.format or _preferred(self.accept, _MEDIA_TYPES)
-        report = render(
-            answer, shape, verdict_id=verdict_id, base_url=self.base_url, fail_on=self.fail_on
-        )
+        accept, links = self.request.headers.get("accept", ""), base_url(self.request)
+        shape = self.format or _preferred(accept, _MEDIA_TYPES)
+        report = render(answer, shape, verdict_id=verdict_id, base_url=links, fail_on=self.fail_on)
         return Response(report, headers=_HEADERS, media_type=_MEDIA_TYPES[shape])
 
 

@@ -5,13 +5,12 @@ from fastapi.staticfiles import StaticFiles
 
 from app.dashboard.templating import STATIC
 from app.dashboard.views import changes, signing_in, tasks, verdicts
-from app.dashboard.views.errors import answer_pages_with_pages, as_page
+from app.dashboard.views.errors import mark_as_page
 
 
 def add_pages(app: FastAPI) -> None:
     for views in (signing_in, tasks, verdicts, changes):
         app.include_router(
-            views.router, include_in_schema=False, dependencies=[Depends(as_page, scope="function")]
+            views.router, include_in_schema=False, dependencies=[Depends(mark_as_page)]
         )
     app.mount("/static", StaticFiles(directory=STATIC))
-    answer_pages_with_pages(app)

@@ -46,10 +46,6 @@ def with_query(path: str, **parameters: object) -> str:
     return f"{path}?{query}" if query else path
 
 
-def base_url(request: Request) -> str:
-    return (context_of(request).settings.public_url or str(request.base_url)).rstrip("/")
-
-
 def _root(request: Request) -> str:
     """The path under which a proxy serves the service, if it does."""
     return urlsplit(context_of(request).settings.public_url or "").path.rstrip("/")

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.api.context import Db
+from app.api.context import Db, base_url
 from app.api.parameters import Reference
 from app.dashboard.templating import static_version
-from app.dashboard.views.pages import HEADERS, base_url, page, with_query
+from app.dashboard.views.pages import HEADERS, page, with_query
 from app.dashboard.views.visitors import SignedIn
 from app.reports.spreadsheet import to_csv
 from app.schemas.tasks import LedgerEntry

@@ -8,8 +8,7 @@ from typing import Annotated, Literal
 from fastapi import Depends, Request, Response
 
 from app.api.bodies import limited
-from app.api.context import Credentials, context_of
-from app.dashboard.views.pages import base_url
+from app.api.context import Credentials, base_url, context_of
 from app.errors import ForbiddenError
 from app.limits import MAX_SMALL_BODY_BYTES
 from app.services.auth.access import Caller, token_hash
