@@ -1,6 +1,7 @@
 """Is the challenger's uncertainty as honest as the champion's?"""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from scoring.arrays import FloatArray, IntArray
 from scoring.coverage import Band, shared_band
 from scoring.objectives import is_classifier
 from scoring.rules.pit import PIT_EDGES, PIT_WIDTHS, calibration_error, pit_bins
+from scoring.trace import Trace
 from scoring.weights import relative_weights, weighted
 from scoring.wire import Number, Record
 
@@ -62,6 +64,8 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
     stated = "probabilities" if classifiers else "PIT"
     if not pair.policy.require_calibration:
         return Finding("unavailable", "Not asked for; `require_calibration` turns it on")
+    if old is None or new is None:
+        old, new = _stream_pits(pair) or (old, new)
     if old is None:
         return Finding("unavailable", f"The champion has no {stated} to compare with")
     if new is None:
@@ -77,6 +81,8 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
     try:
         if classifiers:
             return _interpret_classes(compare_classifiers(pair))
+        if old.ndim == 2:
+            return _check_streams(pair, old, new)
         return _interpret(_compare(pair, old, new))
     except Exception as error:
         # The check applies, so whatever broke it must block and be seen.
@@ -86,24 +92,65 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
         return Finding("error", message, objection=objection)
 
 
-def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidence:
+def _streams_with_pit(pair: Pair) -> list[str]:
+    streams = pair.champion.scores.streams.items()
+    return sorted(name for name, s in streams if s.pit is not None and not np.isnan(s.pit).all())
+
+
+def _stream_pits(pair: Pair) -> tuple[FloatArray, FloatArray | None] | None:
+    """Each fit's PIT, rows x streams, for a joint observation that has none of its own."""
+    if not (names := _streams_with_pit(pair)):
+        return None
+
+    def stacked(fit: Trace) -> FloatArray | None:
+        streams = fit.scores.streams
+        pits = [pit for name in names if name in streams and (pit := streams[name].pit) is not None]
+        return np.column_stack(pits) if len(pits) == len(names) else None
+
+    old, new = map(stacked, pair.fits)
+    return None if old is None else (old, new)
+
+
+def _check_streams(pair: Pair, old: FloatArray, new: FloatArray) -> Finding:
+    """Together, which shows a slight fault in many; then alone, which shows a grave one in one."""
+    observed, names = ~np.isnan(old), _streams_with_pit(pair)
+    together = _interpret(_compare(pair, old[observed], new[observed], observed.nonzero()[0], 0.5))
+    for column, name in enumerate(names if together.objection is None else ()):
+        rows = np.flatnonzero(observed[:, column])
+        alone = _compare(pair, old[rows, column], new[rows, column], rows, 0.5 / len(names))
+        if not alone.passed:
+            finding = _interpret(alone)
+            return replace(finding, message=f"{finding.message}, in the stream `{name}`")
+    return replace(together, message=f"{together.message}, over all streams")
+
+
+def _compare(
+    pair: Pair, old: FloatArray, new: FloatArray, rows: IntArray | None = None, share: float = 1
+) -> CalibrationEvidence:
+    """`rows` has each PIT's row, unless there is one a row. `share` is of the false alarms."""
     policy, steps = pair.policy, pair.steps
     if not all(pit.min() >= 0 and pit.max() <= 1 for pit in (old, new)):
         raise ValueError("a PIT is NaN or outside [0, 1]")
     step = np.arange(steps.count) if steps.of_row is None else steps.of_row
     first_cell = step // block_length(steps.count) * _BINS
     weights, band = relative_weights(pair.champion.rows), shared_band(*pair.fits)
+    if rows is not None:
+        first_cell, weights = first_cell[rows], None if weights is None else weights[rows]
+    old_coverage, new_coverage = (
+        float(np.average(band.holds(pit), weights=weights)) if band else math.nan
+        for pit in (old, new)
+    )
     own = compared = [_block_counts(pit, first_cell, weights) for pit in (old, new)]
     if levelled := needs_levelling(pair):
         old, new = at_one_resolution(pair.fits, (old, new), policy.seed)
         compared = [_block_counts(pit, first_cell, weights) for pit in (old, new)]
     (old_counts, old_error), (new_counts, new_error) = map(_totals, own)
     (_, base_error), (_, error) = map(_totals, compared)
-    old_coverage, new_coverage = (band.coverage(fit) if band else math.nan for fit in pair.fits)
     tolerance, coverage_p, excess = policy.calib_tol, math.nan, error - base_error
     if tolerance == "auto":
-        tolerance = max(LEAST_TOLERANCE, chance_excess(compared[0], compared[1], policy.seed))
-        coverage_p = _low_coverage_p(pair, band, old, new) if band else math.nan
+        chance = chance_excess(compared[0], compared[1], policy.seed, share)
+        tolerance = max(LEAST_TOLERANCE, chance)
+        coverage_p = _low_coverage_p(pair, band, (old, new), rows, weights) if band else math.nan
     return CalibrationEvidence(
         edges=(0.0, *PIT_EDGES.tolist(), 1.0),
         champion_counts=old_counts,
@@ -117,17 +164,24 @@ def _compare(pair: Pair, old: FloatArray, new: FloatArray) -> CalibrationEvidenc
         champion_coverage=old_coverage,
         challenger_coverage=new_coverage,
         coverage_p_value=coverage_p,
-        passed=not _exceeds(excess, tolerance) and not coverage_p < policy.alpha,
+        passed=not _exceeds(excess, tolerance) and not coverage_p < policy.alpha * share,
     )
 
 
-def _low_coverage_p(pair: Pair, band: Band, old: FloatArray, new: FloatArray) -> float:
+def _low_coverage_p(
+    pair: Pair,
+    band: Band,
+    pits: tuple[FloatArray, FloatArray],
+    rows: IntArray | None,
+    weights: FloatArray | None,
+) -> float:
     """NaN unless the challenger's coverage is low, and under the champion's."""
-    weights = relative_weights(pair.champion.rows)
-    base, held = (weighted(band.holds(pit), weights) for pit in (old, new))
-    if not held.mean() < min(LOW_COVERAGE * band.level, base.mean()):
+    base, held = (weighted(band.holds(pit), weights) for pit in pits)
+    total = len(held) if weights is None else weights.sum()
+    if not held.sum() < min(LOW_COVERAGE * band.level * total, base.sum()):
         return math.nan
-    return shifted_test(held - base, 0.0, pair.steps, pair.policy).p_value
+    change = held - base if rows is None else np.bincount(rows, held - base, len(pair.champion))
+    return shifted_test(np.asarray(change, np.float64), 0.0, pair.steps, pair.policy).p_value
 
 
 def _totals(blocks: FloatArray) -> tuple[tuple[int | float, ...], float]:

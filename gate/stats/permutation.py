@@ -17,17 +17,18 @@ def block_length(steps: int) -> int:
     return max(1, round(steps ** (1 / 3)), -(-steps // _MOST_BLOCKS))
 
 
-def chance_excess(first: FloatArray, second: FloatArray, seed: int) -> float:
+def chance_excess(first: FloatArray, second: FloatArray, seed: int, share: float = 1) -> float:
     """The 95th percentile of the second fit's excess error when blocks change sides at random.
 
-    Each argument holds one fit's bin counts, blocks x bins.
+    Each argument holds one fit's bin counts, blocks x bins. One of several comparisons gets only
+    its `share` of the 5%.
     """
     moved = _swaps(len(first), seed) @ (second - first)
     excess = calibration_error(second.sum(axis=0) - moved) - calibration_error(
         first.sum(axis=0) + moved
     )
     # Swapping the other blocks instead negates the excess, so every draw counts twice.
-    rank = int(0.9 * _SWAPS)
+    rank = int((1 - 0.1 * share) * _SWAPS)
     return float(np.partition(np.abs(excess), rank)[rank])
 
 

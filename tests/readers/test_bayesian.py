@@ -177,7 +177,8 @@ def test_a_coordinate_may_repeat_its_labels(tmp_path, labels):
     ],
 )
 def test_chains_that_did_not_mix_are_noted(tmp_path, fault, named):
-    (trace,) = traces(arviz_file(tmp_path / "a.nc", **fault))
+    old, trace = traces(arviz_file(tmp_path / "old.nc", 9), arviz_file(tmp_path / "a.nc", **fault))
+    assert verdict(old, trace).status == "review"
     assert codes(trace.notes)[0] == "unconverged"
     assert named in trace.notes[0].message
 

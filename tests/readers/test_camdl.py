@@ -7,7 +7,7 @@ import pytest
 
 from app.readers import is_camdl_trace
 from scoring.errors import RefusalError
-from tests.support.judged import codes, verdict
+from tests.support.judged import codes, given, verdict
 from tests.support.reading import refusal, traces, write
 from tests.support.shared import DATA, needs_data
 from tests.support.tasks import answered, problem
@@ -196,3 +196,29 @@ def test_a_stored_champion_keeps_its_filter_settings_and_noise(task, tmp_path):
     answered(play("b", champion=True), 201)
     assert answered(play("c"), 201)["verdicts"][0]["reasons"][0]["code"] == "filter_noise"
     problem(play("d", run={"particles": 10_000}), 422, "filter_mismatch")
+
+
+@pytest.mark.parametrize(("streams", "faulty"), [("ab", "ab"), ("ab", "b"), ("abcdefghijkl", "k")])
+def test_the_pit_of_each_stream_is_checked(tmp_path, streams, faulty):
+    old = {"streams": streams}
+    assert challenged(tmp_path, old, gain=0.1, streams=streams).calibration_status == "passed"
+    found = challenged(tmp_path, old, gain=0.1, streams=streams, pit=dict.fromkeys(faulty, 0.999))
+    assert (found.status, codes(found.reasons)) == ("blocked", ["calibration"])
+
+
+def test_streams_on_their_own_schedules_are_checked_where_they_were_observed():
+    rng = np.random.default_rng(0)
+
+    def fit(name, gain, weekly):
+        pits = {"daily": np.arange(280) * 0.618 % 1, "weekly": np.full(280, np.nan)}
+        pits["weekly"][::7] = weekly
+        streams = {stream: {"pit": pit} for stream, pit in pits.items()}
+        return given(name, rng.normal(gain, 0.1, 280), streams=streams, time=range(280))
+
+    old = fit("old", 0, rng.random(40))
+    assert verdict(old, fit("new", 1, rng.random(40))).promote
+    assert codes(verdict(old, fit("new", 1, 0.999)).reasons) == ["calibration"]
+    silent = given(
+        "new", rng.normal(1, 0.1, 280), streams={"daily": {}, "weekly": {}}, time=range(280)
+    )
+    assert codes(verdict(old, silent).reasons) == ["calibration_missing"]
