@@ -45,7 +45,7 @@ def effect_of(verdict: Verdict, policy: Policy) -> Effect:
 
 def _range(low: float, high: float, better: str, worse: str) -> str:
     """In words, since a plus sign beside "lower error" reads both ways."""
-    if not low < high:
+    if not low < high or math.isinf(high):
         return ""
     if low >= 0:
         return f"{percent(low)} to {percent(high)} {better}"

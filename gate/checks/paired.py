@@ -170,10 +170,12 @@ def _interpret(pair: Pair, gains: Gains, evidence: PairedEvidence) -> tuple[str,
         return message, Objection(ReasonCode.IDENTICAL, "the two score alike on every row", remedy)
     column = pair.steps.column
     each = f", one for each `{column}`" if column else ""
+    interval = f"{100 * (1 - alpha):g}% interval {amount(test.ci[0])} to {amount(test.ci[1])}"
+    if test.ci == (-math.inf, math.inf):
+        interval = "too few for an interval"
     message = (
         f"The gain in `{pair.objective}` is {amount(test.delta)} per row over "
-        f"{counted(test.steps, 'step')}{each} ({100 * (1 - alpha):g}% interval "
-        f"{amount(test.ci[0])} to {amount(test.ci[1])}, {p_text(test.p_value)}"
+        f"{counted(test.steps, 'step')}{each} ({interval}, {p_text(test.p_value)}"
         f"{_sequential_text(pair, evidence)})"
     )
     if test.p_value >= alpha:

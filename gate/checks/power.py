@@ -43,6 +43,8 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
         f"These rows could show a gain of {amount(evidence.detectable_gain)} per row with "
         f"{TARGET_POWER:.0%} power"
     )
+    if math.isinf(evidence.detectable_gain):
+        message = "These steps are too few to show any gain"
     if evidence.more_steps is not None:
         more = counted(evidence.more_steps, "more step")
         more += f" by `{pair.steps.column}`" if pair.steps.column else ""

@@ -26,8 +26,7 @@ def first_win(pair: Pair, level: float) -> int | None:
         costly = size >= _EVERY_STEP
         if _wins(_plain_test(pair, sums[:size]), level):
             early = _on_rows(pair, step < size)
-            enough = early.fewest_steps.effective_count >= pair.policy.min_steps
-            if enough and _wins(early.test, level) and early.reaches_min_effect:
+            if _passes(early, level):
                 return size
             costly |= len(early.champion) >= _EVERY_ROW
         size = max(size + 1, min(math.ceil(1.1 * size), steps.count) if costly else 0)
@@ -43,6 +42,13 @@ def _plain_test(pair: Pair, sums: FloatArray) -> PairedTest:
     rows = pair.champion.rows[: len(sums)]
     steps = Steps(rows, "time", "series" if series else "independent", len(sums))
     return deciding_test(gains, steps, pair.policy)
+
+
+def _passes(early: Pair, level: float) -> bool:
+    """The first rows may be too few to give the objective at all, as an AUC's of one class are."""
+    if math.isnan(early.scores[0]) or early.fewest_steps.effective_count < early.policy.min_steps:
+        return False
+    return _wins(early.test, level) and early.reaches_min_effect
 
 
 def _wins(test: PairedTest, level: float) -> bool:

@@ -1,5 +1,6 @@
 """One look at a live trial, and the sums that stand in for its older rows."""
 
+import math
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -8,6 +9,7 @@ from gate.pairing.alignment import align
 from gate.pairing.gains import gains_between
 from gate.policy import Policy
 from scoring.arrays import FloatArray
+from scoring.objectives import mean_score, row_scores
 from scoring.options import Objective
 from scoring.trace import Trace
 
@@ -57,6 +59,9 @@ def past_steps(champion: Trace, challenger: Trace | None, policy: Policy) -> Pas
 
 def judged_steps(champion: Trace, challenger: Trace, objective: Objective) -> PastSteps:
     """One entry for each row of two aligned traces."""
+    if math.isnan(mean_score(champion, objective)):
+        # Such as an AUC on rows of one class, which is no evidence either way.
+        return _entries(champion)
     weights, gains = row_weights(champion), gains_between(champion, challenger, objective)
     if gains is None:
         return _entries(champion, rows=np.ones(len(weights)), weight=weights)
@@ -65,8 +70,8 @@ def judged_steps(champion: Trace, challenger: Trace, objective: Objective) -> Pa
         rows=np.ones(len(weights)),
         weight=weights,
         gain=gains.values * weights.mean(),
-        champion_score=champion.scores.objectives[objective] * weights,
-        challenger_score=challenger.scores.objectives[objective] * weights,
+        champion_score=row_scores(champion, objective) * weights,
+        challenger_score=row_scores(challenger, objective) * weights,
         barred_rows=np.isinf(gains.values).astype(np.float64),
     )
 

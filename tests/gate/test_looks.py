@@ -2,10 +2,12 @@ from dataclasses import fields, replace
 
 import numpy as np
 import pytest
+from scipy import special
 
 from gate import Look, PastSteps, Policy, judge, past_steps
 from gate.reuse.accounting import Rollback
-from tests.support.judged import codes, given
+from scoring.kinds import Point
+from tests.support.judged import codes, given, traced
 
 POLICY = Policy(test="sequential", common_rows=True)
 
@@ -131,3 +133,22 @@ def test_prospective_is_the_strongest_stamp():
     verdict = looked(old, new, POLICY.model_copy(update={"require_sealed": True}))
     assert (verdict.promote, verdict.conditioning) == (True, "prospective")
     assert looked(replace(old, conditioning="hold_out_tail"), new).conditioning == "hold_out_tail"
+
+
+def test_a_trial_on_auc_survives_a_past_with_one_class():
+    rng, policy = (
+        np.random.default_rng(0),
+        POLICY.model_copy(update={"objective": "auc", "require_calibration": False}),
+    )
+    y = (rng.random(3000) < 0.3) & (np.arange(3000) >= 500)
+    rows = {"y": y, "time": np.arange(3000) // 50, "keys": {"id": range(3000)}}
+    old, new = (
+        traced(name, Point(values=special.expit(rng.normal(skill * y))), **rows)
+        for name, skill in (("old", 0.5), ("new", 1.5))
+    )
+    past = joined(*(past_steps(old[at : at + 500], new, policy) for at in range(0, 2000, 500)))
+    verdict = looked(old[2000:], new[2000:], policy, past=past)
+    assert (verdict.promote, verdict.evidence.paired.steps) == (True, 50)
+    whole = judge(old, [new], policy).verdicts[0]
+    assert verdict.delta == pytest.approx(whole.delta, abs=0.01)
+    assert whole.evidence.paired.first_won > 10

@@ -144,7 +144,7 @@ def test_any_round_is_explained_and_survives_json():
             for name, shift in (("old", 0), ("a", 0), ("b", 2))
         ]
         policy = Policy(
-            test=rng.choice(["auto", "paired_t", "newey_west"]).item(),
+            test=rng.choice(["auto", "paired_t", "newey_west", "sequential"]).item(),
             cluster="site" if rng.random() < 0.2 else None,
             nonnested=bool(rng.random() < 0.3),
             guard_slices=[[], ["site"], ["id", "site"]][rng.integers(3)],

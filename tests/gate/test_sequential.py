@@ -81,7 +81,8 @@ def test_the_interval_excludes_zero_exactly_when_the_p_value_is_under_alpha():
 def test_three_equal_gains_prove_nothing():
     verdict = weekly(-np.ones(3))
     assert (verdict.status, verdict.ci) == ("tie", (-math.inf, math.inf))
-    assert weekly(np.ones(8)).promote
+    assert "too few for an interval" in verdict.reasons[0].message
+    assert weekly(np.ones(8)).p_value < 0.05
 
 
 def test_a_short_series_is_not_held_back_twice():

@@ -73,4 +73,8 @@ def gains_forest(verdicts: Sequence[Verdict], floor: float) -> Forest:
 
 
 def _interval(ci: tuple[float, float]) -> str:
-    return "no interval" if math.isnan(ci[0]) else f"{signed(ci[0])} to {signed(ci[1])}"
+    return (
+        "no interval"
+        if math.isnan(ci[0]) or ci[1] == math.inf
+        else f"{signed(ci[0])} to {signed(ci[1])}"
+    )
