@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 
 from gate import Policy, Remark, TableRow, Verdict
 from scoring.options import Objective
-from scoring.wire import Number, Record
+from scoring.wire import Number, Omittable, Record
 
 ItemT = TypeVar("ItemT")
 
@@ -36,7 +36,7 @@ class TrainingRows(Record):
     y: list[Number] | list[str | None]
     time: list[str] | list[int] | list[float]
     keys: dict[str, list[str]]
-    weight: list[Number] | None = None
+    weight: Omittable[list[Number]] = None
     covariates: dict[str, list[Number]]
 
 

@@ -51,7 +51,7 @@ def split(
 def _write(path: Path, training: Answer) -> None:
     labels = {name: map(_as_text, cells) for name, cells in training["keys"].items()}
     columns = {"time": training["time"], **labels, "y": map(_as_text, training["y"])}
-    covariates, weight = training["covariates"], training["weight"]
+    covariates, weight = training["covariates"], training.get("weight")
     # A file's column of weights is among the covariates, under its own name.
     if weight is not None and weight not in covariates.values():
         columns["weight"] = weight
