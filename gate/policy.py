@@ -1,6 +1,8 @@
 """The rules that a task's challengers are judged by."""
 
 import json
+import re
+from datetime import timedelta
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_validator
@@ -13,6 +15,27 @@ Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 def _as_text(label: object) -> object:
     return json.dumps(label) if isinstance(label, int | float) else label
+
+
+_PERIOD = r"^([0-9]{1,5}) *(second|minute|hour|day|week)s?$"
+
+
+class Bounds(Record):
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+
+    def breach(self, value: float) -> str | None:
+        if self.min is not None and value < self.min:
+            return f"under the least allowed, {self.min:g}"
+        if self.max is not None and value > self.max:
+            return f"over the most allowed, {self.max:g}"
+        return None
+
+
+class Alerts(Record):
+    score: Bounds | None = Field(None, description="On the champion's recent mean objective.")
+    coverage: Bounds | None = Field(None, description="On the share that its 90% intervals cover.")
+    batches: int = Field(8, ge=1, le=12, description="The latest batches of outcomes that count.")
 
 
 class Policy(Record):
@@ -60,11 +83,23 @@ class Policy(Record):
         None, description="The class that one column of probabilities is about."
     )
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds the PIT, filters and resampling.")
+    auto_promote: bool = Field(False, description="Promote a live trial's winner at once.")
+    settle_after: Margin | Annotated[str, Field(pattern=_PERIOD)] | None = Field(
+        None, description="The age below which a live step does not count, such as `2 weeks`."
+    )
+    alerts: Alerts | None = Field(None, description="Bounds on how the live champion does.")
 
     @field_validator("guard_slices", "guard_objectives", mode="before")
     @classmethod
     def _null_is_none(cls, value: object, info: ValidationInfo) -> object:
         return cls.model_fields[str(info.field_name)].default if value is None else value
+
+    @property
+    def settling_period(self) -> timedelta:
+        """Where times are dates, a bare number is days."""
+        if isinstance(self.settle_after, str) and (period := re.match(_PERIOD, self.settle_after)):
+            return timedelta(**{f"{period[2]}s": int(period[1])})
+        return timedelta(days=min(float(self.settle_after or 0), timedelta.max.days))
 
     def scoring_options(self, levels: tuple[float, ...] | None = None) -> ScoringOptions:
         """`levels` are the champion's, once it has been scored."""

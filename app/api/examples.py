@@ -3,6 +3,7 @@
 from app.schemas.submissions import CompareIn, DatasetUpload, FitIn, RoundIn, SealIn
 from app.schemas.tasks import PromotionIn, RollbackIn, TaskIn, TaskPatch
 from app.schemas.tokens import TokenIn
+from app.schemas.trials import OutcomesIn, PredictionsIn
 from app.schemas.webhooks import WebhookIn
 
 _ROWS = {"y": [3, 8, 5, 12, 4, 9, 15, 2, 7, 11, 6, 14], "time": list(range(12))}
@@ -23,5 +24,11 @@ EXAMPLES: dict[type, object] = {
     RoundIn: _ROUND,
     PromotionIn: {"fit": "weekly", "reason": "An admin's override.", "expected_champion": "flat"},
     RollbackIn: {"reason": "It misses holidays.", "expected_champion": "weekly"},
+    PredictionsIn: {
+        "name": "weekly",
+        "predictions": {**_POISSON, "params": {"mean": 4}},
+        "rows": {"time": [12]},
+    },
+    OutcomesIn: {"y": [5], "time": [12]},
     SealIn: {"holdout_after": 5},
 }

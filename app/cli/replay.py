@@ -7,7 +7,7 @@ import typer
 from app.cli.options import options_for
 from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
-from app.services.rounds.replay import ReplayedRound, replay_rounds
+from app.services.replay import ReplayedRound, replay_rounds
 from app.settings import Settings
 from gate import Policy
 from scoring.errors import RefusalError

@@ -8,7 +8,7 @@ from pydantic import Field
 from app.schemas.text import Line, TaskName
 from scoring.wire import Record
 
-EventType = Literal["verdict.created", "promotion.created", "rollback.created"]
+EventType = Literal["verdict.created", "promotion.created", "rollback.created", "champion.degraded"]
 DeliveryStatus = Literal["pending", "delivered", "failed"]
 
 
@@ -33,7 +33,9 @@ class Delivery(Record):
     id: str = Field(description="Sent as `webhook-id`; the same in every attempt.")
     type: EventType
     task: str
-    subject: str = Field(description="The verdict's id, or the ledger entry's position.")
+    subject: str = Field(
+        description="The verdict's id, the ledger entry's position, or the champion."
+    )
     status: DeliveryStatus
     attempts: int
     response_status: int | None = Field(description="Of the latest attempt.")

@@ -6,7 +6,7 @@ from functools import cache, partial
 from app.errors import ConflictError
 from app.schemas.results import Fate, RoundOut, VerdictOut
 from app.services.state import TaskState, task_state
-from app.storage import ledger, rounds, verdicts
+from app.storage import ledger, rounds, trials, verdicts
 from app.storage.database import Transaction
 from app.storage.rounds import RoundKey
 
@@ -39,7 +39,9 @@ def obstacle_to(tx: Transaction, state: TaskState, verdict: VerdictOut) -> Confl
     if not verdict.promote:
         return ConflictError("verdict_refused", f"The gate refused this one. {verdict.summary}")
     if since := _stale_since(tx, verdict, rounds.key_of(tx, str(verdict.round_id)), state):
-        message = f"This verdict is stale: after its round, {since}; submit a new round."
+        message = (
+            f"This verdict is stale: after its round, {since}; only a current one can be promoted."
+        )
         return ConflictError("verdict_stale", message)
     return None
 
@@ -66,6 +68,10 @@ def _stale_since(
         return f"'{head.champion}' became the champion ({head.kind}, by {head.actor})"
     if state.policy_version != judged.policy_version:
         return f"the policy went from version {judged.policy_version} to {state.policy_version}"
+    if verdict.conditioning == "prospective":
+        latest = trials.latest_look(tx, state.task, state.position, verdict.challenger)
+        if latest != verdict.id:
+            return f"its trial had a later look, {latest}"
     if loss := next((v for v in verdicts.later_refusals(tx, verdict) if v.found_worse), None):
         return f"verdict {loss.id} found '{verdict.challenger}' worse"
     return None

@@ -12,7 +12,7 @@ from app.schemas.submissions import FitIn
 from app.services.auth.access import Caller
 from app.services.datasets import stored_seal
 from app.services.submissions import FIXED_FIELDS, candidate_of, summary_of
-from app.storage import batches, fits, tasks, traces
+from app.storage import batches, feeds, fits, tasks, traces
 from app.storage.batches import Batch
 from app.storage.database import Database, Transaction
 from app.storage.fits import StoredFit
@@ -53,6 +53,15 @@ def stored_fit(tx: Transaction, task: str, name_or_id: str) -> StoredFit:
     if stored is None:
         raise NotFoundError("fit_not_found", f"Task '{task}' has no fit '{name_or_id}'.")
     return stored
+
+
+def as_deployed(tx: Transaction, task: str, fit: FitOut, at: datetime | None = None) -> FitOut:
+    """A live fit is a recipe that may be retrained, and stands for its latest artifact."""
+    batch = feeds.latest_artifact(tx, task, fit.name, at)
+    if batch is None:
+        return fit
+    latest = batch.model_dump(include={"artifact_uri", "artifact_digest"})
+    return fit.model_copy(update=latest | {"metadata": batch.metadata or fit.metadata})
 
 
 def reconciled(sent: FitOut, stored: FitOut) -> FitOut:

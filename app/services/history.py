@@ -8,6 +8,7 @@ from app.schemas.tasks import LedgerEntry
 from app.services.auth.access import Caller
 from app.services.fate import round_with_fates, with_fates
 from app.services.rounds.score import ScoredRound
+from app.services.trials.evidence import TrialEvidence
 from app.storage import ledger, rounds, sequences, tasks, traces, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.manifests import Unpacker
@@ -74,6 +75,10 @@ def scored_round(
     with database.read() as tx:
         stored = visible_round(tx, caller, round_id)
         answer, unpacker = stored.answer, Unpacker(tx, stored.key.task)
+        if stored.look is not None:
+            scored = TrialEvidence.of_look(tx, stored, answer.policy).scored(answer.fits[1].name)
+            assert scored is not None
+            return scored
         # Under `common_rows`, every fit had a say in the rows.
         whole = challenger is None or answer.policy.common_rows
         ids = [

@@ -8,7 +8,7 @@ from app.schemas.submissions import FitIn, Origin
 from app.schemas.tasks import Change, EntryKind, LedgerEntry, PromotionIn, RollbackIn
 from app.services.auth.access import Caller
 from app.services.fate import obstacle_to
-from app.services.fits import register_spec, stored_fit
+from app.services.fits import as_deployed, register_spec, stored_fit
 from app.services.state import TaskState, task_state
 from app.services.webhooks.events import announce_change
 from app.storage import fits, ledger, verdicts
@@ -188,6 +188,7 @@ def _append(
     change: Change,
     **marks: Any,
 ) -> LedgerEntry:
+    fit = as_deployed(tx, state.task, fit)
     fields = {
         "task": state.task,
         "kind": kind,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from app.errors import NotFoundError
 from app.schemas.tasks import ChampionOut, LedgerEntry, PolicyVersion, TaskIn, TaskOut
 from app.services.auth.access import Caller
-from app.services.fits import stored_fit
+from app.services.fits import as_deployed, stored_fit
 from app.storage import datasets, ledger, sequences, tasks
 from app.storage.database import Database, Transaction
 from gate import Policy
@@ -63,7 +63,7 @@ def get_champion(
         if entry is None:
             when = "has no champion yet" if at is None else "had no champion at that time"
             raise NotFoundError("no_champion", f"Task '{name}' {when}.")
-        return _champion(tx, entry)
+        return _champion(tx, entry, at)
 
 
 def amended(policy: Policy, changes: Policy) -> Policy:
@@ -102,12 +102,12 @@ def _described(tx: Transaction, name: str) -> TaskOut:
     )
 
 
-def _champion(tx: Transaction, entry: LedgerEntry) -> ChampionOut:
+def _champion(tx: Transaction, entry: LedgerEntry, at: datetime | None = None) -> ChampionOut:
     fit = stored_fit(tx, entry.task, entry.champion).summary
-    # What gets deployed comes from the ledger, which the hash chain protects.
+    # What gets deployed comes from the ledger, which the hash chain protects, or from a live batch.
     artifact = {"artifact_uri": entry.artifact_uri, "artifact_digest": entry.artifact_digest}
     return ChampionOut(
-        **dict(fit) | artifact,
+        **dict(as_deployed(tx, entry.task, fit.model_copy(update=artifact), at)),
         since=entry.created_at,
         kind=entry.kind,
         position=entry.position,

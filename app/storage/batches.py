@@ -46,7 +46,7 @@ def add(
     if not tx.execute(select(batches.c.id).where(batches.c.id == batch_id)).first():
         of_fit = batches.c.task == task, batches.c.fit == candidate.name
         last = tx.execute(select(func.max(batches.c.position)).where(*of_fit)).scalar()
-        first_time, last_time = _span(rows) or (None, None)
+        first_time, last_time = span_of(rows) or (None, None)
         row = {
             "id": batch_id,
             "task": task,
@@ -93,7 +93,7 @@ def on_rows(tx: Transaction, task: str, fit: str, rows_digest: str | None) -> li
 
 def near(tx: Transaction, task: str, fit: str, rows: Rows | None = None) -> list[Batch]:
     """Newest first: all but those whose times show that they have none of these rows."""
-    span = _span(rows)
+    span = span_of(rows)
     if span is None:
         return _newest(tx, task, fit)
     reaches = (batches.c.first_time <= span[1]) & (batches.c.last_time >= span[0])
@@ -105,7 +105,7 @@ def _newest(tx: Transaction, task: str, fit: str, *conditions: ColumnElement[boo
     return [Batch(*row) for row in tx.execute(query.order_by(batches.c.position.desc()))]
 
 
-def _span(rows: Rows | None) -> tuple[float, float] | None:
+def span_of(rows: Rows | None) -> tuple[float, float] | None:
     if rows is None or rows.time is None or not len(rows):
         return None
     first, last = np.array([rows.time.min(), rows.time.max()]).astype(np.float64)

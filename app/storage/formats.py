@@ -15,7 +15,18 @@ from app.errors import ConflictError
 from app.storage import format_1
 
 FORMAT = 2
-RecordKind = Literal["claims", "dataset", "fit", "manifest", "policy", "round", "verdict"]
+RecordKind = Literal[
+    "claims",
+    "dataset",
+    "fit",
+    "health",
+    "live_batch",
+    "look",
+    "manifest",
+    "policy",
+    "round",
+    "verdict",
+]
 Content = dict[str, Any]
 ModelT = TypeVar("ModelT", bound=BaseModel)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, insert, select
@@ -10,6 +11,7 @@ from app.schemas.results import RoundOut, VerdictOut
 from app.storage import formats, sequences, verdicts
 from app.storage.database import Transaction
 from app.storage.tables import rounds
+from scoring.wire import Record
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,37 @@ class RoundKey:
     ledger_position: int
 
 
+class LookMoment(Record):
+    """Where a task's feeds stood at a look."""
+
+    # The position of the latest outcomes.
+    through: int
+    at: datetime
+    # How many of the champion's latest rows it scored one by one.
+    recent_rows: int
+    # The challengers whose trials were running.
+    running: tuple[str, ...]
+
+    def rivals_of(self, challenger: str) -> int:
+        return len({challenger, *self.running})
+
+
 @dataclass(frozen=True)
 class StoredRound:
     position: int
     key: RoundKey
     answer: RoundOut
     trace_ids: Sequence[str]
+    look: LookMoment | None
 
 
-def add(tx: Transaction, key: RoundKey, answer: RoundOut, trace_ids: Sequence[str]) -> int:
+def add(
+    tx: Transaction,
+    key: RoundKey,
+    answer: RoundOut,
+    trace_ids: Sequence[str],
+    look: LookMoment | None,
+) -> int:
     """Its position."""
     (position,) = sequences.take(tx, "rounds")
     row = {
@@ -38,6 +62,7 @@ def add(tx: Transaction, key: RoundKey, answer: RoundOut, trace_ids: Sequence[st
         "id": answer.id,
         "champion": answer.champion,
         "traces": list(trace_ids),
+        "look": look and formats.write_model(look),
         "document": formats.write_model(answer, exclude={"verdicts"}),
     }
     tx.execute(insert(rounds), asdict(key) | row)
@@ -77,7 +102,8 @@ def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> StoredRound | N
 def _stored(tx: Transaction, row: Row[Any]) -> StoredRound:
     key = RoundKey(row.task, row.content_digest, row.policy_version, row.ledger_position)
     answer = _answer(row.document, verdicts.of_round(tx, row.id))
-    return StoredRound(row.position, key, answer, row.traces)
+    look = formats.read_model(LookMoment, "look", row.look) if row.look else None
+    return StoredRound(row.position, key, answer, row.traces, look)
 
 
 def _answer(document: str, its_verdicts: list[VerdictOut]) -> RoundOut:

@@ -201,6 +201,8 @@ rounds = Table(
     *required("ledger_position", kind=BigInteger),
     # The champion's trace, then each challenger's.
     *required("traces", kind=JSON),
+    # For a live trial's look, which has no traces: what is needed to derive them again.
+    *optional("look"),
     # The answer without its verdicts.
     *required("document"),
     Index(None, "task", "position"),
@@ -295,4 +297,79 @@ deliveries = Table(
     # The next is null once it has ended. During an attempt, it is when the sender counts as dead.
     *optional("last_attempt_at", "next_attempt_at", kind=Instant),
     Index(None, "webhook", "next_attempt_at", "id"),
+)
+
+
+def _feed(name: str, *own: Any) -> Table:
+    return Table(
+        name,
+        metadata,
+        task_column(primary_key=True),
+        # Counts within the task.
+        position_column(),
+        *optional("first_time", "last_time", kind=Float),
+        *required("manifest"),
+        created_at(),
+        *own,
+    )
+
+
+live_batches = _feed(
+    "live_batches",
+    *required("fit", "document"),
+    *required("rows", kind=BigInteger),
+    # A late batch, whose outcomes came first, is kept only to recognize a repeat.
+    *required("late", "names_artifact", kind=Boolean),
+    # What all of a fit's batches share, and how many values that makes a row.
+    *required("form"),
+    *required("width", kind=Integer),
+    Index(None, "task", "fit", "position"),
+)
+
+# Only the rows that were added or revised, with the task's latest ledger entry when they came.
+outcome_batches = _feed(
+    "outcome_batches", *required("ledger_position", kind=BigInteger), *required("submitted_by")
+)
+
+matches = Table(
+    "matches",
+    metadata,
+    task_column(primary_key=True),
+    *key("batch", "outcomes", kind=BigInteger),
+    # How many of the batch's rows got their first outcome, and the latest time among them.
+    *required("added", kind=BigInteger),
+    *optional("last_time", kind=Float),
+)
+
+trials = Table(
+    "trials",
+    metadata,
+    task_column(primary_key=True),
+    # Of the entry that crowned its champion.
+    *key("ledger_position", kind=BigInteger),
+    *key("challenger"),
+    *required("champion"),
+    # The latest look and the digest of what it saw; why the latest outcomes could not be judged.
+    *optional("verdict_id", "evidence_digest", "problem"),
+)
+
+# A trial's sums over one old batch of its champion, so that a look need not score it again.
+past_steps = Table(
+    "past_steps",
+    metadata,
+    task_column(primary_key=True),
+    *key("challenger"),
+    *key("batch", kind=BigInteger),
+    # Of all that the sums depend on.
+    *required("digest"),
+    *required("sums", kind=LargeBinary),
+)
+
+champion_health = Table(
+    "champion_health",
+    metadata,
+    task_column(primary_key=True),
+    # `through` is the position of the outcomes that were last looked at.
+    *required("ledger_position", "through", kind=BigInteger),
+    *optional("document"),
 )

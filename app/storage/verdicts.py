@@ -78,7 +78,7 @@ def fate_changes(tx: Transaction, tasks: Collection[str] | None) -> int:
     marks = {
         ledger: select(func.count()).select_from(ledger),
         policies: select(func.count()).select_from(policies),
-        verdicts: select(func.max(verdicts.c.position)).where(~verdicts.c.promote),
+        verdicts: select(func.max(verdicts.c.position)),
     }
     scoped = (q if tasks is None else q.where(t.c.task.in_(tasks)) for t, q in marks.items())
     return sum(filter(None, tx.execute(select(*(q.scalar_subquery() for q in scoped))).one()))

@@ -13,6 +13,8 @@ LEAST_ROLE = {
     "POST /v1/tasks/{task}/datasets": "submitter",
     "POST /v1/tasks/{task}/datasets/{id}/seals": "submitter",
     "POST /v1/tasks/{task}/fits": "submitter",
+    "POST /v1/tasks/{task}/outcomes": "submitter",
+    "POST /v1/tasks/{task}/predictions": "submitter",
     "POST /v1/tasks/{task}/rounds": "submitter",
     "POST /v1/tasks/{task}/jobs/{id}/cancel": "submitter",
     "POST /v1/tasks/{task}/promotions": "promoter",

@@ -36,7 +36,9 @@ def judged(rows, metadata=None):
         fit = FitOut(name=name, metadata=metadata or {})
         fits.append(ResolvedFit(fit, candidate, dataset))
     scored = score_round(fits, Policy())
-    return answer_of(judge_round(scored), fits, scored, dataset, []), scored
+    return answer_of(
+        judge_round(scored), [fit.summary for fit in fits], scored, dataset, []
+    ), scored
 
 
 def key(codes, prefix=""):

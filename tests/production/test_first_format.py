@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from sqlalchemy import MetaData, delete, insert, select
 
-from app.services import history
+from app.services import history, replay
 from app.services.auth.access import OPERATOR
 from app.services.backup import import_from
 from app.services.opening import open_database
-from app.services.rounds import replay, score
+from app.services.rounds import score
 from app.services.state import task_state
 from app.services.verify import verify_ledger
 from app.settings import Settings
@@ -52,8 +52,8 @@ def database(tmp_path, database_url):
 def only_round(database, task):
     with database.read() as tx:
         policy = task_state(tx, task).policy
-    (found,) = replay.stored_rounds(database, task, policy)
-    return found
+    (stored,) = replay.stored_rounds(database, task)
+    return stored.answer, replay.stored_fits(database, stored, policy)
 
 
 @pytest.mark.parametrize("task", ["counts", "classes", "series"])

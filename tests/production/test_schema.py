@@ -62,7 +62,8 @@ def test_every_example_runs(tmp_path, multipart):
             if multipart and (form := content.get("multipart/form-data")):
                 sent = {"files": dict.fromkeys(form["encoding"], (None, json.dumps(body)))}
             response = api.request(method, path.format(task="calls", id=dataset), **sent)
-            answer = answered(response, 200 if method == "PATCH" or "compare" in path else 201)
+            creates = method == "POST" and not path.endswith(("/compare", "/outcomes"))
+            answer = answered(response, 201 if creates else 200)
             dataset = answer["id"] if path.endswith("/datasets") else dataset
             assert "winner" not in answer or answer["winner"] == "weekly"
     assert not by_model

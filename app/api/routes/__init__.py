@@ -7,6 +7,7 @@ from app.api.routes import (
     rounds,
     tasks,
     tokens,
+    trials,
     verdicts,
     webhooks,
 )
@@ -16,6 +17,7 @@ V1_ROUTERS = tuple(
     for module in (
         verdicts,
         rounds,
+        trials,
         jobs,
         reports,
         promotions,

@@ -13,6 +13,7 @@ from app.api.polling import NOT_MODIFIED, After, Limit, unless_unchanged
 from app.schemas.results import Page
 from app.schemas.tasks import ChampionOut, LedgerEntry, PromotionIn, RollbackIn
 from app.services import history, promotions, tasks
+from scoring.hashing import digest
 
 router = APIRouter(prefix="/tasks/{task}", tags=["champions"])
 
@@ -81,5 +82,5 @@ def get_champion(
     ] = None,
 ) -> Response:
     champion = tasks.get_champion(database, caller, task, at)
-    # `n_params` is the one thing that may be added to a stored fit.
-    return unless_unchanged(request, f"{champion.position}-{champion.n_params}", lambda: champion)
+    # A reigning champion may gain its `n_params`, or be retrained.
+    return unless_unchanged(request, digest(champion.model_dump_json())[:32], lambda: champion)

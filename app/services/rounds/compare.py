@@ -28,7 +28,8 @@ class Comparison:
 
     def run(self, progress: Progress | None = None) -> tuple[RoundOut, ScoredRound]:
         parsed, scored = self.parsed, score_round(self.fits, self.policy, progress)
-        answer = answer_of(judge_round(scored), self.fits, scored, parsed.dataset, parsed.reading)
+        fits = [fit.summary for fit in self.fits]
+        answer = answer_of(judge_round(scored), fits, scored, parsed.dataset, parsed.reading)
         return answer, scored
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from app.schemas.results import RoundOut, VerdictOut
-from app.services.rounds.fit import ResolvedFit
+from app.schemas.results import FitOut, RoundOut, VerdictOut
 from app.services.rounds.score import ScoredRound
 from gate import Attempt, Judgement, Rollback, judge
 from scoring.dataset import Dataset
@@ -27,7 +26,7 @@ def judge_round(
 
 def answer_of(
     judgement: Judgement,
-    fits: Sequence[ResolvedFit],
+    fits: Sequence[FitOut],
     scored: ScoredRound,
     dataset: Dataset | None,
     reading: Sequence[str],
@@ -40,7 +39,7 @@ def answer_of(
         table=list(judgement.table),
         caveats=list(judgement.caveats),
         verdicts=[VerdictOut(**dict(verdict)) for verdict in judgement.verdicts],
-        fits=[fit.summary for fit in fits],
+        fits=list(fits),
         reading=list(reading),
         dataset_digest=dataset.digest if dataset else None,
         policy=scored.policy,

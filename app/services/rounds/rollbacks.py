@@ -11,7 +11,22 @@ from gate import Rollback
 def rollbacks_of(
     tx: Transaction, task: str, resolved: ResolvedRound, scored: ScoredRound
 ) -> dict[str, Rollback]:
-    """A CI job that is run again may give the same model a new name."""
+    known = rolled_back(tx, task)
+    return {
+        fit.name: known[mark]
+        for fit, trace in zip(resolved.fits, scored.traces, strict=True)
+        if known
+        for mark in (
+            ("predictions", fit.digest(trace)),
+            ("artifact", fit.summary.artifact_digest),
+            ("name", fit.name),
+        )
+        if mark in known
+    }
+
+
+def rolled_back(tx: Transaction, task: str) -> dict[tuple[str, str | None], Rollback]:
+    """By all that such a fit is known by: a CI job that is run again may give it a new name."""
     reasons: dict[str, str] = {}
     for entry in ledger.rollbacks_and_overrides(tx, task):
         if entry.kind == "rollback":
@@ -24,14 +39,4 @@ def rollbacks_of(
         marks = [("name", name), *([("artifact", artifact)] if artifact else [])]
         marks += [("predictions", digest) for digest in batches.digests(tx, task, name)]
         known |= dict.fromkeys(marks, Rollback(name, reason))
-    return {
-        fit.name: known[mark]
-        for fit, trace in zip(resolved.fits, scored.traces, strict=True)
-        if known
-        for mark in (
-            ("predictions", fit.digest(trace)),
-            ("artifact", fit.summary.artifact_digest),
-            ("name", fit.name),
-        )
-        if mark in known
-    }
+    return known

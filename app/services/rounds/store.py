@@ -1,6 +1,7 @@
 """Step 5: writes a judged round: its dataset, fits, batches, traces, verdicts and attempt."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -15,7 +16,7 @@ from app.services.webhooks.events import announce_round
 from app.storage import attempts, batches, fits, rounds, tasks, traces
 from app.storage.database import Transaction
 from app.storage.manifests import Packed, pack
-from app.storage.rounds import RoundKey
+from app.storage.rounds import LookMoment, RoundKey
 from gate import Attempt
 from scoring.dataset import Dataset
 from scoring.hashing import digest
@@ -82,18 +83,31 @@ def store_round(
         traces.add(tx, task, _batch_id(tx, task, each), options, each.trace) for each in packed.fits
     ]
     tasks.fix_objective(tx, task, answer.objective)
-    round_id, marks = _new_id("rnd"), {"task": task, "created_at": datetime.now(UTC)}
+    answer = answer.model_copy(update={"dataset": dataset_id})
+    position, answer = store_answer(tx, key, answer, trace_ids)
+    if attempt is not None:
+        attempts.add(tx, task, answer.champion, position, attempt)
+    return answer
+
+
+def store_answer(
+    tx: Transaction,
+    key: RoundKey,
+    answer: RoundOut,
+    trace_ids: Sequence[str] = (),
+    look: LookMoment | None = None,
+) -> tuple[int, RoundOut]:
+    """Gives the round and its verdicts their ids, and announces them. Returns its position too."""
+    round_id, marks = _new_id("rnd"), {"task": key.task, "created_at": datetime.now(UTC)}
     verdicts = [
         verdict.model_copy(update={**marks, "id": _new_id("vrd"), "round_id": round_id})
         for verdict in answer.verdicts
     ]
-    marks |= {"id": round_id, "dataset": dataset_id, "policy_version": key.policy_version}
+    marks |= {"id": round_id, "policy_version": key.policy_version}
     answer = answer.model_copy(update={**marks, "verdicts": verdicts})
-    position = rounds.add(tx, key, answer, trace_ids)
-    if attempt is not None:
-        attempts.add(tx, task, answer.champion, position, attempt)
+    position = rounds.add(tx, key, answer, trace_ids, look)
     announce_round(tx, answer)
-    return answer
+    return position, answer
 
 
 def _batch_id(tx: Transaction, task: str, packed: _PackedFit) -> str:

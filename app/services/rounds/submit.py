@@ -130,10 +130,8 @@ def _judge_and_store(
         if state.head is None:
             entry = record_bootstrap(tx, plan.caller, task, summaries[0], plan.origin)
             key = replace(key, ledger_position=entry.position)
-        answer = answer_of(
-            judgement, resolved.fits, scored, resolved.rows.dataset, plan.parsed.reading
-        )
-        marks = {**dict(plan.origin), "fits": summaries, "submitted_by": plan.caller.name}
+        answer = answer_of(judgement, summaries, scored, resolved.rows.dataset, plan.parsed.reading)
+        marks = {**dict(plan.origin), "submitted_by": plan.caller.name}
         answer = store_round(tx, key, packed, answer.model_copy(update=marks), judgement.attempt)
         if on_stored is not None:
             on_stored(tx, answer)

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 
 from app.schemas.results import RoundOut
 from app.schemas.tasks import LedgerEntry
+from app.schemas.trials import ChampionHealth
 from app.schemas.webhooks import EventType
 from app.storage import webhooks
 from app.storage.database import Transaction
@@ -30,6 +31,14 @@ def announce_change(tx: Transaction, entry: LedgerEntry) -> None:
     if listeners := webhooks.listening(tx, entry.task, kind):
         event = _event(kind, entry.task, str(entry.position), entry.model_dump(mode="json"))
         webhooks.add_deliveries(tx, listeners, event)
+
+
+def announce_degradation(tx: Transaction, task: str, health: ChampionHealth) -> None:
+    if listeners := webhooks.listening(tx, task, "champion.degraded"):
+        data = {"task": task, **health.model_dump(mode="json")}
+        webhooks.add_deliveries(
+            tx, listeners, _event("champion.degraded", task, health.champion, data)
+        )
 
 
 def _event(kind: EventType, task: str, subject: str, data: dict[str, object]) -> Event:

@@ -12,11 +12,13 @@ from app.services.rounds.recall import as_stored
 from app.services.rounds.score import options_digest, score_round
 from app.services.state import task_state
 from app.services.tasks import amended
+from app.services.trials.evidence import TrialEvidence, joined
 from app.storage import batches, rounds, traces
 from app.storage.database import Database
 from app.storage.manifests import Unpacker
+from app.storage.rounds import StoredRound
 from app.storage.traces import StoredTrace
-from gate import Attempt, Judgement, Policy, Rollback
+from gate import Attempt, Judgement, PastSteps, Policy, Rollback
 from scoring.errors import RefusalError
 
 
@@ -37,12 +39,19 @@ def replay_rounds(
     policy, restated = amended(state.policy, changes), "objective" in changes.model_fields_set
     named = changes.objective is not None if restated else state.objective_named
     attempts: dict[str, list[Attempt]] = defaultdict(list)
-    for then, fits in stored_rounds(database, task, policy):
+    known_past: dict[str, PastSteps] = {}
+    for stored in stored_rounds(database, task):
+        then = stored.answer
         found = ((each.challenger, each.evidence.rollback) for each in then.verdicts)
         rollbacks = {name: Rollback(**dict(rollback)) for name, rollback in found if rollback}
         try:
-            scored = replace(score_round(fits, policy), objective_named=named)
-            now = judge_round(scored, attempts[then.champion], rollbacks)
+            if stored.look is not None:
+                now = _look_again(database, stored, policy, named, rollbacks, known_past)
+            else:
+                scored = score_round(stored_fits(database, stored, policy), policy)
+                now = judge_round(
+                    replace(scored, objective_named=named), attempts[then.champion], rollbacks
+                )
         except RefusalError as refusal:
             yield ReplayedRound(then, refusal)
             continue
@@ -51,21 +60,45 @@ def replay_rounds(
         yield ReplayedRound(then, now)
 
 
-def stored_rounds(
-    database: Database, task: str, policy: Policy
-) -> Iterator[tuple[RoundOut, list[ResolvedFit]]]:
-    """Ready to be scored under the policy. One at a time, so that memory holds one round."""
+def stored_rounds(database: Database, task: str) -> Iterator[StoredRound]:
+    """One at a time, so that no transaction lasts for all of them."""
     position = 0
     while True:
         with database.read() as tx:
             found = rounds.page(tx, task, position, limit=1)
-            if not found:
-                return
-            (stored,), unpacker = found, Unpacker(tx, task)
-            pairs = zip(stored.answer.fits, traces.by_id(tx, stored.trace_ids), strict=True)
-            fits = [_as_judged(unpacker, summary, trace, policy) for summary, trace in pairs]
-        position = stored.position
-        yield stored.answer, fits
+        if not found:
+            return
+        yield found[0]
+        position = found[0].position
+
+
+def stored_fits(database: Database, stored: StoredRound, policy: Policy) -> list[ResolvedFit]:
+    """Ready to be scored under the policy."""
+    with database.read() as tx:
+        unpacker = Unpacker(tx, stored.key.task)
+        pairs = zip(stored.answer.fits, traces.by_id(tx, stored.trace_ids), strict=True)
+        return [_as_judged(unpacker, summary, trace, policy) for summary, trace in pairs]
+
+
+def _look_again(
+    database: Database,
+    stored: StoredRound,
+    policy: Policy,
+    objective_named: bool,
+    rollbacks: dict[str, Rollback],
+    known_past: dict[str, PastSteps],
+) -> Judgement:
+    challenger = stored.answer.fits[1].name
+    with database.read() as tx:
+        evidence = TrialEvidence.of_look(tx, stored, policy)
+        scored = evidence.scored(challenger)
+        if scored is None:
+            raise RefusalError("no_rows", "Under this policy, no outcome counted yet.")
+        past = {name: steps for name, (_, steps) in evidence.past(challenger, known_past).items()}
+    known_past |= past
+    return evidence.judge(
+        replace(scored, objective_named=objective_named), joined(list(past.values())), rollbacks
+    )
 
 
 def _as_judged(

@@ -1,0 +1,159 @@
+"""A look: every trial is judged on the outcomes so far, and each change is stored as a verdict.
+
+The work is done on one snapshot, outside the task's lock. It is stored only if the champion and the
+policy are still the same and no later look has been stored.
+"""
+
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field, replace
+from datetime import UTC, datetime
+
+from app.errors import ConflictError
+from app.schemas.results import RoundOut
+from app.schemas.submissions import Origin
+from app.schemas.tasks import PromotionIn
+from app.schemas.trials import ChampionHealth, TrialOut, TrialState
+from app.services.auth.access import Caller
+from app.services.fits import as_deployed, stored_fit
+from app.services.promotions import promote
+from app.services.rounds.judge import answer_of
+from app.services.rounds.rollbacks import rolled_back
+from app.services.rounds.store import store_answer
+from app.services.state import TaskState, task_state
+from app.services.trials.evidence import TrialEvidence, joined
+from app.services.trials.health import health_of
+from app.services.trials.listing import current_trials, stored_trials
+from app.services.webhooks.events import announce_degradation
+from app.storage import feeds, sequences, trials
+from app.storage.database import Database, Transaction
+from app.storage.rounds import LookMoment, RoundKey
+from gate import PastSteps
+from scoring.errors import RefusalError
+from scoring.hashing import digest
+from scoring.outcomes import outcome_hashes
+
+# How much of the champion's record a look scores row by row.
+RECENT_ROWS, _RECENT_VALUES = 250_000, 25_000_000
+_MAX_RESTARTS = 8
+
+
+@dataclass(frozen=True)
+class _Result:
+    """Of one trial. With neither an answer nor a problem, it has no evidence yet."""
+
+    answer: RoundOut | None = None
+    evidence_digest: str | None = None
+    problem: str | None = None
+    new_past: dict[str, tuple[int, PastSteps]] = field(default_factory=dict)
+
+
+def look(database: Database, caller: Caller, task: str, origin: Origin) -> None:
+    for _ in range(_MAX_RESTARTS):
+        with database.read() as tx:
+            state = task_state(tx, task)
+            if state.champion is None:
+                return
+            moment = _moment(tx, state)
+            evidence = TrialEvidence(tx, task, state.champion, state.position, state.policy, moment)
+            results = {name: _judge(evidence, state, name) for name in stored_trials(tx, state)}
+            health = None
+            with suppress(RefusalError):
+                health = health_of(evidence.recent, evidence.policy) if evidence.recent else None
+        with database.write() as tx:
+            if task_state(tx, task, lock=True) != state:
+                continue
+            if trials.health(tx, task, state.position)[0] <= moment.through:
+                marks = {"submitted_by": caller.name, **_origin(origin)}
+                _store(tx, state, moment, results, health, marks)
+            return
+    raise ConflictError("task_busy", "The champion or the policy keeps changing; send them again.")
+
+
+def promote_winner(
+    database: Database, caller: Caller, state: TaskState, current: list[TrialOut], origin: Origin
+) -> str | None:
+    """Under `auto_promote`, on the authority of the admin who set it."""
+    winners = [trial for trial in current if trial.state is TrialState.WON]
+    if not state.policy.auto_promote or not winners:
+        return None
+    best = max(winners, key=lambda trial: trial.delta)
+    policy = Caller(f"auto_promote (outcomes by {caller.name})", "promoter")
+    try:
+        promote(
+            database, policy, state.task, PromotionIn(verdict_id=best.verdict_id, **_origin(origin))
+        )
+    except ConflictError:
+        # A later look, or another change of champion, came first.
+        return None
+    return best.challenger
+
+
+def _origin(request: Origin) -> dict[str, str | None]:
+    return request.model_dump(include=set(Origin.model_fields))
+
+
+def _moment(tx: Transaction, state: TaskState) -> LookMoment:
+    widest = max((fit.width for fit in feeds.live_fits(tx, state.task).values()), default=1)
+    running = (TrialState.RUNNING, TrialState.WON)
+    return LookMoment(
+        through=feeds.version(tx, state.task)[1],
+        at=datetime.now(UTC),
+        recent_rows=min(RECENT_ROWS, _RECENT_VALUES // widest),
+        running=tuple(t.challenger for t in current_trials(tx, state) if t.state in running),
+    )
+
+
+def _judge(evidence: TrialEvidence, state: TaskState, challenger: str) -> _Result:
+    tx, task = evidence.tx, evidence.task
+    try:
+        scored = evidence.scored(challenger)
+        if scored is None:
+            return _Result()
+        known = trials.stored_past_steps(tx, task, challenger)
+        by_batch = evidence.past(challenger, known)
+        past = joined([steps for _, steps in by_batch.values()])
+        fits = [as_deployed(tx, task, stored_fit(tx, task, t.name).summary) for t in scored.traces]
+        rollback = rolled_back(tx, task).get(("name", challenger))
+        judgement = evidence.judge(
+            replace(scored, objective_named=state.objective_named),
+            past,
+            {challenger: rollback} if rollback else {},
+        )
+    except RefusalError as refusal:
+        return _Result(problem=" ".join([refusal.message, *refusal.rows[:1]]))
+    champion = scored.traces[0]
+    assert champion.y is not None
+    seen = champion.rows.ids, outcome_hashes(champion.y), champion.rows.weights
+    return _Result(
+        answer_of(judgement, fits, scored, None, ()),
+        digest(scored.policy.model_dump_json(), *seen, *(astuple(past) if past else ())),
+        new_past={name: steps for name, steps in by_batch.items() if name not in known},
+    )
+
+
+def _store(
+    tx: Transaction,
+    state: TaskState,
+    moment: LookMoment,
+    results: dict[str, _Result],
+    health: ChampionHealth | None,
+    marks: dict[str, str | None],
+) -> None:
+    task, before = state.task, stored_trials(tx, state)
+    sequences.take(tx, "edits")
+    for challenger, result in results.items():
+        trial = replace(before[challenger], problem=result.problem)
+        seen = digest(str(state.policy_version), result.evidence_digest)
+        if result.answer is not None and seen != trial.evidence_digest:
+            content = digest("look", challenger, str(moment.through), seen)
+            key = RoundKey(task, content, state.policy_version, state.position)
+            _, answer = store_answer(tx, key, result.answer.model_copy(update=marks), look=moment)
+            trial = replace(trial, verdict_id=answer.verdicts[0].id, evidence_digest=seen)
+        if trial != before[challenger]:
+            trials.put(tx, task, trial)
+        for name, (batch, steps) in result.new_past.items():
+            trials.put_past_steps(tx, task, challenger, batch, name, steps)
+    _, earlier = trials.health(tx, task, state.position)
+    trials.put_health(tx, task, state.position, moment.through, health)
+    if health and health.alerts and not (earlier and earlier.alerts):
+        announce_degradation(tx, task, health)
