@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from gate.pairing.alignment import AlignedChallenger, Alignment
 from gate.pairing.gains import Gains, direction, gains_between
-from gate.pairing.groupings import Grouping, tested_groupings
+from gate.pairing.groupings import Grouping, single_draw, tested_groupings
 from gate.pairing.look import Look, judged_steps
 from gate.pairing.refusals import supports_differ
 from gate.pairing.significance import PairedTest, tested_steps
@@ -57,7 +59,11 @@ class Pair:
     def plain_steps(self) -> Steps:
         if self.timeline and self.policy.cluster is None:
             return self.timeline.recent
-        return plain_steps(self.champion.rows, self.policy, any(map(is_classification, self.fits)))
+        rows = self.champion.rows
+        if self.look and single_draw(rows, self.policy) == "time":
+            # A trial's first time is its first step, and more will follow.
+            return Steps(rows, "time", "series", 1, np.zeros(len(rows), dtype=np.intp))
+        return plain_steps(rows, self.policy, any(map(is_classification, self.fits)))
 
     @cached_property
     def groupings(self) -> tuple[Grouping, ...]:

@@ -74,7 +74,11 @@ def _described(tx: Transaction, trial: StoredTrial, *, current: bool, active: bo
 
 
 def _numbers(verdict: VerdictOut) -> dict[str, object]:
-    numbers: dict[str, object] = {"verdict_id": verdict.id, "delta": verdict.delta, "ci": verdict.ci}
+    numbers: dict[str, object] = {
+        "verdict_id": verdict.id,
+        "delta": verdict.delta,
+        "ci": verdict.ci,
+    }
     if paired := verdict.evidence.paired:
         numbers |= paired.model_dump(include={"steps", "e_value", "e_threshold"})
     if power := verdict.evidence.power:
