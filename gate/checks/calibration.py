@@ -68,6 +68,9 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
         old, new = _stream_pits(pair) or (old, new)
     if old is None:
         return Finding("unavailable", f"The champion has no {stated} to compare with")
+    if new is None and pair.objective_named and (classifiers or pair.champion.kind == "point"):
+        # Whoever names an objective that bare choices can win has not asked for probabilities.
+        return Finding("unavailable", "The challenger gives no probabilities to check")
     if new is None:
         wanted = "a distribution, samples, quantiles or a `pit`"
         wanted = "probabilities" if is_classifier(pair.champion) else wanted

@@ -1,5 +1,7 @@
 """An objective is a guess until somebody names it."""
 
+import json
+
 import numpy as np
 
 from tests.support.tasks import Task, answered
@@ -11,12 +13,19 @@ def fit(name, values, kind="point"):
     return {"name": name, "predictions": {"kind": kind, "values": values}}
 
 
-def test_a_default_that_the_first_round_fixed_stays_a_guess_until_it_is_named(task):
+def test_a_default_that_the_first_round_fixed_stays_a_guess_until_it_is_named(server, task):
     body = {"dataset": {"y": Y}, "challengers": [fit("zero", [0] * 400)]}
     first = task.play(body | {"champion": fit("mean", [0.35] * 400)})
     second = task.play(body | {"challengers": [fit("tiny", [0.001] * 400)]})
     assert [each["verdicts"][0]["status"] for each in (first, second)] == ["review"] * 2
     assert task.get().json()["policy"]["objective"] == "absolute_error"
+
+    def replayed(*options):
+        run = server.run("dethrone", "replay", task.name, *options, "--format", "json")
+        return [change["now"] for change in json.loads(run.stdout)["changes"]]
+
+    assert replayed() == []
+    assert replayed("--objective", "absolute_error") == ["wins"] * 2
     for _ in range(2):
         assert task.patch(objective="absolute_error")["policy_version"] == 2
     assert task.play(body)["winner"] == "zero"

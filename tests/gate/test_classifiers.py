@@ -134,3 +134,8 @@ def test_a_cautious_forest_beats_weaker_models_and_is_as_calibrated_as_its_twin(
     assert verdict(fits["weak"], fits["forest"]).promote
     assert verdict(fits["forest"], fits["twin"]).calibration_status == "passed"
     assert verdict(fits["forest"], fits["weak"]).status == "worse"
+
+
+def test_bare_choices_replace_probabilities_only_on_a_named_objective():
+    assert codes(on_columns(WEAK, Y).reasons) == ["calibration_missing"]
+    assert on_columns(WEAK, Y, objective="accuracy").promote
