@@ -27,7 +27,7 @@ _HUB_OPTIONS = ("target", "horizons", "where", "target_file")
 
 
 def read_sources(sources: Sources, options: ReadOptions) -> Reading:
-    _check_combination(sources, options)
+    check_combination(sources, options)
     if sources.hub is not None:
         models = [fit.name for fit in sources.fits]
         reading = read_hub(sources.hub, models, options, sources.observed, sources.dataset)
@@ -64,7 +64,7 @@ def _read_files(sources: Sources, options: ReadOptions) -> tuple[Reading, ReadOp
     camdl.check_coverage(fits)
     check_possible_outcomes(fits)
     tables = [each.table for each in (wide, observed, *fits) if each is not None]
-    _check_named_columns(tables, options)
+    check_named_columns(tables, options)
     if observed is None and wide is not None and (wide.table.role("y") or _need_y(fits)):
         # Its other columns may be models', so they go with the fits and stay out of the digest.
         observed = replace(wide, describing=frozenset())
@@ -117,7 +117,7 @@ def _read_fit(
     return fit
 
 
-def _check_combination(sources: Sources, options: ReadOptions) -> None:
+def check_combination(sources: Sources, options: ReadOptions) -> None:
     """An option that did nothing would let a user believe that other rows were judged."""
     if sources.hub is None:
         if stray := [flag(name) for name in _HUB_OPTIONS if getattr(options, name)]:
@@ -129,7 +129,7 @@ def _check_combination(sources: Sources, options: ReadOptions) -> None:
         raise RefusalError("bad_option", "Send the observations as a dataset or a file, not both.")
 
 
-def _check_named_columns(tables: Sequence[Table], options: ReadOptions) -> None:
+def check_named_columns(tables: Sequence[Table], options: ReadOptions) -> None:
     for role in ROLES:
         name = named_column(role, options)
         if tables and name is not None and not any(table.find(name or INDEX) for table in tables):

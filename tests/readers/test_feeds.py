@@ -131,6 +131,11 @@ def test_a_hubs_target_is_named_once(predicted):
     both = model_output([FLU, "wk inc covid hosp"])
     with pytest.raises(RefusalError, match="--target"):
         predicted(both)
+    peak = model_output(["peak"])[:3].assign(horizon=None, target_end_date=None)
+    assert len(predicted(pd.concat([peak, model_output()]))[0].rows) == 2
+    assert predicted(peak)[0].rows.columns_text == "`location` + `reference_date` + `target`"
+    with pytest.raises(RefusalError, match="it has `quantile`"):
+        predicted(both, output_type="pmf")
     first = predicted(both, target=FLU, horizons=(1,))[0].rows
     assert len(first) == 1
     assert predicted(both, like=first)[0].rows.keys["target"].tolist() == [FLU, FLU]
@@ -140,6 +145,7 @@ def test_a_hubs_target_is_named_once(predicted):
     "content",
     [
         f"date,location,location_name,value\n{DAY},06,California,7\n",
+        "date,location,value\n45661,06,7\n",
         f"as_of,target,target_end_date,location,observation\n{DAY},{FLU},{DAY},06,5\n"
         f"{NEXT},{FLU},{DAY},06,7\n{NEXT},deaths,{DAY},06,1\n",
         "target,target_end_date,location,output_type,output_type_id,oracle_value\n"

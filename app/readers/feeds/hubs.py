@@ -12,10 +12,8 @@ from app.readers.cells.roles import fold
 from app.readers.cells.table import Table
 from app.readers.formats.files import fit_name
 from app.readers.hub.forecasts import Forecasts, read_forecasts
-from app.readers.hub.layout import Hub
-from app.readers.hub.reading import _dated as with_target_date
-from app.readers.hub.reading import _fit as forecasts_fit
-from app.readers.hub.reading import _task_ids as task_ids
+from app.readers.hub.layout import Hub, has_value
+from app.readers.hub.reading import forecasts_fit, task_ids, with_target_date
 from app.readers.hub.targets import TARGET_DATE, TARGET_DATES, read_observations
 from app.readers.join.time_column import with_time
 from app.readers.layouts.fits import FitTable
@@ -25,6 +23,7 @@ from scoring.arrays import BoolArray
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.rows import Rows
+from scoring.times import is_calendar
 
 _TARGET = "target"
 _OF_OUTCOMES = ("location", "age_group", _TARGET)
@@ -53,11 +52,13 @@ def is_target_data(table: Table) -> bool:
     if table.find("oracle_value"):
         return True
     date = table.find(*TARGET_DATES)
-    if date is None or not table.holds_dates(date) or table.options.time_column not in (None, date):
+    if date is None or table.options.time_column not in (None, date):
         return False
     if table.role("y"):
-        return bool(table.find("as_of") or table.options.target)
-    return table.find("observation", "value") is not None
+        marked = table.find("as_of") or table.options.target
+    else:
+        marked = table.find("observation", "value")
+    return bool(marked) and is_calendar(table.times(date))
 
 
 def model_of(path: Path) -> str:
@@ -69,6 +70,8 @@ def hub_fit(
 ) -> tuple[FitTable, Identity]:
     """`table` is that of a single file."""
     hub = _hub(path, table, options, like)
+    if hub.options.target is None and not options.where:
+        hub = _with_target(hub, _stepped_target(hub, name))
     forecasts = with_target_date(hub, read_forecasts(hub, name))
     fit = forecasts_fit(name, forecasts)
     keys = [key for key in task_ids(hub, fit, like or Rows.build(0)) if key != TARGET_DATE]
@@ -114,11 +117,27 @@ def hub_outcomes(
 
 def _hub(path: Path, table: Table | None, options: ReadOptions, earlier: Rows | None) -> Hub:
     """The target need be named only for a feed's first batch."""
-    if options.target is None and earlier is not None and _TARGET in earlier.keys:
-        options = options.model_copy(update={"target": earlier.keys[_TARGET][:1].tolist()[0]})
     if table is None:
-        return Hub.at(path, options)
-    return _OneFile(path, options, (), frozenset(), (), None, table)
+        hub = Hub.at(path, options)
+    else:
+        hub = _OneFile(path, options, (), frozenset(), (), None, table)
+    if options.target is None and earlier is not None and _TARGET in earlier.keys:
+        return _with_target(hub, earlier.keys[_TARGET][:1].tolist()[0])
+    return hub
+
+
+def _with_target(hub: Hub, target: str | None) -> Hub:
+    return replace(hub, options=hub.options.model_copy(update={"target": target}))
+
+
+def _stepped_target(hub: Hub, model: str) -> str | None:
+    """The one target that has horizons. A season's peak, beside it, is observed only once."""
+    table = hub.read(hub.model_files(model)[-1])
+    if not {_TARGET, "horizon", "output_type"} <= table.columns.keys():
+        return None
+    table = table.keep(has_value(table, "output_type", [hub.options.output_type]))
+    targets = {*table.labels(_TARGET)[np.isfinite(table.numbers("horizon"))].tolist()}
+    return targets.pop() if len(targets) == 1 else None
 
 
 def _selected(rows: Rows, options: ReadOptions) -> BoolArray:

@@ -11,9 +11,7 @@ from dataclasses import replace
 from app.readers.cells.column import listed
 from app.readers.cells.roles import NO_COLUMN, ORIGINS, fold, loose
 from app.readers.cells.table import INDEX, Table
-from app.readers.join.keys import Side, stated_keys, with_seed
-from app.readers.join.keys import _check_not_spread as check_not_spread
-from app.readers.join.keys import _counts_lines as counts_lines
+from app.readers.join.keys import Side, check_not_spread, counts_lines, stated_keys, with_seed
 from app.readers.join.time_column import with_time
 from app.readers.layouts.lines import Identity, group
 from scoring.rows import Rows
@@ -71,7 +69,7 @@ def of_outcomes(side: Side, like: Rows | None, predicted: Rows | None) -> tuple[
 
 
 def named_as(rows: Rows, other: Rows | None, owner: str) -> Rows:
-    """A file's column names are case-folded, and those of a batch sent as JSON are not."""
+    """So that `Customer ID` in one batch is `customer_id` in another."""
     names = {loose(name): name for name in other.keys} if other else {}
     keys = {names.get(loose(name), name): labels for name, labels in rows.keys.items()}
     if keys.keys() == rows.keys.keys():

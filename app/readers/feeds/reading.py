@@ -15,8 +15,7 @@ from app.readers.join.observations import y_column
 from app.readers.layouts.fits import FitTable, required_fit
 from app.readers.layouts.long import is_long, lines_of, models_of
 from app.readers.options import ReadOptions
-from app.readers.reading import _check_combination as check_combination
-from app.readers.reading import _check_named_columns as check_named_columns
+from app.readers.reading import check_combination, check_named_columns
 from app.readers.sources import FitSource, Sources
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset

@@ -64,9 +64,6 @@ class Hub:
 
     @classmethod
     def at(cls, root: Path, options: ReadOptions) -> Self:
-        if not (root / "model-output").is_dir():
-            message = f"The hub {listed([root.name])} has no `model-output` folder."
-            raise RefusalError("bad_hub", message)
         rounds = _config(root, "tasks.json", _Tasks).rounds
         tasks = [task for each in rounds for task in each.model_tasks]
         return cls(
@@ -98,6 +95,9 @@ class Hub:
         return frozenset({"target", *keys})
 
     def model_files(self, model: str) -> list[Path]:
+        if not (self.root / "model-output").is_dir():
+            message = f"The hub {listed([self.root.name])} has no `model-output` folder."
+            raise RefusalError("bad_hub", message)
         # Looked up among the folders, so that a name is never used as a path.
         folders = {folder.name: folder for folder in (self.root / "model-output").iterdir()}
         files = tables_under(folders[model]) if model in folders else []

@@ -38,8 +38,8 @@ def read_hub(
     hub = Hub.at(root, options)
     if not models:
         raise RefusalError("bad_hub", "Name at least one of the hub's models.")
-    forecasts = [_dated(hub, read_forecasts(hub, model)) for model in models]
-    fits = [_fit(model, each) for model, each in zip(models, forecasts, strict=True)]
+    forecasts = [with_target_date(hub, read_forecasts(hub, model)) for model in models]
+    fits = [forecasts_fit(model, each) for model, each in zip(models, forecasts, strict=True)]
     if len({each.target for each in forecasts}) > 1:
         targets = listed(str(each.target) for each in forecasts)
         raise RefusalError("bad_hub", f"The models forecast {targets}; name one with `--target`.")
@@ -51,7 +51,7 @@ def read_hub(
     notes = [f"{source}: observations; keys {listed(truth.rows.keys)}; {len(truth.rows):,} rows"]
     candidates, placed = [], []
     for fit, each in zip(fits, forecasts, strict=True):
-        assembler = Assembler(Identity(True, _task_ids(hub, fit, truth.rows)), weighted=False)
+        assembler = Assembler(Identity(True, task_ids(hub, fit, truth.rows)), weighted=False)
         candidate = assembler.candidate(fit)
         rows = candidate.rows or Rows.build(0)
         places = locate(_by_origin(rows), fit.table.name, truth.rows)
@@ -71,13 +71,13 @@ def read_hub(
     return Reading(dataset, tuple(candidates), tuple(notes), rows_follow_fits=True)
 
 
-def _fit(model: str, forecasts: Forecasts) -> FitTable:
+def forecasts_fit(model: str, forecasts: Forecasts) -> FitTable:
     fit = required_fit(model, forecasts.table)
     of_target = f" of {listed([forecasts.target])}" if forecasts.target else ""
     return replace(fit, kind=fit.kind.removesuffix(" from `prediction`") + of_target)
 
 
-def _task_ids(hub: Hub, fit: FitTable, observed: Rows) -> tuple[str, ...]:
+def task_ids(hub: Hub, fit: FitTable, observed: Rows) -> tuple[str, ...]:
     """Without tasks.json to name them: the usual ones, and any other that tells forecasts apart."""
     side = Side.of(fit)
     sure = {*hub.task_ids, *_USUAL_TASK_IDS, *observed.keys}
@@ -85,7 +85,7 @@ def _task_ids(hub: Hub, fit: FitTable, observed: Rows) -> tuple[str, ...]:
     return (*names, *side.needed(names, side.spare))
 
 
-def _dated(hub: Hub, forecasts: Forecasts) -> Forecasts:
+def with_target_date(hub: Hub, forecasts: Forecasts) -> Forecasts:
     """With the date that is forecast under one name, worked out from the horizon if need be."""
     table = forecasts.table
     columns = dict(table.columns)

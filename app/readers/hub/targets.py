@@ -42,14 +42,15 @@ def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> tup
                 check_shape(lines, len(part), name)
         if parts:
             return _dataset(stack(name, parts), hub), name
-    remedy = (
-        "a pmf needs the observed category, which `target-data/oracle-output` gives"
-        if hub.options.output_type == "pmf"
-        else "name the file with `--target-file`, or pass `--observed`"
-    )
+    remedy = "name the file with `--target-file`, or send it as the observations"
+    if hub.options.output_type == "pmf":
+        remedy = "a pmf needs the observed category, which `target-data/oracle-output` gives"
+    elif given:
+        remedy = "check its `target` column, or `--target`"
+    source = given.name if given else "The hub's target-data"
     raise RefusalError(
         "bad_hub",
-        f"The hub's target-data has nothing that is clearly the observations of "
+        f"{source} has nothing that is clearly the observations of "
         f"{listed([forecasts.target or 'the target'])}; {remedy}.",
     )
 

@@ -174,7 +174,7 @@ def keys_among_fits(fits: Sequence[Side]) -> list[str]:
     keys = _unless_idle(keys, sides[0]) if sides else keys
     keys += _index_if_needed(keys, fits)
     for side in sides:
-        _check_not_spread(side, keys, keys)
+        check_not_spread(side, keys, keys)
     return keys if keys or any(map(_timed, fits)) else _by_index(fits)
 
 
@@ -199,11 +199,11 @@ def _only_in_fits(keys: list[str], observed: Side, fits: Sequence[Side]) -> list
             if fit.is_key(name) and len(fit.table.labels(name).names) < len(fit.table)
         ]
         found.update(more := fit.needed(have, offered))
-        _check_not_spread(fit, [*have, *more], more)
+        check_not_spread(fit, [*have, *more], more)
     return sorted(found)
 
 
-def _check_not_spread(fit: Side, keys: Sequence[str], suspects: Sequence[str]) -> None:
+def check_not_spread(fit: Side, keys: Sequence[str], suspects: Sequence[str]) -> None:
     """Draws taken for rows would multiply the evidence."""
     for name in suspects:
         others = [key for key in keys if key != name]
@@ -221,7 +221,7 @@ def _by_index(sides: Sequence[Side]) -> list[str]:
     """A saved index is the key of last resort, where it is more than a count of the lines."""
     indexed = [side for side in sides if INDEX in side.table.columns]
     indexed = [side for side in indexed if INDEX not in side.table.time_columns]
-    labelled = [side for side in indexed if not _counts_lines(side.table)]
+    labelled = [side for side in indexed if not counts_lines(side.table)]
     if len(indexed) < min(2, len(sides)) or not labelled:
         return []
     if len(labelled) == len(indexed):
@@ -248,10 +248,10 @@ def _index_if_needed(keys: list[str], sides: Sequence[Side]) -> list[str]:
         # An id that repeats is a fault, which the index would hide.
         return []
     repeats = first.distinct(key for key in keys if key in first.table.columns) < len(first.table)
-    return [INDEX] if repeats and not any(_counts_lines(side.table) for side in sides) else []
+    return [INDEX] if repeats and not any(counts_lines(side.table) for side in sides) else []
 
 
-def _counts_lines(table: Table) -> bool:
+def counts_lines(table: Table) -> bool:
     if table.content(INDEX) != "integer":
         return False
     numbers = table.numbers(INDEX)
