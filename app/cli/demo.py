@@ -16,7 +16,7 @@ def demo(
         bool, typer.Option("--exit", help="Stop at the end, instead of serving on.")
     ] = False,
 ) -> None:
-    """Show a promotion, a tie, a refusal and a rollback, on real data and a real server.
+    """Show a promotion, a tie, a refusal, a rollback and a live trial, on a real server.
 
     All of it lives in a temporary folder, which is removed at the end.
     """
@@ -31,7 +31,7 @@ def demo(
     from app.demo.story import Terminal, play
 
     client = program("dethrone-ci", "dethrone-client")
-    typer.echo("Fitting five models and starting a server...")
+    typer.echo("Fitting six models and starting a server...")
     with TemporaryDirectory(prefix="dethrone-demo-") as temporary:
         folder = Path(temporary)
         write_visits(folder)

@@ -50,5 +50,6 @@ def write_temperatures(folder: Path) -> None:
         # A common slip: the residual sd is that of a forecast one step ahead, not three.
         "ar1": {"family": "normal", "mean": ahead, "sd": np.sqrt(fitted.sigma2)},
     }
+    tables["ar1-wide"] = tables["ar1"] | {"sd": (y - ahead)[~held_out].std()}
     for name, columns in tables.items():
         pd.DataFrame(columns, dates)[held_out].to_csv(folder / f"{name}.csv")

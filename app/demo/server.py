@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +52,15 @@ class DemoServer:
         return _environment(DETHRONE_URL=self.url, DETHRONE_TOKEN=self.token)
 
     def get(self, path: str) -> Any:
-        headers = {"Authorization": f"Bearer {self.token}"}
-        answer = httpx.get(self.url + path, headers=headers, timeout=30, trust_env=False)
-        return answer.raise_for_status().json()
+        return self._http.get(path).raise_for_status().json()
+
+    def post(self, path: str, body: object) -> Any:
+        return self._http.post(path, json=body).raise_for_status().json()
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        headers = {"Authorization": f"Bearer {self.token}", "Connection": "close"}
+        return httpx.Client(base_url=self.url, headers=headers, timeout=30, trust_env=False)
 
     def sign_in_link(self) -> str:
         with open_database(self.settings) as database:

@@ -1,4 +1,4 @@
-"""The demo's four scenes. After each, the service's record must show what its title says."""
+"""The demo's five scenes. After each, the service's record must show what its title says."""
 
 import shlex
 import subprocess
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import typer
 
 from app.demo.server import DemoServer
@@ -56,6 +57,23 @@ def _scene(title: str) -> None:
     typer.secho(f"\n# {title}", fg="cyan")
 
 
+def _feed_until_decided(terminal: Terminal, task: str, fits: tuple[str, ...]) -> None:
+    """A quarter's forecasts and then its outcomes, over HTTP, since a command for each is slow."""
+    tables = {name: pd.read_csv(terminal.folder / f"{name}.csv") for name in fits}
+    observed, post = pd.read_csv(terminal.folder / "temperatures.csv"), terminal.server.post
+    for quarters, start in enumerate(range(0, len(observed), 3), start=1):
+        months = slice(start, start + 3)
+        time, y = observed["date"][months].tolist(), observed["y"][months].tolist()
+        for name, table in tables.items():
+            params = table[months][["mean", "sd"]].to_dict("list")
+            predictions = {"kind": "distribution", "family": "normal", "params": params}
+            batch = {"name": name, "predictions": predictions, "rows": {"time": time}}
+            post(f"/v1/tasks/{task}/predictions", batch)
+        if post(f"/v1/tasks/{task}/outcomes", {"time": time, "y": y})["promoted"]:
+            typer.echo(f"({quarters} quarters, each posted as forecasts first and outcomes later)")
+            return
+
+
 def play(terminal: Terminal) -> None:
     _scene("1. A promotion. Doctor visits (RAND): negative binomial regression against Poisson.")
     terminal.type("task visits", paragraphs=0)
@@ -76,3 +94,9 @@ def play(terminal: Terminal) -> None:
     _scene("4. A rollback. The former champion returns, and the ledger records who did it and why.")
     terminal.type('rollback visits --reason "Practising a rollback."')
     terminal.expect("visits", reigning="poisson")
+
+    _scene("5. A live trial. With its spread corrected, AR(1) runs beside the champion and wins.")
+    terminal.type("task sea --auto-promote", paragraphs=0)
+    _feed_until_decided(terminal, "sea", ("naive", "ar1-wide"))
+    terminal.type("trials sea")
+    terminal.expect("sea", promote=True, reigning="ar1-wide")

@@ -49,6 +49,7 @@ def test_it_tells_its_story_and_exits_although_its_port_is_taken(tmp_path):
             output = process.stdout.read()
     for outcome in ("'negbin' beats 'poisson'", "within noise", "worse calibrated", "(rollback,"):
         assert outcome in output
+    assert "'ar1-wide' beats 'naive'" in output
     assert len(output.splitlines()) < 45
     assert f":{port}/" not in output
 
