@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.options import options_for
+from app.cli.options import OF_LIVE_TRIALS, options_for
 from app.readers.options import ReadOptions
 from gate import Policy
 
@@ -17,7 +17,7 @@ def _option(panel: str, metavar: str | None, text: str) -> Any:
 
 
 @options_for("read", ReadOptions, "Reading the files", skip={"or_stored"})
-@options_for("policy", Policy, "Policy", skip={"dataset", "require_sealed"})
+@options_for("policy", Policy, "Policy", skip={"dataset", "require_sealed", *OF_LIVE_TRIALS})
 def compare(
     champion: Annotated[
         str, typer.Argument(help="A file, NAME=FILE, a hub's model or a wide table's column.")

@@ -16,6 +16,9 @@ from scoring.errors import RefusalError
 
 Command = Callable[..., None]
 
+# Policy fields that act as outcomes arrive, and so mean nothing to an offline command.
+OF_LIVE_TRIALS = frozenset({"auto_promote", "settle_after", "alerts"})
+
 
 def options_for(
     parameter: str, model: type[BaseModel], panel: str, skip: Collection[str] = ()

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.options import options_for
+from app.cli.options import OF_LIVE_TRIALS, options_for
 from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
 from app.services.replay import ReplayedRound, replay_rounds
@@ -13,7 +13,7 @@ from gate import Policy
 from scoring.errors import RefusalError
 
 
-@options_for("changes", Policy, "Changes to the task's policy", skip={"dataset"})
+@options_for("changes", Policy, "Changes to the task's policy", skip={"dataset", *OF_LIVE_TRIALS})
 def replay(
     task: str,
     format: Annotated[Literal["text", "json"], typer.Option()] = "text",

@@ -41,6 +41,28 @@ def round_request(dataset: Any, champion: Any, challengers: Any, **fields: Any) 
     return files.request("round", body)
 
 
+def predictions_request(fit: Any, hub: Any, read: Mapping[str, Any] | None) -> Body:
+    files = Attachments()
+    if isinstance(fit, Mapping) and fit.get("rows") is None:
+        index = getattr(fit.get("predictions"), "index", None)
+        if is_time_index(index) and not is_frame(fit["predictions"]):
+            fit = {**fit, "rows": {"time": index}}
+    body = fit_body(fit, files) | {"read": read or {}}
+    if hub is not None:
+        body["hub"] = files.add_hub(hub, [str(body.get("name"))], targets=False, target_file=None)
+    return files.request("fit", body)
+
+
+def outcomes_request(outcomes: Any, read: Mapping[str, Any] | None, **fields: Any) -> Body:
+    files = Attachments()
+    if isinstance(outcomes, PathLike) and Path(outcomes).is_dir():
+        named = (read or {}).get("target_file")
+        body = {"hub": files.add_hub(outcomes, [], targets=True, target_file=named)}
+    else:
+        body = dataset_body(outcomes, files)
+    return files.request("dataset", body | given_only(fields) | {"read": read or {}})
+
+
 def dataset_body(given: Any, files: Attachments) -> Body:
     if isinstance(given, str):
         return {"id": given}

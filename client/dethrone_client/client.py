@@ -10,7 +10,14 @@ from urllib.parse import quote
 
 import httpx
 
-from dethrone_client.bodies import dataset_body, fit_body, given_only, round_request
+from dethrone_client.bodies import (
+    dataset_body,
+    fit_body,
+    given_only,
+    outcomes_request,
+    predictions_request,
+    round_request,
+)
 from dethrone_client.connection import Connection, accepted, bearer, document, web_address
 from dethrone_client.errors import DethroneError, ServiceError, UnreachableError
 from dethrone_client.files import Attachments
@@ -39,6 +46,7 @@ class Client:
             timeout=timeout,
             retries=max(retries, 0),
         )
+        self._latest_trials: dict[str, httpx.Response] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -103,6 +111,31 @@ class Client:
                     raise
                 time.sleep(pause)
             pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
+
+    def predict(
+        self, task: str, fit: Any, *, hub: Any = None, read: Mapping[str, Any] | None = None
+    ) -> Answer:
+        """Adds a batch to a live fit: a fit with `rows`, a frame, a file, or a model of `hub`."""
+        path, request = _path("tasks", task, "predictions"), predictions_request(fit, hub, read)
+        return document(self._connection.send("POST", path, **request))
+
+    def observe(
+        self, task: str, outcomes: Any, *, read: Mapping[str, Any] | None = None, **fields: Any
+    ) -> Answer:
+        """Adds or revises outcomes, given as a dataset or a hub's `Path`."""
+        path, request = _path("tasks", task, "outcomes"), outcomes_request(outcomes, read, **fields)
+        return document(self._connection.send("POST", path, **request))
+
+    def trials(self, task: str) -> Answer:
+        """`items`, and the champion's `health`. Cheap to poll: an unchanged list is not resent."""
+        before = self._latest_trials.get(task)
+        tag = given_only({"If-None-Match": before and before.headers.get("etag")})
+        response = self._connection.send("GET", _path("tasks", task, "trials"), headers=tag)
+        if before is not None and response.status_code == httpx.codes.NOT_MODIFIED:
+            response = before
+        answer = document(response)
+        self._latest_trials[task] = response
+        return answer
 
     def job(self, task: str, job: str) -> Answer:
         return self._get("tasks", task, "jobs", job)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -64,15 +64,16 @@ class Attachments:
     def add_hub(
         self,
         given: str | os.PathLike[str],
-        models: Iterable[str],
+        models: Sequence[str],
         *,
         targets: bool,
         target_file: str | None,
     ) -> str:
         """Only its configuration, the named models' output and, if wanted, its target data."""
         root = Path(given)
-        if not (root / "model-output").is_dir():
-            raise bad_input(f"The hub '{given}' has no `model-output` folder.")
+        needed = "model-output" if models else "target-data"
+        if not (root / needed).is_dir():
+            raise bad_input(f"The hub '{given}' has no `{needed}` folder.")
         paths = [root / "hub-config" / name for name in ("tasks.json", "target-data.json")]
         for model in models:
             if not (output := hub_output(root, model)):

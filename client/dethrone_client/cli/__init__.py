@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from dethrone_client.cli import champions, jobs, split, submit, sync_mlflow, task
+from dethrone_client.cli import champions, jobs, split, submit, sync_mlflow, task, trials
 from dethrone_client.cli.output import tell
 from dethrone_client.errors import DethroneError
 
@@ -50,6 +50,9 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
 for _command in (
     submit.submit,
     task.task,
+    trials.predict,
+    trials.observe,
+    trials.trials,
     champions.promote,
     champions.rollback,
     champions.champion,

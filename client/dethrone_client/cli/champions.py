@@ -1,20 +1,20 @@
 """Changing the champion, and reading who it is and was."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dethrone_client.cli.environment import ApprovedBy, Commit, RunUrl, connect, origin
-from dethrone_client.cli.output import Shape, ShapeOption, fields, show
-from dethrone_client.client import Answer
-from dethrone_client.errors import bad_input
+from dethrone_client.cli.output import Shape, ShapeOption, fields, show, tell
+from dethrone_client.client import Answer, Client
+from dethrone_client.errors import ServiceError, bad_input
 
 
 def promote(
     task: str,
     verdict_id: Annotated[str | None, typer.Argument(help="A verdict that passed.")] = None,
     fit: Annotated[
-        str | None, typer.Option(help="Override the gate with this stored fit; for admins.")
+        str | None, typer.Option(help="Name the first champion, or override the gate; for admins.")
     ] = None,
     reason: Annotated[str | None, typer.Option(help="An override needs one.")] = None,
     expected_champion: Annotated[
@@ -35,10 +35,20 @@ def promote(
                 task, verdict_id, reason=reason, expected_champion=expected_champion, **record
             )
         else:
-            entry = client.override(
-                task, fit, reason=str(reason), expected_champion=expected_champion, **record
-            )
+            record |= {"reason": reason, "expected_champion": expected_champion}
+            entry = _override(client, task, str(fit), **record)
     show(shape, entry, [announcement(entry)])
+
+
+def _override(client: Client, task: str, fit: str, **record: Any) -> Answer:
+    """A task's first champion may be named before it has predicted anything."""
+    try:
+        return client.override(task, fit, **record)
+    except ServiceError as error:
+        if error.code != "fit_not_found" or record["expected_champion"] is not None:
+            raise
+    tell(f"'{fit}' is a new fit; send its predictions under that name.")
+    return client.override(task, {"name": fit}, **record)
 
 
 def rollback(

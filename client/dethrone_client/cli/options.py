@@ -69,6 +69,9 @@ POLICY: Options = {
     "decision_losses": (dict, "For `decision_regret`: each action's loss by class, as JSON."),
     "positive_class": (str, "The class that one column of probabilities is about."),
     "seed": (int, "Seeds the PIT, filters and resampling."),
+    "auto_promote": (bool, "Promote a live trial's winner at once."),
+    "settle_after": (str, "The age below which a live step does not count, such as `2 weeks`."),
+    "alerts": (dict, "Bounds on the live champion's recent `score` and `coverage`, as JSON."),
 }
 
 

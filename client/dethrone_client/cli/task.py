@@ -8,6 +8,11 @@ from dethrone_client.cli.output import Shape, ShapeOption, fields, show
 from dethrone_client.client import Answer, Client
 from dethrone_client.errors import ServiceError
 
+# Fields that are null, not empty, when they are cleared.
+_OBJECTS = ("decision_losses", "alerts")
+# What the service adds to `alerts` that do not say it.
+_ALERT_DEFAULTS = {"batches": 8}
+
 
 @with_options("policy", POLICY, "Policy (an empty value clears a field)")
 def task(
@@ -17,9 +22,11 @@ def task(
 ) -> None:
     """Create a task or bring its policy up to date, and show it. Fields not named stay."""
     wanted = {
-        field: None if value == "" or (field == "decision_losses" and not value) else value
+        field: None if value == "" or (field in _OBJECTS and not value) else value
         for field, value in policy.items()
     }
+    if alerts := wanted.get("alerts"):
+        wanted["alerts"] = _ALERT_DEFAULTS | alerts
     with connect() as client:
         found = _ensured(client, name, wanted)
     summary = {
@@ -46,7 +53,7 @@ def _ensured(client: Client, name: str, policy: dict[str, Any]) -> Answer:
 def _same(given: Any, stored: Any) -> bool:
     """Some numbers are given as text, which the service converts."""
     if isinstance(given, dict) and isinstance(stored, dict):
-        return given.keys() == stored.keys() and all(_same(given[k], stored[k]) for k in given)
+        return all(_same(given.get(key), stored.get(key)) for key in given.keys() | stored.keys())
     if isinstance(given, str) and isinstance(stored, float):
         try:
             return float(given) == stored
