@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
+from scipy.optimize import brentq
 from scipy.signal import lfilter
 
 from benchmarks.simulation import noise
 from benchmarks.table import Line, print_table
 from gate import Look, Policy, Verdict, judge
-from gate.pairing.significance import mean_tests
+from gate.pairing.significance import FEWEST_RARE_ROWS, mean_tests
 from scoring import score
 from scoring.arrays import BoolArray, FloatArray
 from scoring.candidate import Candidate
@@ -38,14 +39,22 @@ _SCREENED = 1000
 
 
 def first_wins(
-    gains: FloatArray, looks: Iterable[int], series: bool = True, rivals: int = 1
+    gains: FloatArray,
+    looks: Iterable[int],
+    series: bool = True,
+    rivals: int = 1,
+    rare: BoolArray | None = None,
 ) -> FloatArray:
-    """For each run, the first look that the gate's test passes; infinite if there is none."""
+    """For each run, the first look that the gate's test passes; infinite if there is none.
+
+    `rare` marks a classifier's rows of the rarer class.
+    """
+    earliest = 0 if rare is None else 1 + (rare.cumsum(axis=1) < FEWEST_RARE_ROWS).sum(axis=1)
     first = np.full(len(gains), np.inf)
     totals, squares = gains.cumsum(axis=1), (gains * gains).cumsum(axis=1)
     for size in looks:
         least = 2 * np.sqrt(squares[:, size - 1]) if size > _SCREENED else 0
-        runs = np.flatnonzero(np.isinf(first) & (totals[:, size - 1] > least))
+        runs = np.flatnonzero(np.isinf(first) & (size >= earliest) & (totals[:, size - 1] > least))
         tests = mean_tests(gains[runs, :size], np.full(len(runs), series), POLICY, anytime=True)
         first[runs[tests.p_value * rivals < POLICY.alpha]] = size
     return first
@@ -69,11 +78,19 @@ def seasonal_gain(rng: Generator, runs: int, steps: int) -> FloatArray:
     return noise.independent(rng, runs, steps) + 0.5 * _season(rng, runs, steps)
 
 
-def rare_class_log_loss(rng: Generator, runs: int, rows: int) -> FloatArray:
-    """One case in 50 is positive. The challenger says 0.5%, and the champion errs as far upward."""
-    positive = rng.random((runs, rows)) < 0.02
-    win, loss = np.log(0.995 / 0.948), np.log(0.005 / 0.052)
-    return np.where(positive, loss, win) - (0.02 * loss + 0.98 * win)
+def rare_class_log_loss(rng: Generator, runs: int, rows: int) -> tuple[FloatArray, BoolArray]:
+    """About 2% are positive. The champion doubles each risk; the challenger errs as far down."""
+    risks = np.geomspace(0.002, 0.08, 50)
+
+    def gain(factor: float, positive: BoolArray | bool, risk: FloatArray) -> FloatArray:
+        return np.log(np.where(positive, factor / 2, (1 - factor * risk) / (1 - 2 * risk)))
+
+    def mean_gain(factor: float) -> float:
+        return float(risks @ gain(factor, True, risks) + (1 - risks) @ gain(factor, False, risks))
+
+    risk = rng.choice(risks, (runs, rows))
+    positive = rng.random((runs, rows)) < risk
+    return gain(brentq(mean_gain, 0.01, 1), positive, risk), positive
 
 
 def _season(rng: Generator, runs: int, steps: int) -> FloatArray:
@@ -127,19 +144,22 @@ def no_better(runs: int) -> Iterator[Line]:
 
 
 def shadow_traffic(runs: int) -> Iterator[Line]:
-    def ever(name: str, draw: noise.Noise, gain: float = 0.0) -> BoolArray:
-        rng = _rng(name)
-        batches = (draw(rng, 50, SHADOW[-1]) + gain for _ in range(max(runs // 100, 1)))
-        return np.isfinite(np.concatenate([first_wins(each, SHADOW, False) for each in batches]))
+    rng, batches = _rng("shadow"), range(max(runs // 100, 1))
 
-    for name, draw in (
-        ("normal", noise.independent),
-        ("accuracy", noise.accuracy),
-        ("log loss, 2% positive", rare_class_log_loss),
-    ):
-        yield _line(f"no better, shadow traffic: {name}", ever(name, draw), 3.5)
-    runs //= 10
-    yield _line("shadow traffic: accuracy better by 0.01", ever("better", noise.accuracy, 0.01))
+    def ever(gains: FloatArray, rare: BoolArray | None = None) -> BoolArray:
+        return np.isfinite(first_wins(gains, SHADOW, False, rare=rare))
+
+    for name, draw in (("normal", noise.independent), ("accuracy", noise.accuracy)):
+        won = np.concatenate([ever(draw(rng, 50, SHADOW[-1])) for _ in batches])
+        yield _line(f"no better, shadow traffic: {name}", won, 3.5)
+    won = np.concatenate([ever(*rare_class_log_loss(rng, 50, SHADOW[-1])) for _ in batches])
+    yield _line("no better, shadow traffic: log loss, 2% positive", won, 3.5)
+    gains = rare_class_log_loss(rng, 50 * len(batches), 2000)[0]
+    for start in (8, 500):
+        first = first_wins(gains, [size for size in SHADOW if start <= size <= 2000], False)
+        yield _line(f"the same as bare scores, rows {start} to 2,000", np.isfinite(first))
+    won = np.concatenate([ever(noise.accuracy(rng, 50, SHADOW[-1]) + 0.005) for _ in batches[::10]])
+    yield _line("shadow traffic: accuracy better by 0.005", won)
 
 
 def better(runs: int) -> Iterator[Line]:

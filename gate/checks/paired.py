@@ -4,9 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from gate.checks.base import Finding, Objection, Remark, check
+from gate.checks.paired_sequential import (
+    awaiting_rare_rows,
+    e_threshold,
+    e_value_text,
+    past_caveats,
+)
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.first_win import first_win
 from gate.pairing.gains import Gains
@@ -92,7 +96,7 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
     if pair.timeline:
         gains = pair.timeline.gains
     persistence = _excess_persistence(pair)
-    threshold = _e_threshold(pair, adjustment)
+    threshold = e_threshold(pair, adjustment)
     offline = pair.policy.test == "sequential" and not pair.look
     evidence = PairedEvidence(
         test=pair.policy.test,
@@ -119,35 +123,21 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
         both_impossible=gains.both_impossible,
         **vars(test),
     )
-    message, objection = _interpret(pair, gains, evidence)
+    note = e_value_text(pair, threshold, evidence.first_won)
+    message, objection = awaiting_rare_rows(pair) or _interpret(pair, gains, note)
     if not objection:
         message, objection = _slow_swing(pair, adjustment, persistence, message)
-    caveats = (*_short_series(pair, persistence), *_impossible_rows(pair, gains), *_past(pair))
+    caveats = (
+        *_short_series(pair, persistence),
+        *_impossible_rows(pair, gains),
+        *past_caveats(pair),
+    )
     if not test.ran:
         return Finding("unavailable", message, evidence, objection, caveats)
     return Finding("failed" if objection else "passed", message, evidence, objection, caveats)
 
 
-def _e_threshold(pair: Pair, adjustment: Adjustment) -> float:
-    """The e-value at which the adjusted p-value reaches the level."""
-    if pair.policy.test != "sequential":
-        return math.nan
-    p_value, adjusted = pair.test.p_value, adjustment.p_adjusted
-    pooling = adjusted / p_value if p_value > 0 and adjusted < 1 else max(adjustment.pool_size, 1)
-    return 2 * pooling / adjustment.level
-
-
-def _sequential_text(pair: Pair, evidence: PairedEvidence) -> str:
-    if evidence.test != "sequential":
-        return ""
-    text = f"; e-value {evidence.e_value:.3g}, where a win needs {amount(evidence.e_threshold)}"
-    if evidence.first_won is None:
-        return text
-    last = pair.plain_steps.labels(np.array([evidence.first_won - 1]))[0]
-    return f"{text}, first reached at step {evidence.first_won:,}, {last}"
-
-
-def _interpret(pair: Pair, gains: Gains, evidence: PairedEvidence) -> tuple[str, Objection | None]:
+def _interpret(pair: Pair, gains: Gains, note: str) -> tuple[str, Objection | None]:
     test, alpha = pair.test, pair.policy.alpha
     if gains.barred_rows:
         rows = pair.timeline.steps.rows if pair.timeline else pair.champion.rows
@@ -176,7 +166,7 @@ def _interpret(pair: Pair, gains: Gains, evidence: PairedEvidence) -> tuple[str,
     message = (
         f"The gain in `{pair.objective}` is {amount(test.delta)} per row over "
         f"{counted(test.steps, 'step')}{each} ({interval}, {p_text(test.p_value)}"
-        f"{_sequential_text(pair, evidence)})"
+        f"{note})"
     )
     if test.p_value >= alpha:
         gist = f"the difference is within noise ({p_text(test.p_value)})"
@@ -271,16 +261,6 @@ def _short_series(pair: Pair, persistence: _Persistence | None) -> list[Remark]:
         "the p-value may be too small and the interval too narrow; score a longer period."
     )
     return [Remark(code=CaveatCode.SHORT_SERIES, message=message)]
-
-
-def _past(pair: Pair) -> list[Remark]:
-    if not pair.timeline:
-        return []
-    message = (
-        f"The gain and its test on time steps cover all {pair.timeline.rows:,} rows of the trial; "
-        f"other groupings, the other checks and the table use the latest {len(pair.champion):,}."
-    )
-    return [Remark(code=CaveatCode.RECENT_ROWS, message=message)]
 
 
 def _impossible_rows(pair: Pair, gains: Gains) -> list[Remark]:

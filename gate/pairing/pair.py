@@ -11,12 +11,13 @@ from gate.pairing.gains import Gains, direction, gains_between
 from gate.pairing.groupings import Grouping, single_draw, tested_groupings
 from gate.pairing.look import Look, judged_steps
 from gate.pairing.refusals import supports_differ
-from gate.pairing.significance import PairedTest, tested_steps
+from gate.pairing.significance import FEWEST_RARE_ROWS, PairedTest, tested_steps, undecided
 from gate.pairing.slicing import Slicing, sliced_columns
 from gate.pairing.steps import Steps, is_classification, plain_steps
 from gate.pairing.timeline import Timeline
 from gate.policy import Policy
-from scoring.objectives import elpd_mc_se, mean_score
+from scoring.classes import ObservedClasses
+from scoring.objectives import elpd_mc_se, is_classifier, mean_score
 from scoring.options import Objective
 from scoring.trace import Trace
 
@@ -112,9 +113,23 @@ class Pair:
         return old, new
 
     @cached_property
+    def rare_rows_seen(self) -> int | None:
+        """A classifier's rows outside the commonest class, if too few for a sequential decision.
+
+        Until the rare class turns up, the fit that gives it less probability wins every row.
+        """
+        y = next((fit.y for fit in self.fits if is_classifier(fit)), None)
+        if self.policy.test != "sequential" or y is None or self.timeline or self.gains is None:
+            return None
+        seen = len(y) - int(np.bincount(ObservedClasses.of(y).actual).max())
+        settled = self.gains.barred_rows or self.gains.identical
+        return seen if seen < FEWEST_RARE_ROWS and not settled else None
+
+    @cached_property
     def test(self) -> PairedTest:
         if self.groupings:
-            return self.groupings[0].test
+            test = self.groupings[0].test
+            return test if self.rare_rows_seen is None else undecided(test)
         old, new = self.scores
         same = math.isclose(old, new, rel_tol=1e-15)
         return PairedTest(0.0 if same else direction(self.objective) * (new - old), steps=0)

@@ -20,6 +20,8 @@ from scoring.arrays import BoolArray, FloatArray
 
 # Fewer steps cannot show whether they are a series, and one of many looks would miss it.
 _SHOWS_DEPENDENCE = 100
+# Outside a classifier's commonest class, before a sequential test decides anything.
+FEWEST_RARE_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,13 @@ def deciding_test(gains: Gains, steps: Steps, policy: Policy) -> PairedTest:
         ci = test.ci if p_value < policy.alpha else (-math.inf, math.inf)
         test = replace(test, p_value=p_value, ci=ci, series=series)
     return replace(test, e_value=float(e_values(test.statistic, test.steps, test.series)))
+
+
+def undecided(test: PairedTest) -> PairedTest:
+    """A sequential test whose evidence does not count yet."""
+    if not test.ran:
+        return test
+    return replace(test, p_value=1.0, ci=(-math.inf, math.inf), e_value=1.0, se=math.nan)
 
 
 def paired_test(

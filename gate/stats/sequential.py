@@ -20,12 +20,12 @@ from scoring.arrays import BoolArray, FloatArray
 SERIES_PRIOR = {0.1: 0.999, 50.0: 0.001}
 INDEPENDENT_PRIOR = {0.001: 0.2, 0.1: 0.75, 10.0: 0.05}
 # More cosines than this add little power, and much bias for persistent gains.
-_ENOUGH_TERMS = 24
+_ENOUGH_TERMS = 20
 _LOG_LARGEST_E = 300 * math.log(10)
 
 
 def sequential_terms(size: int) -> int:
-    """n/3 + 1 cosines, up to 24, and no fewer than `auto` has. A high bar needs a steady SE."""
+    """n/3 + 1 cosines, up to 20, and no fewer than `auto` has. A high bar needs a steady SE."""
     return max(cosine_terms(size), min(size // 3 + 1, size - 1, _ENOUGH_TERMS))
 
 

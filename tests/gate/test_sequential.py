@@ -6,7 +6,8 @@ from scipy import integrate, stats
 
 from gate import Policy, judge
 from gate.stats import sequential
-from tests.support.judged import check, codes, given, on_gains
+from scoring.kinds import Point
+from tests.support.judged import check, codes, given, on_gains, traced
 
 POLICY = Policy(test="sequential")
 
@@ -110,6 +111,21 @@ def test_a_win_must_hold_over_the_seeds_too():
     assert on_gains(gains, keys={"site": seeds}, **rows).promote
     paired = on_gains(gains, keys={"seed": seeds}, **rows).evidence.paired
     assert (paired.step_unit, paired.first_won, paired.e_value < 40) == ("seed", None, True)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_classifiers_are_undecided_until_the_rare_class_has_turned_up(swapped):
+    y = np.arange(6000) % 200 == 199
+    fits = [
+        traced(name, Point(values=risk * np.exp(0.1 * noise(6000))), y=y)
+        for name, risk in (("high", 0.1), ("right", 0.005))
+    ]
+    old, new = fits[::-1] if swapped else fits
+    early, later = (judge(old[:n], [new[:n]], POLICY).verdicts[0] for n in (1999, 2000))
+    assert (early.favored, early.p_value) == ("tie", 1)
+    assert "only 9 rows" in early.summary
+    assert later.status == ("worse" if swapped else "passes")
+    assert later.evidence.paired.first_won == (None if swapped else 2000)
 
 
 def test_guards_see_harm_as_soon_as_under_auto():

@@ -1,0 +1,53 @@
+"""What the paired check adds under `test: sequential`."""
+
+import math
+
+import numpy as np
+
+from gate.checks.base import Objection, Remark
+from gate.codes import CaveatCode, ReasonCode
+from gate.pairing.pair import Pair
+from gate.pairing.significance import FEWEST_RARE_ROWS
+from gate.reuse.accounting import Adjustment
+from gate.wording import amount, counted
+
+
+def e_threshold(pair: Pair, adjustment: Adjustment) -> float:
+    """The e-value at which the adjusted p-value reaches the level."""
+    if pair.policy.test != "sequential":
+        return math.nan
+    p_value, adjusted = pair.test.p_value, adjustment.p_adjusted
+    pooling = adjusted / p_value if p_value > 0 and adjusted < 1 else max(adjustment.pool_size, 1)
+    return 2 * pooling / adjustment.level
+
+
+def e_value_text(pair: Pair, threshold: float, first_won: int | None) -> str:
+    """A clause to follow the p-value."""
+    if pair.policy.test != "sequential":
+        return ""
+    text = f"; e-value {pair.test.e_value:.3g}, where a win needs {amount(threshold)}"
+    if first_won is None:
+        return text
+    last = pair.plain_steps.labels(np.array([first_won - 1]))[0]
+    return f"{text}, first reached at step {first_won:,}, {last}"
+
+
+def awaiting_rare_rows(pair: Pair) -> tuple[str, Objection] | None:
+    if pair.rare_rows_seen is None or not pair.test.ran:
+        return None
+    gist = f"the rarer classes have only {counted(pair.rare_rows_seen, 'row')} so far"
+    message = (
+        f"The gain in `{pair.objective}` is {amount(pair.test.delta)} per row, but {gist}, and a "
+        f"sequential test needs {FEWEST_RARE_ROWS}"
+    )
+    return message, Objection(ReasonCode.NOT_SIGNIFICANT, gist, "score more rows")
+
+
+def past_caveats(pair: Pair) -> list[Remark]:
+    if not pair.timeline:
+        return []
+    message = (
+        f"The gain and its test on time steps cover all {pair.timeline.rows:,} rows of the trial; "
+        f"other groupings, the other checks and the table use the latest {len(pair.champion):,}."
+    )
+    return [Remark(code=CaveatCode.RECENT_ROWS, message=message)]
