@@ -15,6 +15,8 @@ from gate.wording import amount, counted
 from scoring.wire import Number, Record
 
 TARGET_POWER = 0.8
+# Half of all runs have crossed the boundary at some look by the time that a third lie beyond it.
+_POWER_AT_TYPICAL_WAIT = 1 / 3
 _MOST_STEPS = 10**12
 
 
@@ -89,13 +91,13 @@ def _more_steps(pair: Pair, adjustment: Adjustment) -> int | None:
 def _steps_to_decision(pair: Pair, adjustment: Adjustment) -> int | None:
     test, policy = pair.test, pair.policy
     if test.delta < 0 and test.p_value >= policy.alpha:
-        return max(_steps_needed(pair, policy.alpha, 0.5) - test.steps, 1)
+        return max(_steps_needed(pair, policy.alpha, _POWER_AT_TYPICAL_WAIT) - test.steps, 1)
     if test.delta <= 0 or not pair.reaches_min_effect:
         return None
     short = policy.min_steps - pair.fewest_steps.effective_count
     if adjustment.p_adjusted < adjustment.level:
         return short if short > 0 else None
-    needed = _steps_needed(pair, adjustment.level / adjustment.pool_size, 0.5)
+    needed = _steps_needed(pair, adjustment.level / adjustment.pool_size, _POWER_AT_TYPICAL_WAIT)
     return max(needed - test.steps, short, 1)
 
 

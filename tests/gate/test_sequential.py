@@ -144,7 +144,7 @@ def test_more_steps_is_the_typical_wait_for_a_decision(gain):
     decided = [sequential.sequential_test(runs[:, :n], serial, 0.05).p_value < 0.05 for n in sizes]
     typical = np.median(sizes[np.argmax(decided, axis=0)])
     said = [weekly(stats.zscore(run[:30]) + gain).evidence.power.more_steps for run in runs[:21]]
-    assert 30 + np.median(said) == pytest.approx(typical, rel=0.35)
+    assert 30 + np.median(said) == pytest.approx(typical, rel=0.25)
 
 
 class Archive:
