@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 from scipy import stats
 
-from benchmarks.simulation.gates import Gate, judge_gains, trace
-from benchmarks.simulation.noise import Noise, independent
+from benchmarks.simulation.gates import Gate, judge_gains, time_tests, trace
+from benchmarks.simulation.noise import Noise, independent, shifted
 from gate import Attempt, Policy, judge
 from scoring.arrays import FloatArray
 from scoring.rows import Rows
@@ -24,7 +25,6 @@ class OneRound:
     noise: Noise
     steps: int
     timed: bool = True
-    true_gain: float = 0.0
 
     def _draw(self, runs: int, seed: int) -> tuple[FloatArray, Rows]:
         gains = self.noise(np.random.default_rng(seed), runs, self.steps).reshape(runs, 1, -1)
@@ -34,16 +34,11 @@ class OneRound:
     def promoted(self, gate: Gate, runs: int, seed: int) -> float:
         return float(gate.promotes(*self._draw(runs, seed), ()).mean())
 
-    def in_detail(self, policy: Policy, runs: int, seed: int) -> tuple[float, float, float]:
-        """The shares promoted, with the true gain in `ci`, and with the `short_series` caveat."""
+    def covered(self, policy: Policy, runs: int, seed: int) -> float:
+        """The share of intervals that hold a true gain of zero. The rows must be timed."""
         rounds, rows = self._draw(runs, seed)
-        counts = np.zeros(3)
-        for gains in rounds:
-            (verdict,) = judge_gains(gains, rows, policy).verdicts
-            warned = any(caveat.code == "short_series" for caveat in verdict.caveats)
-            counts += (verdict.promote, verdict.ci[0] <= self.true_gain <= verdict.ci[1], warned)
-        promoted, covered, warned_share = (counts / runs).tolist()
-        return promoted, covered, warned_share
+        tests = time_tests(rounds[:, 0], rows, policy)
+        return float(np.mean((tests.lower <= 0) & (tests.upper >= 0)))
 
 
 @dataclass(frozen=True)
@@ -74,6 +69,22 @@ class Retries:
 
 
 @dataclass(frozen=True)
+class LateWinner:
+    """A truly better challenger, on a holdout that many have failed on."""
+
+    steps: int
+    try_number: int
+    better_by: float
+
+    def promoted(self, gate: Gate, runs: int, seed: int) -> float:
+        rng, rows, history = np.random.default_rng(seed), _timed(self.steps), list[Attempt]()
+        for _ in range(self.try_number - 1):
+            history.append(_failed_round(rng, rows, history)[0])
+        gains = shifted(self.better_by)(rng, runs, self.steps)
+        return float(gate.promotes(gains[:, None], rows, history).mean())
+
+
+@dataclass(frozen=True)
 class WeeklyLooks:
     """One no-better challenger, judged again on all rows each time that one more arrives."""
 
@@ -96,11 +107,19 @@ def _ever(gate: Gate, runs: int, rounds: int, gains_of: Callable[[int], FloatArr
     for number in range(rounds):
         gains = gains_of(number)[~promoted, None, :]
         rows = _timed(gains.shape[-1])
+        attempt, level = _failed_round(bystander, rows, history)
         if len(gains):
-            promoted[~promoted] = gate.promotes(gains, rows, history)
-        failed = judge_gains(independent(bystander, 1, len(rows)) - 1, rows, Policy(), history)
-        history += [failed.attempt] if failed.attempt else []
+            promoted[~promoted] = gate.promotes(gains, rows, history, level)
+        history.append(attempt)
     return float(promoted.mean())
+
+
+def _failed_round(rng: Generator, rows: Rows, history: list[Attempt]) -> tuple[Attempt, float]:
+    """What it leaves the reuse guard, and the level that the guard gave it."""
+    failed = judge_gains(independent(rng, 1, len(rows)) - 1, rows, Policy(), history)
+    reuse = failed.verdicts[0].evidence.reuse
+    assert failed.attempt is not None and reuse is not None
+    return failed.attempt, reuse.level
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Gains with a true mean of zero. Each function returns runs x steps, or runs x steps x sites."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -29,11 +30,12 @@ def big_losses(rng: Generator, runs: int, steps: int) -> FloatArray:
 
 
 def autoregressive(rho: float, shocks: Noise = independent) -> Noise:
-    def draw(rng: Generator, runs: int, steps: int) -> FloatArray:
-        series = lfilter([1.0], [1.0, -rho], shocks(rng, runs, steps + _BURN_IN))
-        return np.asarray(series[:, _BURN_IN:])
+    return partial(_autoregressive, rho, shocks)
 
-    return draw
+
+def _autoregressive(rho: float, shocks: Noise, rng: Generator, runs: int, steps: int) -> FloatArray:
+    series = lfilter([1.0], [1.0, -rho], shocks(rng, runs, steps + _BURN_IN))
+    return np.asarray(series[:, _BURN_IN:])
 
 
 def overlapping(rng: Generator, runs: int, steps: int) -> FloatArray:
@@ -64,8 +66,8 @@ def accuracy(rng: Generator, runs: int, steps: int) -> FloatArray:
 
 def shifted(standard_errors: float) -> Noise:
     """Not zero: a challenger that is truly better by so many standard errors."""
+    return partial(_shifted, standard_errors)
 
-    def draw(rng: Generator, runs: int, steps: int) -> FloatArray:
-        return np.asarray(independent(rng, runs, steps) + standard_errors / np.sqrt(steps))
 
-    return draw
+def _shifted(standard_errors: float, rng: Generator, runs: int, steps: int) -> FloatArray:
+    return np.asarray(independent(rng, runs, steps) + standard_errors / np.sqrt(steps))

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks import error_rates
-from benchmarks.simulation import noise
+from benchmarks.simulation import groups, noise
 from benchmarks.simulation.experiments import Calibration, Crowd, OneRound, Retries, WeeklyLooks
 from benchmarks.simulation.gates import Dethrone, judge_gains
+from benchmarks.simulation.groups import SharedLuck
 from gate import Policy
 from scoring.rows import Rows
 from tests.support.shared import ROOT
@@ -23,6 +24,10 @@ TEXTBOOK = Dethrone(Policy(test="paired_t", reuse_guard=False))
         (OneRound(noise.big_losses, 50), 1000, 0.04),
         (OneRound(noise.autoregressive(0.95), 200), 300, 0.11),
         (OneRound(noise.common_shock, 30), 150, 0.065),
+        (OneRound(noise.overlapping, 8), 1000, 0.055),
+        (SharedLuck(groups.Customers(20), {"customer": 1}), 400, 0.05),
+        (SharedLuck(groups.Repeats("seed", 3), {"seed": 1}), 400, 0.05),
+        (SharedLuck(groups.Origins(2), {"cutoff": 1}), 400, 0.05),
         (Retries(100), 150, 0.1),
         (WeeklyLooks(), 150, 0.1),
     ],
@@ -36,10 +41,13 @@ def test_clear_losers_do_not_help_the_others():
 
 
 def test_a_true_winner_is_found_and_its_gain_covered():
-    experiment = OneRound(noise.shifted(2.8), 200, true_gain=2.8 / 200**0.5)
-    promoted, covered, _ = experiment.in_detail(Policy(), 400, 0)
-    assert promoted >= 0.67
-    assert covered >= 0.92
+    experiment = OneRound(noise.shifted(2.8), 200)
+    assert experiment.promoted(DEFAULT, 400, 0) >= 0.67
+    assert OneRound(noise.independent, 200).covered(Policy(), 400, 0) >= 0.92
+
+
+def test_harmless_columns_cost_little_power():
+    assert SharedLuck(groups.harmless_columns, {}, 2.8).promoted(DEFAULT, 200, 0) >= 0.66
 
 
 def test_calibration_vetoes_the_overconfident_and_few_others():
@@ -48,9 +56,10 @@ def test_calibration_vetoes_the_overconfident_and_few_others():
 
 
 @pytest.mark.parametrize("test", ["auto", "paired_t", "newey_west"])
-def test_the_rounds_that_the_benchmark_skips_could_not_promote(test):
+@pytest.mark.parametrize("time", [np.arange(30.0), np.arange(30.0) // 2, None])
+def test_the_rounds_that_the_benchmark_skips_could_not_promote(test, time):
     rounds = np.random.default_rng(0).normal(0.35, size=(60, 2, 30))
-    rows, policy = Rows.build(30, np.arange(30.0)), Policy(test=test)
+    rows, policy = Rows.build(30, time), Policy(test=test)
     judged = [judge_gains(gains, rows, policy).winner is not None for gains in rounds]
     assert 0 < sum(judged) < 60
     assert Dethrone(policy).promotes(rounds, rows, ()).tolist() == judged
@@ -69,6 +78,6 @@ def layout(markdown):
 
 
 def test_the_benchmark_prints_the_tables_of_the_docs(capsys):
-    error_rates.main(["--runs", "1"])
+    error_rates.main(["--runs", "1", "--jobs", "1"])
     page = (ROOT / "docs/error-rates.md").read_text("utf-8")
     assert layout(capsys.readouterr().out) == layout(page)
