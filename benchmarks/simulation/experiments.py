@@ -118,7 +118,8 @@ def _failed_round(rng: Generator, rows: Rows, history: list[Attempt]) -> tuple[A
     """What it leaves the reuse guard, and the level that the guard gave it."""
     failed = judge_gains(independent(rng, 1, len(rows)) - 1, rows, Policy(), history)
     reuse = failed.verdicts[0].evidence.reuse
-    assert failed.attempt is not None and reuse is not None
+    assert failed.attempt is not None
+    assert reuse is not None
     return failed.attempt, reuse.level
 
 

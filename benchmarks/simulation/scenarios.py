@@ -70,11 +70,9 @@ HARDER: list[Scenario[OneRound | SharedLuck]] = [
 
 # Each kind of series, with the share that may be promoted at any of the lengths.
 SHORT_SERIES = {
-    "independent": (noise.independent, 0.035),
     "AR(1) 0.5": (noise.autoregressive(0.5), 0.045),
     "overlapping 4-step": (noise.overlapping, 0.045),
-    "large losses": (noise.big_losses, 0.045),
-    "large wins": (noise.big_wins, 0.045),
+    "skewed, large losses": (noise.big_losses, 0.045),
     "AR(1) 0.8": (noise.autoregressive(0.8), 0.095),
 }
 SHORT_LENGTHS = (

@@ -16,10 +16,14 @@ def shared_luck_p_value(residuals: FloatArray, group: IntArray, shares: FloatArr
     """
     squares = residuals * residuals
     sums, own = np.bincount(group, residuals), np.bincount(group, squares)
-    # Centring takes each group's share of the total from its sum.
-    kept = (1 - shares) ** 2
-    expected = own @ kept + (own.sum() - own) @ shares**2
-    variance = 2 * (own * own - np.bincount(group, squares * squares)) @ kept**2
+    # Centring takes each group's share s of the total from its sum, so the sums' covariance is
+    # diag(own) - s u' - u s'. A row's square with itself is known, and adds no variance.
+    u = own - own.sum() * shares / 2
+    expected = own.sum() - 2 * shares @ u
+    spread = own @ own - 4 * own @ (shares * u) + 2 * (shares @ u) ** 2
+    spread += 2 * (shares @ shares) * (u @ u)
+    known = np.bincount(group, squares * squares) @ (1 - 2 * shares + shares @ shares) ** 2
+    variance = 2 * (spread - known)
     if not variance > 1e-12 * expected**2:
         return 1.0
     df = 2 * expected**2 / variance
