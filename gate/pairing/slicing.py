@@ -14,7 +14,7 @@ from scoring.labels import Labels
 from scoring.rows import Rows
 
 # A table of features can have hundreds, and unguarded slices decide nothing.
-MOST_ATTRIBUTES = 5
+MOST_ATTRIBUTES = 3
 MISSING = "(missing)"
 
 

@@ -121,7 +121,7 @@ class _Moments:
         squares = np.vecdot(centred, centred)
         se = np.sqrt(squares / (size * (size - 1)))
         if serial.any():
-            se = np.where(serial, cosine_se(centred, terms), se)
+            se[serial] = cosine_se(centred if serial.all() else centred[serial], terms)
         skew = ratio(np.vecdot(centred * centred, centred), squares**1.5)
         return cls(mean, se, np.where(np.isfinite(skew), skew, 0.0))
 

@@ -216,7 +216,7 @@ def test_a_short_series_must_reach_a_lower_level():
 
 
 def weighted(gains, weights, attributes=None, **policy):
-    old = given("old", 0 * gains, elpd_pointwise=0 * gains, n_params=1)
+    old = given("old", np.zeros(len(gains)), elpd_pointwise=np.zeros(len(gains)), n_params=1)
     new = given("new", gains, elpd_pointwise=np.maximum(gains, -99), n_params=1)
     return judge(described(old, weights, **attributes or {}), [new], Policy(**policy))
 
