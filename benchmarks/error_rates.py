@@ -29,11 +29,9 @@ Cell = tuple[Callable[..., float], Gate | Policy, str]
 class ErrorRateTables:
     def __init__(self, runs: int, seed: int, pool: Executor) -> None:
         self.runs, self.seed, self.pool = runs, seed, pool
-        self.textbook: dict[str, Gate] = {
-            "`paired_t`": Dethrone(Policy(test="paired_t", reuse_guard=False))
-        }
-        self.rivals = self.textbook | {
-            "`newey_west`": Dethrone(Policy(test="newey_west", reuse_guard=False))
+        self.rivals: dict[str, Gate] = {
+            "`paired_t`": Dethrone(Policy(test="paired_t", reuse_guard=False)),
+            "`newey_west`": Dethrone(Policy(test="newey_west", reuse_guard=False)),
         }
         if importlib.util.find_spec("mixle"):
             self.rivals["mixle"] = Mixle()
@@ -136,7 +134,7 @@ class ErrorRateTables:
 TABLES: dict[str, Callable[[ErrorRateTables], object]] = {
     "one-round": ErrorRateTables.one_round,
     "short-series": ErrorRateTables.short_series,
-    "groups": lambda report: report.promoted(scenarios.GROUPS, report.textbook),
+    "groups": lambda report: report.promoted(scenarios.GROUPS, {}),
     "many-tries": ErrorRateTables.many_tries,
     "winners": ErrorRateTables.winners,
     "calibration": ErrorRateTables.calibration,

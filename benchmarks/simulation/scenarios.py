@@ -54,7 +54,7 @@ NO_BETTER = [
 ]
 
 _SKEWED_SERIES = noise.autoregressive(0.5, noise.big_losses)
-HARDER: list[Scenario[OneRound | SharedLuck]] = [
+HARDER = [
     Scenario("AR(1) 0.95, 30 steps", OneRound(noise.autoregressive(0.95), 30)),
     Scenario("AR(1) 0.9, 1000 steps", OneRound(noise.autoregressive(0.9), 1000)),
     Scenario("AR(1) 0.95, 200 steps", OneRound(noise.autoregressive(0.95), 200)),
@@ -63,9 +63,6 @@ HARDER: list[Scenario[OneRound | SharedLuck]] = [
     Scenario("rare large losses, 50 steps", OneRound(noise.rare_losses, 50)),
     Scenario("rare large losses, 500 steps", OneRound(noise.rare_losses, 500)),
     Scenario("accuracy, 100 untimed rows", OneRound(noise.accuracy, 100, timed=False)),
-    Scenario("12 customers", SharedLuck(groups.Customers(12), {"customer": 1})),
-    Scenario("24 week labels, AR(1) 0.5", SharedLuck(groups.WeekLabels(24), {"week": 1}, rho=0.5)),
-    Scenario("6 origins, AR(1) 0.5", SharedLuck(groups.Origins(6, 3), {"cutoff": 1}, rho=0.5)),
 ]
 
 # Each kind of series, with the share that may be promoted at any of the lengths.
@@ -103,6 +100,9 @@ GROUPS = [
     _shared("5 seeds, questions with luck too", groups.Repeats("seed", 5), seed=0.25, id=1),
     *(_shared(f"{n} origins", groups.Origins(n), cutoff=1) for n in (2, 4, 12)),
     _shared("12 origins that overlap, days with luck too", groups.Origins(12, 3), cutoff=1, ds=1),
+    Scenario("12 customers", SharedLuck(groups.Customers(12), {"customer": 1})),
+    Scenario("24 week labels, AR(1) 0.5", SharedLuck(groups.WeekLabels(24), {"week": 1}, rho=0.5)),
+    Scenario("6 origins, AR(1) 0.5", SharedLuck(groups.Origins(6, 3), {"cutoff": 1}, rho=0.5)),
 ]
 
 BETTER: list[Scenario[OneRound]] = [
