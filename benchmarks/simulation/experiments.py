@@ -11,6 +11,7 @@ from benchmarks.simulation.gates import Gate, judge_gains, time_tests, trace
 from benchmarks.simulation.noise import Noise, independent, shifted
 from gate import Attempt, Policy, judge
 from scoring.arrays import FloatArray
+from scoring.labels import Labels
 from scoring.rows import Rows
 
 _RUNS_AT_ONCE = 500
@@ -75,9 +76,12 @@ class LateWinner:
     steps: int
     try_number: int
     better_by: float
+    timed: bool = False
 
     def promoted(self, gate: Gate, runs: int, seed: int) -> float:
-        rng, rows, history = np.random.default_rng(seed), _timed(self.steps), list[Attempt]()
+        rng, history = np.random.default_rng(seed), list[Attempt]()
+        by_id = Rows.build(self.steps, keys={"id": Labels.of(range(self.steps))})
+        rows = _timed(self.steps) if self.timed else by_id
         for _ in range(self.try_number - 1):
             history.append(_failed_round(rng, rows, history)[0])
         gains = shifted(self.better_by)(rng, runs, self.steps)

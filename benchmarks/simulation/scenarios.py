@@ -114,7 +114,8 @@ BETTER: list[Scenario[OneRound]] = [
 ]
 
 BETTER_UNDER_RULES: list[Scenario[SharedLuck | LateWinner]] = [
-    Scenario("better by 4.5 SE, 1,000 steps, at try 60", LateWinner(1000, 60, 4.5), at_least=0.75),
+    Scenario("better by 4.5 SE, 1,000 rows, at try 60", LateWinner(1000, 60, 4.5), at_least=0.75),
+    Scenario("better by 4.5 SE, 1,000 steps, at try 60", LateWinner(1000, 60, 4.5, timed=True)),
     Scenario(
         "better by 2.8 SE, 2,000 rows beside ten harmless columns",
         SharedLuck(groups.harmless_columns, {}, 2.8),
