@@ -199,7 +199,9 @@ def test_the_other_checks_and_the_table_have_the_paired_tests_se():
     se = evidence.paired.se * 1200
     assert (evidence.elpd.se, judgement.table[1].se_delta_elpd) == pytest.approx((se, se))
     assert evidence.vuong.statistic == pytest.approx(gains.sum() / se)
-    assert not (evidence.vuong.passed or evidence.clarke.passed or evidence.elpd.passed)
+    assert not (evidence.vuong.passed)
+    assert not (evidence.clarke.passed)
+    assert not (evidence.elpd.passed)
     by_row = verdict(old, new, nonnested=True).evidence
     assert all(each.passed for each in (by_row.vuong, by_row.clarke, by_row.elpd))
 
