@@ -34,6 +34,7 @@ bench: .venv/.dev .venv/.bench .venv/particles
 error-rates: .venv/.bench
 	$(BIN)/python -m benchmarks.error_rates --plot docs/error-rates.svg
 	$(BIN)/python -m benchmarks.sequential
+	$(BIN)/python -m benchmarks.policy_error_rates
 
 lock: $(BIN)/uv
 	$(COMPILE) pyproject.toml client/pyproject.toml --group dev -o requirements/dev.txt

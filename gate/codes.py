@@ -25,6 +25,7 @@ class CheckName(StrEnum):
     GUARD_OBJECTIVES = auto()
     COMPANION = auto()
     TRUST = auto()
+    LIMITS = auto()
     MULTIPLICITY = auto()
     REUSE = auto()
     ROLLBACK = auto()
@@ -61,6 +62,7 @@ class ReasonCode(StrEnum):
         return code
 
     BETTER = "better"
+    NO_WORSE = "no_worse"
     POWER = "power"
     NOT_SIGNIFICANT = "not_significant", ObjectionKind.UNPROVEN
     WORSE = "worse", ObjectionKind.UNPROVEN
@@ -68,6 +70,9 @@ class ReasonCode(StrEnum):
     NO_TEST = "no_test", ObjectionKind.UNPROVEN
     MIN_STEPS = "min_steps", ObjectionKind.UNPROVEN
     MULTIPLICITY = "multiplicity", ObjectionKind.UNPROVEN
+    MARGIN_TOO_FINE = "margin_too_fine", ObjectionKind.NO_LEAD
+    SLICE_UNPROVEN = "slice_unproven", ObjectionKind.UNPROVEN
+    GUARD_UNPROVEN = "guard_unproven", ObjectionKind.UNPROVEN
     REUSE_GUARD = "reuse_guard", ObjectionKind.UNPROVEN
     MIN_EFFECT = "min_effect", ObjectionKind.NO_LEAD
     VUONG = "vuong", ObjectionKind.NO_LEAD
@@ -79,6 +84,7 @@ class ReasonCode(StrEnum):
     CALIBRATION = "calibration", ObjectionKind.HARM
     SLICE_WORSE = "slice_worse", ObjectionKind.HARM
     GUARD_OBJECTIVE = "guard_objective", ObjectionKind.HARM
+    OVER_LIMIT = "over_limit", ObjectionKind.HARM
     ROLLED_BACK = "rolled_back", ObjectionKind.HARM
     SCALAR_ONLY = "scalar_only", ObjectionKind.REVIEW
     SLOW_SWING = "slow_swing", ObjectionKind.REVIEW

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from gate.checks.base import Finding, Objection, Remark
+from gate.checks.paired import gain_interval
 from gate.checks.stamps import weaker_conditioning, weaker_provenance
 from gate.codes import CheckName, ObjectionKind, ReasonCode, Status
 from gate.evidence import CHECKS, Evidence
@@ -17,36 +18,40 @@ def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Ver
     findings = {name: check.run(pair, adjustment) for name, check in CHECKS.items()}
     objections = [each.objection for each in findings.values() if each.objection]
     kinds = {each.code.kind for each in objections if each.code.kind}
-    test, favored = pair.test, _favored(pair, kinds)
+    test, favored = pair.test, _favored(pair.superiority, kinds)
     level = adjustment.level * test.level_share
-    promote = favored == "challenger" and adjustment.p_adjusted < level and not objections
+    # The same as `favored`, but against the margin if there is one.
+    leads = _favored(pair, kinds)
+    ahead = leads == "challenger"
+    promote = ahead and adjustment.p_adjusted < level and not objections
+    beats = promote and _beats(pair, adjustment)
     outcome = findings[CheckName.CALIBRATION].outcome
     calibration: CalibrationStatus = "unavailable" if outcome == "info" else outcome
     numbers: dict[str, Any] = {name: each.evidence for name, each in findings.items()}
     needs_review = ObjectionKind.REVIEW in kinds or (
-        ObjectionKind.REVIEW_IF_AHEAD in kinds and favored == "challenger"
+        ObjectionKind.REVIEW_IF_AHEAD in kinds and ahead
     )
     return Verdict(
         champion=pair.champion.name,
         challenger=pair.challenger.name,
-        summary=_summary(pair, adjustment, promote, objections),
-        status=Status.PASSES if promote else _status(pair, favored, kinds, needs_review),
+        summary=_summary(pair, adjustment, promote, beats, objections),
+        status=Status.PASSES if promote else _status(pair, leads, kinds, needs_review),
         promote=promote,
         favored=favored,
         objective=pair.objective,
-        delta=test.delta,
+        delta=pair.superiority.test.delta,
         p_value=test.p_value,
         p_adjusted=adjustment.p_adjusted,
         level=level,
-        ci=test.ci,
+        ci=gain_interval(pair),
         calibration_status=calibration,
         calibrated=calibration in ("passed", "unavailable"),
         has_statistical_evidence=test.ran,
         needs_review=needs_review,
-        found_worse=favored == "champion" or ObjectionKind.HARM in kinds,
+        found_worse=leads == "champion" or ObjectionKind.HARM in kinds,
         conditioning=weaker_conditioning(pair),
         provenance=weaker_provenance(pair),
-        reasons=_reasons(findings, promote),
+        reasons=_reasons(findings, promote, beats),
         checks=tuple(
             CheckOutcome(
                 name=name,
@@ -61,6 +66,18 @@ def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Ver
     )
 
 
+def _p_of_win(pair: Pair, adjustment: Adjustment) -> float:
+    """The round pooled the margin's p-values, so a win beyond it is adjusted by Bonferroni."""
+    if not pair.margin:
+        return adjustment.p_adjusted
+    return pair.superiority.test.p_value * adjustment.pool_size
+
+
+def _beats(pair: Pair, adjustment: Adjustment) -> bool:
+    test = pair.superiority.test
+    return test.delta > 0 and _p_of_win(pair, adjustment) < adjustment.level * test.level_share
+
+
 def _favored(pair: Pair, kinds: Set[ObjectionKind]) -> Favored:
     test, policy = pair.test, pair.policy
     if ObjectionKind.NO_DIFFERENCE in kinds:
@@ -68,7 +85,7 @@ def _favored(pair: Pair, kinds: Set[ObjectionKind]) -> Favored:
     if pair.gains is None:
         if test.delta > 0 and pair.reaches_min_effect:
             return "challenger"
-        return "champion" if test.delta < 0 and -test.delta >= policy.min_effect else "tie"
+        return "champion" if test.delta < 0 and -test.delta >= pair.min_effect else "tie"
     if not test.p_value < policy.alpha:
         return "tie"
     if test.delta < 0:
@@ -85,11 +102,14 @@ def _status(pair: Pair, favored: Favored, kinds: Set[ObjectionKind], needs_revie
     return Status.TIE if favored == "tie" and ObjectionKind.HARM not in kinds else Status.BLOCKED
 
 
-def _reasons(findings: Mapping[CheckName, Finding], promote: bool) -> tuple[Reason, ...]:
+def _reasons(
+    findings: Mapping[CheckName, Finding], promote: bool, beats: bool
+) -> tuple[Reason, ...]:
     paired, power = findings[CheckName.PAIRED], findings[CheckName.POWER]
     if promote:
         message = f"{paired.message} and no check objects, so it can be promoted."
-        return (Reason(check=CheckName.PAIRED, code=ReasonCode.BETTER, message=message),)
+        code = ReasonCode.BETTER if beats else ReasonCode.NO_WORSE
+        return (Reason(check=CheckName.PAIRED, code=code, message=message),)
     reasons = [
         Reason(check=name, code=objection.code, message=f"{each.message}; {objection.remedy}.")
         for name, each in findings.items()
@@ -102,13 +122,19 @@ def _reasons(findings: Mapping[CheckName, Finding], promote: bool) -> tuple[Reas
 
 
 def _summary(
-    pair: Pair, adjustment: Adjustment, promote: bool, objections: Sequence[Objection]
+    pair: Pair, adjustment: Adjustment, promote: bool, beats: bool, objections: Sequence[Objection]
 ) -> str:
     old, new = f"'{pair.champion.name}'", f"'{pair.challenger.name}'"
-    if promote:
+    if promote and not beats:
         return (
-            f"{new} beats {old} by {amount(pair.test.delta)} per row in {pair.objective} "
-            f"({p_text(adjustment.p_adjusted)}) and can be promoted."
+            f"{new} is no worse than {old} in {pair.objective}, within the margin of "
+            f"{amount(pair.margin)} ({p_text(adjustment.p_adjusted)}), and can be promoted."
+        )
+    if promote:
+        gain = pair.superiority.test.delta
+        return (
+            f"{new} beats {old} by {amount(gain)} per row in {pair.objective} "
+            f"({p_text(_p_of_win(pair, adjustment))}) and can be promoted."
         )
     others = len(objections) - 1
     more = f", and {others} more {'check objects' if others == 1 else 'checks object'}"

@@ -16,6 +16,7 @@ from gate.checks.elpd import ElpdEvidence, check_elpd
 from gate.checks.family_swap import ClarkeEvidence, VuongEvidence, check_clarke, check_vuong
 from gate.checks.filter_noise import FilterNoiseEvidence, check_filter_noise
 from gate.checks.guard_objectives import GuardObjectivesEvidence, check_guard_objectives
+from gate.checks.limits import LimitsEvidence, check_limits
 from gate.checks.min_steps import MinStepsEvidence, check_min_steps
 from gate.checks.multiplicity import MultiplicityEvidence, check_multiplicity
 from gate.checks.paired import PairedEvidence, check_paired
@@ -46,6 +47,7 @@ class Evidence(Record):
     guard_objectives: Annotated[GuardObjectivesEvidence | None, check_guard_objectives] = None
     companion: Annotated[CompanionEvidence | None, check_companion] = None
     trust: Annotated[TrustEvidence | None, check_trust] = None
+    limits: Annotated[LimitsEvidence | None, check_limits] = None
     multiplicity: Annotated[MultiplicityEvidence | None, check_multiplicity] = None
     reuse: Annotated[ReuseEvidence | None, check_reuse] = None
     rollback: Annotated[RollbackEvidence | None, check_rollback] = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from gate.caveats import caveats_of
 from gate.deciding import decide
@@ -37,16 +38,21 @@ def judge(
     look: Look | None = None,
     *,
     objective_guessed: bool = False,
+    metadata: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Judgement:
     """`earlier` holds the attempts of the stored rounds against this champion, oldest first.
     `rollbacks` names the challengers that were rolled back before.
     With `look`, the one challenger is in a live trial: its test is `sequential`, and spends no try.
     `objective_guessed` says that the policy's objective is a default that was filled in.
+    `metadata` holds each fit's, for the policy's `limits`.
 
     Raises `RefusalError` when the fits cannot be compared.
     """
     named = policy.objective is not None and not objective_guessed
-    pairs = _pairs(champion, challengers, policy, named)
+    pairs = [
+        replace(pair, metadata=(metadata or {}).get(pair.challenger.name, {}))
+        for pair in _pairs(champion, challengers, policy, named)
+    ]
     if look is not None:
         if len(pairs) > 1 or policy.test != "sequential":
             raise ValueError("A look is at one challenger, under `test: sequential`.")

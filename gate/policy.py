@@ -1,16 +1,45 @@
 """The rules that a task's challengers are judged by."""
 
 import json
+import math
 import re
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, FiniteFloat, ValidationInfo, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from scoring.options import Objective, Scale, ScoringOptions
 from scoring.wire import Record
 
 Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# In an objective's own units, or as a share of the champion's score.
+Amount = Margin | Annotated[str, Field(pattern=r"^[0-9]{1,6}(\.[0-9]{1,9})? ?%$")]
+
+
+def in_units(amount: Amount, champion_score: float) -> float:
+    """A share of a score that is not finite is nothing."""
+    if not isinstance(amount, str):
+        return amount
+    return float(amount[:-1]) / 100 * abs(champion_score) if math.isfinite(champion_score) else 0.0
+
+
+def _number_at(metadata: Any, path: str) -> float:
+    """`latency.p99` may be one key or two. A command line gives numbers as text."""
+    head, _, rest = path.partition(".")
+    if isinstance(metadata, Mapping) and path not in metadata and rest:
+        return _number_at(metadata.get(head), rest)
+    try:
+        return math.nan if isinstance(metadata[path], bool) else float(metadata[path])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 def _as_text(label: object) -> object:
@@ -43,7 +72,12 @@ class Policy(Record):
         None, description="The score to compare. Default: the first that the champion supports."
     )
     alpha: float = Field(0.05, gt=0, lt=1, description="The two-sided significance level.")
-    min_effect: Margin = Field(0.0, description="The least mean gain per row that may promote.")
+    min_effect: Amount = Field(
+        0.0, description="The least gain that may promote, such as 0.1 or 2%."
+    )
+    margin: Amount | None = Field(
+        None, description="Pass a challenger that is shown to be no more than this much worse."
+    )
     test: Literal["auto", "paired_t", "newey_west", "sequential"] = Field(
         "auto",
         description="The paired test. `auto` is a Diebold-Mariano test, and `sequential` one that "
@@ -67,8 +101,16 @@ class Policy(Record):
     guard_slices: tuple[str, ...] = Field(
         (), description="Columns in which a significantly worse slice blocks."
     )
-    guard_objectives: dict[Objective, Margin] = Field(
+    guard_objectives: dict[Objective, Amount] = Field(
         {}, description="Other objectives, each with the mean loss per row that is tolerated."
+    )
+    slice_margin: Amount = Field(0.0, description="The loss that a guarded slice may have.")
+    prove_guards: bool = Field(
+        False, description="Each guard must be shown to hold, not just not be shown to fail."
+    )
+    limits: dict[str, Bounds] = Field({}, description="Bounds on numbers in a fit's `metadata`.")
+    require_approval: bool = Field(
+        False, description="The token that submitted a round may not promote its winner."
     )
     common_rows: bool = Field(False, description="Judge on the rows that all fits share.")
     allow_mixed_provenance: bool = Field(
@@ -89,10 +131,30 @@ class Policy(Record):
     )
     alerts: Alerts | None = Field(None, description="Bounds on how the live champion does.")
 
-    @field_validator("guard_slices", "guard_objectives", mode="before")
+    @field_validator("guard_slices", "guard_objectives", "limits", mode="before")
     @classmethod
     def _null_is_none(cls, value: object, info: ValidationInfo) -> object:
         return cls.model_fields[str(info.field_name)].default if value is None else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.margin is not None and in_units(self.min_effect, 1):
+            raise ValueError("`margin` allows a loss and `min_effect` demands a gain; give one")
+        if self.require_approval and self.auto_promote:
+            raise ValueError("`auto_promote` would leave nothing for `require_approval` to approve")
+        return self
+
+    def limited(self, metadata: Mapping[str, Any]) -> dict[str, float]:
+        return {name: _number_at(metadata, name) for name in sorted(self.limits)}
+
+    def breaches(self, metadata: Mapping[str, Any]) -> list[str]:
+        found = []
+        for name, value in self.limited(metadata).items():
+            if math.isnan(value):
+                found.append(f"`{name}` is missing")
+            elif breach := self.limits[name].breach(value):
+                found.append(f"`{name}` is {value:g}, {breach}")
+        return found
 
     @property
     def settling_period(self) -> timedelta:

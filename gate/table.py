@@ -8,6 +8,7 @@ from typing import Any
 from gate.pairing.gains import Gains, has_vector
 from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test
+from gate.ranking import ranking
 from gate.verdict import TableRow
 from scoring.coverage import coverage_90
 from scoring.objectives import elpd_mc_se, mean_score
@@ -27,7 +28,11 @@ def comparison_table(pairs: Sequence[Pair]) -> tuple[TableRow, ...]:
     baseline = TableRow(
         **_own(first.champion, first.traced_scores[0]), **_NO_DIFFERENCE, delta_crps=math.nan
     )
-    return (baseline, *(_challenger_row(pair, baseline) for pair in pairs))
+    rows = (baseline, *(_challenger_row(pair, baseline) for pair in pairs))
+    return tuple(
+        row.model_copy(update={"rank": rank, "in_best_set": in_best_set})
+        for row, (rank, in_best_set) in zip(rows, ranking(pairs), strict=True)
+    )
 
 
 def _challenger_row(pair: Pair, baseline: TableRow) -> TableRow:
@@ -56,7 +61,7 @@ def _mean(fit: Trace, objective: Objective) -> float:
 
 def _difference(pair: Pair, gains: Gains) -> dict[str, Any]:
     total = 0.0 if gains.negligible else gains.mean * len(gains.values)
-    same = gains is pair.gains and pair.policy.test != "sequential"
+    same = gains is pair.gains and pair.policy.test != "sequential" and not pair.margin
     test = pair.test if same else paired_test(gains, pair.steps, pair.policy)
     se = test.se * len(gains.values)
     return {

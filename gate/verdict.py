@@ -57,6 +57,17 @@ class Verdict(Record):
     caveats: tuple[Remark, ...]
     evidence: Evidence
 
+    @property
+    def required_gain(self) -> float:
+        """The effect floor, or under a margin the largest loss, in the objective's units."""
+        effect = self.evidence.effect
+        return effect.min_effect - effect.margin if effect else 0.0
+
+    @property
+    def only_no_worse(self) -> bool:
+        """Whether it passed by the policy's margin, with no win."""
+        return self.reasons[0].code is ReasonCode.NO_WORSE
+
     def as_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
@@ -65,6 +76,9 @@ class TableRow(Record):
     """One fit against the champion. It describes; the verdict decides."""
 
     model: str
+    # Null in rounds that were stored without a ranking.
+    rank: int | None = None
+    in_best_set: bool | None = None
     t_score: int
     score: Number
     elpd: Number

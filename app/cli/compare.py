@@ -17,7 +17,12 @@ def _option(panel: str, metavar: str | None, text: str) -> Any:
 
 
 @options_for("read", ReadOptions, "Reading the files", skip={"or_stored"})
-@options_for("policy", Policy, "Policy", skip={"dataset", "require_sealed", *OF_LIVE_TRIALS})
+@options_for(
+    "policy",
+    Policy,
+    "Policy",
+    skip={"dataset", "require_approval", "require_sealed", *OF_LIVE_TRIALS},
+)
 def compare(
     champion: Annotated[
         str, typer.Argument(help="A file, NAME=FILE, a hub's model or a wide table's column.")

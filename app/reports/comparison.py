@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from app.reports import numbers
 from app.reports.blocks import Item, Section, TableColumn, filled, shortened
 from app.schemas.results import FitOut, RoundOut, VerdictOut
+from gate import TableRow
 from gate.checks.stamps import FitStamps
 from gate.wording import counted
 from scoring.metrics import METRICS
@@ -26,6 +27,7 @@ def comparison(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
 
     columns = [
         TableColumn("model", [row.model for row in rows], numeric=False),
+        *(_ranking(rows) if len(verdicts) > 1 else ()),
         figures("score", 4, decimals=3),
         *(_tests(verdicts) if len(verdicts) > 1 else ()),
         *([] if answer.objective == "crps" else [figures("crps", 4)]),
@@ -45,6 +47,14 @@ def comparison(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
     better = "higher" if METRICS[answer.objective].higher_is_better else "lower"
     title = f"Comparison{size} (score: mean {answer.objective}{scale}, {better} is better)"
     return Section(title, columns=filled(columns))
+
+
+def _ranking(rows: Sequence[TableRow]) -> list[TableColumn]:
+    said = {True: "yes", False: "no", None: ""}
+    return [
+        TableColumn("rank", [str(row.rank or "") for row in rows]),
+        TableColumn("in_best_set", [said[row.in_best_set] for row in rows], numeric=False),
+    ]
 
 
 def _tests(verdicts: Sequence[VerdictOut]) -> list[TableColumn]:

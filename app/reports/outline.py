@@ -103,7 +103,7 @@ def _idle(check: CheckOutcome, answer: RoundOut) -> bool:
     if check.name is CheckName.MULTIPLICITY and check.outcome == "info":
         return len(answer.verdicts) == 1
     if check.name is CheckName.EFFECT:
-        return answer.policy.min_effect == 0
+        return not (answer.policy.min_effect or answer.policy.margin)
     # A comparison has no history, so it cannot know whether the rows were tried before.
     return check.outcome == "unavailable" or (check.name is CheckName.REUSE and answer.id is None)
 

@@ -2,8 +2,8 @@
 
 from typing import Any, TypeVar
 
-from app.errors import ConflictError, NotFoundError
-from app.schemas.results import FitOut
+from app.errors import ConflictError, ForbiddenError, NotFoundError
+from app.schemas.results import FitOut, VerdictOut
 from app.schemas.submissions import FitIn, Origin
 from app.schemas.tasks import Change, EntryKind, LedgerEntry, PromotionIn, RollbackIn
 from app.services.auth.access import Caller
@@ -11,7 +11,7 @@ from app.services.fate import obstacle_to
 from app.services.fits import as_deployed, register_spec, stored_fit
 from app.services.state import TaskState, task_state
 from app.services.webhooks.events import announce_change
-from app.storage import fits, ledger, verdicts
+from app.storage import feeds, fits, ledger, rounds, verdicts
 from app.storage.database import Database, Transaction
 
 ChangeT = TypeVar("ChangeT", bound=Change)
@@ -43,6 +43,8 @@ def promote(
         if obstacle := obstacle_to(tx, state, verdict):
             raise obstacle
         _check_expectations(state, request)
+        if state.policy.require_approval:
+            _check_approver(tx, caller, verdict)
         entry = _append(
             tx,
             caller,
@@ -97,6 +99,18 @@ def rollback_target(tx: Transaction, state: TaskState) -> str | None:
     """Whom a rollback would restore."""
     stands = _change_that_stands(tx, state.head)
     return stands.previous_champion if stands else None
+
+
+def _check_approver(tx: Transaction, caller: Caller, verdict: VerdictOut) -> None:
+    submitters = {rounds.without_verdicts(tx, str(verdict.round_id)).submitted_by}
+    if verdict.conditioning == "prospective":
+        submitters |= feeds.submitters(tx, str(verdict.task), verdict.challenger)
+    if caller.name in submitters:
+        raise ForbiddenError(
+            "approval_required",
+            f"The policy has `require_approval`, and token '{caller.name}' submitted this round or "
+            "its predictions; have another promoter promote it.",
+        )
 
 
 def _override(

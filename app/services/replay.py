@@ -97,7 +97,13 @@ def _look_again(
         past = {name: steps for name, (_, steps) in evidence.past(challenger, known_past).items()}
     known_past |= past
     return evidence.judge(
-        replace(scored, objective_named=objective_named), joined(list(past.values())), rollbacks
+        replace(
+            scored,
+            objective_named=objective_named,
+            metadata={fit.name: fit.metadata for fit in stored.answer.fits},
+        ),
+        joined(list(past.values())),
+        rollbacks,
     )
 
 

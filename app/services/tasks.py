@@ -2,7 +2,10 @@
 
 from datetime import UTC, datetime
 
+from pydantic_core import to_json
+
 from app.errors import NotFoundError
+from app.schemas.parsing import parse_json
 from app.schemas.tasks import ChampionOut, LedgerEntry, PolicyVersion, TaskIn, TaskOut
 from app.services.auth.access import Caller
 from app.services.fits import as_deployed, stored_fit
@@ -67,7 +70,8 @@ def get_champion(
 
 
 def amended(policy: Policy, changes: Policy) -> Policy:
-    return Policy.model_validate(policy.model_dump() | changes.model_dump(exclude_unset=True))
+    fields = policy.model_dump() | changes.model_dump(exclude_unset=True)
+    return parse_json(Policy, to_json(fields))
 
 
 def in_force(task: tasks.Task, policy: Policy) -> Policy:

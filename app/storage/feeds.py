@@ -123,6 +123,11 @@ def latest_artifact(
     return _summary(document) if document else None
 
 
+def submitters(tx: Transaction, task: str, fit: str) -> set[str]:
+    documents = tx.execute(select(live_batches.c.document).filter_by(task=task, fit=fit)).scalars()
+    return {_summary(document).submitted_by for document in documents}
+
+
 def page(tx: Transaction, task: str, after: int, limit: int) -> list[LiveBatchOut]:
     query = select(live_batches.c.document).filter_by(task=task)
     query = query.where(live_batches.c.position > after).order_by(live_batches.c.position)

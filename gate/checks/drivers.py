@@ -38,7 +38,7 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     gains, steps = pair.gains, pair.steps
     if gains is None or gains.barred_rows or gains.identical:
         return Finding("unavailable", "It needs a finite difference per row")
-    total = (gains.mean if pair.timeline else pair.test.delta) * len(gains.values)
+    total = (gains.mean if pair.timeline else pair.superiority.test.delta) * len(gains.values)
     cuts = [_Parts("steps", steps.sums(gains.values), steps.sizes(), steps.labels)]
     cuts += [
         _Parts(f"values of `{each.column}`", each.totals, each.rows, _labeller(each))

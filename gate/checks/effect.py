@@ -1,22 +1,31 @@
-"""The effect floor: is the gain large enough to be worth a change?"""
+"""The effect floor: is the gain large enough to be worth a change, or any loss small enough?"""
+
+import math
+
+import numpy as np
 
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
-from gate.wording import amount
+from gate.wording import amount, counted
+from scoring.objectives import row_scores
 from scoring.wire import Number, Record
 
 
 class EffectEvidence(Record):
     delta: Number
     min_effect: Number
+    # Like `min_effect`, in the objective's units.
+    margin: Number = 0.0
     passed: bool
 
 
 @check("Effect floor")
 def check_effect(pair: Pair, _: Adjustment) -> Finding:
-    delta, floor = pair.test.delta, pair.policy.min_effect
+    if pair.margin:
+        return _within_margin(pair)
+    delta, floor = pair.test.delta, pair.min_effect
     evidence = EffectEvidence(delta=delta, min_effect=floor, passed=pair.reaches_min_effect)
     relation = "reaches" if evidence.passed else "is under"
     message = f"The gain of {delta:.6g} per row {relation} `min_effect` {floor:g}"
@@ -29,3 +38,27 @@ def check_effect(pair: Pair, _: Adjustment) -> Finding:
     remedy = "a larger gain is needed, or a lower floor in the policy"
     objection = Objection(ReasonCode.MIN_EFFECT, gist, remedy)
     return Finding("failed", message, evidence, objection)
+
+
+def _within_margin(pair: Pair) -> Finding:
+    """A loss that strikes few rows may not have struck these, and then no test sees its spread."""
+    assert pair.gains is not None
+    sizes = np.abs(pair.gains.values[pair.gains.values != 0])
+    loss = float(
+        np.median(sizes) if sizes.size else np.ptp(row_scores(pair.champion, pair.objective))
+    )
+    rows = pair.timeline.rows if pair.timeline else len(pair.champion)
+    needed = math.log(2 / pair.policy.alpha) * loss / pair.margin
+    enough = rows >= needed or not math.isfinite(needed)
+    delta = pair.superiority.test.delta
+    passed = enough and pair.test.delta > 0
+    evidence = EffectEvidence(delta=delta, min_effect=0, margin=pair.margin, passed=passed)
+    message = f"The gain is {amount(delta)}, and `margin` allows a loss of {amount(pair.margin)}"
+    if enough or not pair.test.delta > 0:
+        return Finding("passed" if passed else "failed", message, evidence)
+    message += (
+        f", which losses of {amount(loss)} too rare to show in {counted(rows, 'row')} could exceed"
+    )
+    gist = "there are too few rows to show so small a margin"
+    remedy = f"score {math.ceil(needed):,} rows or more, or widen the margin"
+    return Finding("failed", message, evidence, Objection(ReasonCode.MARGIN_TOO_FINE, gist, remedy))

@@ -24,11 +24,14 @@ def check_elpd(pair: Pair, _: Adjustment) -> Finding:
     differences = pair.steps.weighted(new - old)
     total = float(differences.sum())
     se = total_se(differences, pair.steps, pair.policy)[0]
-    evidence = ElpdEvidence(elpd_diff=total, se=se, passed=total > 0 and total >= 2 * se)
+    # Under a margin no lead is asked for, so only a clear loss counts.
+    passed = total >= -2 * se if pair.margin else total > 0 and total >= 2 * se
+    evidence = ElpdEvidence(elpd_diff=total, se=se, passed=passed)
     message = f"The ELPD difference is {amount(total)} with SE {amount(se)}"
     if evidence.passed:
         return Finding("passed", message, evidence)
-    gist = "its ELPD does not lead by two standard errors"
+    gist = f"its ELPD {'is behind' if pair.margin else 'does not lead'} by two standard errors"
+    message += ", a loss of over 2 SE" if pair.margin else ", short of a lead of 2 SE"
     remedy = "fit on more data, or improve the model"
     objection = Objection(ReasonCode.ELPD_BAND, gist, remedy)
-    return Finding("failed", f"{message}, short of a lead of 2 SE", evidence, objection)
+    return Finding("failed", message, evidence, objection)

@@ -21,7 +21,7 @@ class FilterNoiseEvidence(Record):
 def check_filter_noise(pair: Pair, _: Adjustment) -> Finding:
     if pair.objective != "log_score" or pair.gains is None or math.isnan(pair.mc_se):
         return Finding("unavailable", "It runs on log scores that come with their filter noise")
-    total = pair.gains.mean * len(pair.gains.values)
+    total = (pair.gains.mean + pair.margin) * len(pair.gains.values)
     passed = abs(total) >= 2 * pair.mc_se
     evidence = FilterNoiseEvidence(delta_elpd=total, mc_se=pair.mc_se, passed=passed)
     message = f"The elpd differs by {amount(total)}, with Monte Carlo SE {amount(pair.mc_se)}"

@@ -7,6 +7,7 @@ from gate.codes import ReasonCode
 from gate.pairing.gains import direction, gains_between
 from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test, shifted_test
+from gate.policy import in_units
 from gate.reuse.accounting import Adjustment
 from gate.wording import amount, p_text
 from scoring.objectives import mean_score
@@ -22,6 +23,8 @@ class GuardedObjective(Record):
     # Two-sided, of "the loss equals the margin"; null for an objective with no score per row.
     p_value: Number
     passed: bool
+    # Whether the loss is shown to be under the margin, as `prove_guards` asks.
+    proven: bool = False
 
 
 class GuardObjectivesEvidence(Record):
@@ -36,9 +39,20 @@ def check_guard_objectives(pair: Pair, _: Adjustment) -> Finding:
         return Finding("unavailable", "Not asked for; `guard_objectives` turns it on")
     if any(fit.scores.scalar is not None for fit in pair.fits):
         return Finding("unavailable", "A `scalar` fit gives no second objective")
-    guarded = tuple(_guarded(pair, name, margins[name]) for name in sorted(margins))
+    guarded = tuple(
+        _guarded(pair, name, in_units(margins[name], mean_score(pair.champion, name)))
+        for name in sorted(margins)
+    )
     failed = [each for each in guarded if not each.passed]
-    evidence = GuardObjectivesEvidence(objectives=guarded, passed=not failed)
+    unproven = tuple(each for each in guarded if pair.policy.prove_guards and not each.proven)
+    evidence = GuardObjectivesEvidence(objectives=guarded, passed=not (failed or unproven))
+    if unproven and not failed:
+        gist = f"its `{unproven[0].objective}` may be worse than the margin allows"
+        objection = Objection(
+            ReasonCode.GUARD_UNPROVEN, gist, "score more steps, or widen the margin"
+        )
+        message = f"`prove_guards` asks for proof, and there is none: {_listing(unproven)}"
+        return Finding("failed", message, evidence, objection)
     if not failed:
         message = f"No guarded objective is worse than its margin allows: {_listing(guarded)}"
         return Finding("passed", message, evidence)
@@ -65,7 +79,13 @@ def _guarded(pair: Pair, objective: Objective, margin: float) -> GuardedObjectiv
     # Where no test can run, the bare difference decides: a guard that cannot run is no pass.
     passed = within or p_value >= pair.policy.alpha
     return GuardedObjective(
-        objective=objective, margin=margin, delta=delta, ci=ci, p_value=p_value, passed=passed
+        objective=objective,
+        margin=margin,
+        delta=delta,
+        ci=ci,
+        p_value=p_value,
+        passed=passed,
+        proven=within and p_value < pair.policy.alpha,
     )
 
 

@@ -13,7 +13,7 @@ from gate.checks.paired_sequential import (
 )
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.first_win import first_win
-from gate.pairing.gains import Gains
+from gate.pairing.gains import Gains, with_margin
 from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test, serial_lines, tested_steps
 from gate.pairing.steps import Unit
@@ -121,7 +121,7 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
         challenger_impossible=gains.barred_rows,
         champion_impossible=gains.champion_impossible,
         both_impossible=gains.both_impossible,
-        **vars(test),
+        **vars(test) | {"delta": pair.superiority.test.delta, "ci": gain_interval(pair)},
     )
     note = e_value_text(pair, threshold, evidence.first_won)
     message, objection = awaiting_rare_rows(pair) or _interpret(pair, gains, note)
@@ -154,20 +154,26 @@ def _interpret(pair: Pair, gains: Gains, note: str) -> tuple[str, Objection | No
     if not test.ran:
         gist = "one step cannot be tested"
         return "One step gives no test", Objection(ReasonCode.NO_TEST, gist, "score more steps")
-    if gains.identical:
+    if gains.identical and not pair.margin:
         remedy = "check that the intended predictions were sent"
         message = f"Both fits have the same `{pair.objective}` on every row"
         return message, Objection(ReasonCode.IDENTICAL, "the two score alike on every row", remedy)
     column = pair.steps.column
     each = f", one for each `{column}`" if column else ""
-    interval = f"{100 * (1 - alpha):g}% interval {amount(test.ci[0])} to {amount(test.ci[1])}"
+    lower, upper = gain_interval(pair)
+    interval = f"{100 * (1 - alpha):g}% interval {amount(lower)} to {amount(upper)}"
     if test.ci == (-math.inf, math.inf):
         interval = "too few for an interval"
     message = (
-        f"The gain in `{pair.objective}` is {amount(test.delta)} per row over "
+        f"The gain in `{pair.objective}` is {amount(pair.superiority.test.delta)} per row over "
         f"{counted(test.steps, 'step')}{each} ({interval}, {p_text(test.p_value)}"
         f"{note})"
     )
+    return _against_margin(pair, message) if pair.margin else _against_zero(pair, message)
+
+
+def _against_zero(pair: Pair, message: str) -> tuple[str, Objection | None]:
+    test, alpha, column = pair.test, pair.policy.alpha, pair.steps.column
     if test.p_value >= alpha:
         gist = f"the difference is within noise ({p_text(test.p_value)})"
         remedy = "score more steps" if test.delta > 0 else "improve the model before trying again"
@@ -187,6 +193,26 @@ def _interpret(pair: Pair, gains: Gains, note: str) -> tuple[str, Objection | No
         remedy = "look at the steps and slices where it loses most"
         return f"{message}, so the champion is better", Objection(ReasonCode.WORSE, gist, remedy)
     return message, None
+
+
+def gain_interval(pair: Pair) -> tuple[float, float]:
+    """It lies above the margin's loss exactly when the test finds the challenger no worse."""
+    lower, upper = pair.test.ci
+    return lower - pair.margin, upper - pair.margin
+
+
+def _against_margin(pair: Pair, message: str) -> tuple[str, Objection | None]:
+    test, margin = pair.test, f"the margin of {amount(pair.margin)}"
+    if test.p_value >= pair.policy.alpha:
+        gist = f"it may be worse by more than {margin} ({p_text(test.p_value)})"
+        remedy = "score more steps" if test.delta > 0 else "improve the model before trying again"
+        objection = Objection(ReasonCode.NOT_SIGNIFICANT, gist, remedy)
+        return f"{message}, which does not rule out a loss beyond {margin}", objection
+    if test.delta < 0:
+        gist = f"it is worse by more than {margin} ({p_text(test.p_value)})"
+        remedy = "look at the steps and slices where it loses most"
+        return f"{message}, a loss beyond {margin}", Objection(ReasonCode.WORSE, gist, remedy)
+    return f"{message}, which rules out a loss beyond {margin}", None
 
 
 def _scalar_only(pair: Pair) -> Finding:
@@ -219,7 +245,10 @@ def _excess_persistence(pair: Pair) -> _Persistence | None:
         return None
     terms, p_value = max(FEWEST_TERMS, int(usable)), math.nan
     if policy.test == "auto" and terms < usual:
-        p_value = paired_test(gains, steps, policy, terms).p_value
+        weights = pair.timeline.shares if pair.timeline and steps.unit == "time" else steps.weights
+        p_value = paired_test(
+            with_margin(gains, pair.margin, weights), steps, policy, terms
+        ).p_value
     return _Persistence(steps.count, lag1, p_value)
 
 

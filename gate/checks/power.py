@@ -52,6 +52,7 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
         more += f" by `{pair.steps.column}`" if pair.steps.column else ""
         bound = "about" if test.steps + evidence.more_steps < _MOST_STEPS else "not even"
         message += f", and {bound} {more} would settle one of {amount(test.delta)}"
+    message += ", counted from the margin" if pair.margin else ""
     return Finding("info", message, evidence)
 
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
-from gate.pairing.gains import Gains
+from gate.pairing.gains import Gains, with_margin
 from gate.pairing.pair import Pair
 from gate.pairing.slicing import SliceTests, Slicing, slice_tests
+from gate.policy import in_units
 from gate.reuse.accounting import Adjustment
 from gate.stats.multiplicity import holm
 from gate.wording import amount, counted, p_text
@@ -41,6 +42,8 @@ class SlicesEvidence(Record):
     # Guarded slices that are significantly worse, and those that have too few steps for a test.
     blocking: int
     untested: int
+    # Under `prove_guards`: those that are not shown to be within `slice_margin`.
+    unproven: int = 0
     passed: bool
 
 
@@ -51,7 +54,14 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
         return Finding("unavailable", "It needs a score per row and a column that groups rows")
     tests = {each.column: _tests(each, gains, pair) for each in slicings}
     guarded = [each for each in slicings if each.column in policy.guard_slices]
-    adjusted = _adjusted(guarded, tests)
+    margin = in_units(policy.slice_margin, pair.scores[0]) if policy.slice_margin else 0.0
+    guard_tests = tests
+    if margin:
+        lenient = with_margin(gains, margin, pair.plain_steps.weights)
+        guarded = [Slicing.of(each.column, lenient, pair.plain_steps) for each in guarded]
+        guard_tests = {each.column: _tests(each, lenient, pair) for each in guarded}
+    adjusted = _adjusted(guarded, guard_tests)
+    unproven = _unproven(guarded, guard_tests, policy.alpha) if policy.prove_guards else []
     evidence = SlicesEvidence(
         columns=tuple(
             _column(each, tests[each.column], adjusted.get(each.column), policy.alpha)
@@ -59,11 +69,35 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
         ),
         blocking=(blocking := sum(int((p < policy.alpha).sum()) for p in adjusted.values())),
         untested=sum(int(np.isnan(p).sum()) for p in adjusted.values()),
-        passed=not blocking and not any(np.isnan(p).all() for p in adjusted.values()),
+        unproven=len(unproven),
+        passed=not blocking
+        and not unproven
+        and not any(np.isnan(p).all() for p in adjusted.values()),
     )
     if not guarded:
         return Finding("info", _overview(slicings), evidence)
-    return _guard(evidence, adjusted)
+    if unproven and not blocking:
+        gist = f"it may be worse in {unproven[0]} than `slice_margin` allows"
+        message = (
+            f"`prove_guards` asks for proof that no slice loses over {amount(margin)}, and "
+            f"{counted(len(unproven), 'slice')} cannot give it, first {unproven[0]}"
+        )
+        remedy = "score more rows of them, or widen `slice_margin`"
+        return Finding(
+            "failed", message, evidence, Objection(ReasonCode.SLICE_UNPROVEN, gist, remedy)
+        )
+    return _guard(evidence, adjusted, margin)
+
+
+def _unproven(guarded: list[Slicing], tests: dict[str, SliceTests], alpha: float) -> list[str]:
+    """All must pass, so their tests need no adjustment."""
+    return [
+        f"{each.column}={name}"
+        for each in guarded
+        for name in each.names(
+            np.flatnonzero(~((each.totals > 0) & (tests[each.column].p_value < alpha)))
+        )
+    ]
 
 
 def _tests(slicing: Slicing, gains: Gains, pair: Pair) -> SliceTests:
@@ -123,7 +157,7 @@ def _overview(slicings: tuple[Slicing, ...]) -> str:
     return f"Slices in which the challenger is ahead: {', '.join(parts)}"
 
 
-def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray]) -> Finding:
+def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: float) -> Finding:
     if evidence.blocking:
         blocked = [(c.column, s) for c in evidence.columns for s in c.slices if s.blocks]
         column, worst = min(blocked, key=lambda each: (each[1].p_adjusted, each[1].delta))
@@ -147,6 +181,7 @@ def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray]) -> Finding
         return Finding("unavailable", message, evidence, objection)
     tested = sum(len(p) for p in adjusted.values()) - evidence.untested
     message = f"Of {counted(tested, 'guarded slice')}, none is significantly worse"
+    message += f" than `slice_margin` {amount(margin)} allows" if margin else ""
     warning = (
         f"A slice of one step cannot be tested, which leaves {evidence.untested:,} of the "
         "guarded slices unguarded; score more steps of them."

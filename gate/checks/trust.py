@@ -119,7 +119,7 @@ def _without_credit(pair: Pair, doubted: BoolArray) -> tuple[float, float]:
         return math.nan, math.nan
     worst = min(float(gains[~doubted].min()), 0.0)
     cautious = weighted(np.where(doubted, np.minimum(gains, worst), gains), weights)
-    test = shifted_test(cautious, 0.0, pair.steps, pair.policy)
+    test = shifted_test(cautious, pair.margin, pair.steps, pair.policy)
     return test.delta, test.p_value
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gate.pairing.gains import Gains
+from gate.pairing.gains import Gains, with_margin
 from gate.pairing.pair import Pair
 from gate.pairing.significance import PairedTest, deciding_test
 from gate.pairing.steps import Steps
@@ -18,10 +18,13 @@ _EVERY_STEP, _EVERY_ROW = 500, 20_000
 def first_win(pair: Pair, level: float) -> int | None:
     """The fewest leading steps that reach `level` in every grouping, with the floors met."""
     steps, gains = pair.plain_steps, pair.gains
-    if gains is None or gains.negligible:
+    if gains is None or (gains.negligible and not pair.margin):
         return None
     step = np.arange(steps.count) if steps.of_row is None else steps.of_row
-    sums, size = steps.sums(gains.values), pair.policy.min_steps
+    sums, size = (
+        steps.sums(with_margin(gains, pair.margin, steps.weights).values),
+        pair.policy.min_steps,
+    )
     while size <= steps.count:
         costly = size >= _EVERY_STEP
         if _wins(_plain_test(pair, sums[:size]), level):

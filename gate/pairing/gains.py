@@ -1,6 +1,6 @@
 """The challenger's gain on each row: positive where it is the better one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,14 @@ class Gains:
     @property
     def identical(self) -> bool:
         return self.constant and self.negligible
+
+
+def with_margin(gains: Gains, margin: float, weights: FloatArray | None) -> Gains:
+    """As if every row gained `margin` more. `weights` are over their mean."""
+    if not margin or gains.barred_rows:
+        return gains
+    values = gains.values + (margin if weights is None else margin * weights)
+    return replace(gains, values=values, mean=gains.mean + margin)
 
 
 def has_vector(trace: Trace, objective: Objective) -> bool:

@@ -1,13 +1,15 @@
 """The champion and one challenger on the same rows: what every check is given."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gate.pairing.alignment import AlignedChallenger, Alignment
-from gate.pairing.gains import Gains, direction, gains_between
+from gate.pairing.gains import Gains, direction, gains_between, with_margin
 from gate.pairing.groupings import Grouping, single_draw, tested_groupings
 from gate.pairing.look import Look, judged_steps
 from gate.pairing.refusals import supports_differ
@@ -15,7 +17,7 @@ from gate.pairing.significance import FEWEST_RARE_ROWS, PairedTest, tested_steps
 from gate.pairing.slicing import Slicing, sliced_columns
 from gate.pairing.steps import Steps, is_classification, plain_steps
 from gate.pairing.timeline import Timeline
-from gate.policy import Policy
+from gate.policy import Policy, in_units
 from scoring.classes import ObservedClasses
 from scoring.objectives import elpd_mc_se, is_classifier, mean_score
 from scoring.options import Objective
@@ -30,6 +32,8 @@ class Pair:
     look: Look | None = None
     # Whether somebody chose the objective.
     objective_named: bool = True
+    # The challenger's.
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def champion(self) -> Trace:
@@ -71,7 +75,9 @@ class Pair:
         """The first one decides. A scalar-only comparison has none."""
         if self.gains is None:
             return ()
-        return tested_groupings(self.gains, self.plain_steps, self.policy, self.timeline)
+        steps, timeline = self.plain_steps, self.timeline and self.timeline.with_margin(self.margin)
+        gains = with_margin(self.gains, self.margin, steps.weights)
+        return tested_groupings(gains, steps, self.policy, timeline)
 
     @property
     def steps(self) -> Steps:
@@ -127,12 +133,33 @@ class Pair:
 
     @cached_property
     def test(self) -> PairedTest:
+        """Of the gain plus the margin: the lead that a promotion needs."""
         if self.groupings:
             test = self.groupings[0].test
             return test if self.rare_rows_seen is None else undecided(test)
         old, new = self.scores
         same = math.isclose(old, new, rel_tol=1e-15)
         return PairedTest(0.0 if same else direction(self.objective) * (new - old), steps=0)
+
+    @cached_property
+    def margin(self) -> float:
+        """0 unless the policy tests for non-inferiority. A bare mean can prove nothing."""
+        if self.policy.margin is None or self.gains is None:
+            return 0.0
+        return in_units(self.policy.margin, self.scores[0])
+
+    @property
+    def min_effect(self) -> float:
+        return in_units(self.policy.min_effect, self.scores[0]) if self.policy.min_effect else 0.0
+
+    @property
+    def superiority(self) -> "Pair":
+        """The same pair with no margin, whose test is of the gain itself."""
+        return self._without_margin if self.margin else self
+
+    @cached_property
+    def _without_margin(self) -> "Pair":
+        return replace(self, policy=self.policy.model_copy(update={"margin": None}))
 
     @cached_property
     def slicings(self) -> tuple[Slicing, ...]:
@@ -151,5 +178,5 @@ class Pair:
     def reaches_min_effect(self) -> bool:
         """Whether the gain reaches `min_effect`: 10 - 9.9 reaches 0.1, though it rounds lower."""
         if self.gains is not None:
-            return self.test.delta + self.gains.resolution >= self.policy.min_effect
-        return self.test.delta >= self.policy.min_effect * (1 - 1e-12)
+            return self.test.delta + self.gains.resolution >= self.min_effect
+        return self.test.delta >= self.min_effect * (1 - 1e-12)

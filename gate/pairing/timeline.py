@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gate.pairing.gains import Gains
+from gate.pairing.gains import Gains, with_margin
 from gate.pairing.look import PastSteps, by_time
 from gate.pairing.steps import Dependence, Steps
 from gate.policy import Policy
+from scoring.arrays import FloatArray
 from scoring.rows import Rows
 
 # Luck that lasts for no more than this share of a series is within what its cosines allow for.
@@ -26,6 +27,8 @@ class Timeline:
     scores: tuple[float, float]
     # The rows that came as traces, by time.
     recent: Steps
+    # Each time's weight over the mean.
+    shares: FloatArray
 
     @classmethod
     def of(
@@ -60,7 +63,11 @@ class Timeline:
             int(sums.rows.sum()),
             (old, new),
             Steps(rows, "time", dependence, len(recent), of_row),
+            weight / weight.mean(),
         )
+
+    def with_margin(self, margin: float) -> "Timeline":
+        return replace(self, gains=with_margin(self.gains, margin, self.shares))
 
     def recentred(self, gains: Gains) -> Gains:
         """The traces' gains about the whole run's mean. Fewer rows give it a cautious SE."""

@@ -94,12 +94,7 @@ def account(
     share = level_share(met + 1, new_share)
     past_shares = {name: kept for each in earlier for name, kept in each.levels.items()}
     past_p = {name: kept for each in earlier for name, kept in each.p_adjusted.items()}
-    digests = [
-        footprint.digests(pair.challenger)
-        if _could_promote(pair) and pair.challenger.name not in rollbacks
-        else ()
-        for pair in pairs
-    ]
+    digests = [footprint.digests(pair.challenger) if _could_promote(pair) else () for pair in pairs]
     kept = [next((past_shares[d] for d in own if d in past_shares), None) for own in digests]
     grown: dict[str, float] = {}
     continued = [False] * len(pairs)
@@ -112,9 +107,11 @@ def account(
         # Known winners must not ease the step-up thresholds for the newcomers beside them.
         pooled = np.fmax(pooled, adjusted_p_values(np.where(repeated, np.nan, pool), method))
 
-    levels = {d: share for own, old in zip(digests, repeated, strict=True) for d in own if not old}
+    free = [old or p.challenger.name in rollbacks for p, old in zip(pairs, repeated, strict=True)]
+    levels = {d: share for own, old in zip(digests, free, strict=True) for d in own if not old}
     try_number = met + 1 if levels else max(met, 1)
-    test_name = digest(pairs[0].objective, *(repr(getattr(policy, f)) for f in _TEST_FIELDS))[:16]
+    terms = [getattr(policy, f) for f in _TEST_FIELDS] + ([policy.margin] if policy.margin else [])
+    test_name = digest(pairs[0].objective, *map(repr, terms))[:16]
     adjustments, new_p = [], {}
     for at, (pair, own, kept_share) in enumerate(zip(pairs, digests, kept, strict=True)):
         p_value = float(pooled[at])
@@ -132,7 +129,7 @@ def account(
                 new_share=new_share,
                 repeated=kept_share is not None,
                 p_kept=p_kept,
-                is_try=bool(own),
+                is_try=bool(own) and pair.challenger.name not in rollbacks,
                 rollback=rollbacks.get(pair.challenger.name),
                 continued=continued[at],
             )
@@ -197,5 +194,6 @@ def _pooled_p_value(test: PairedTest) -> float:
 def _could_promote(pair: Pair) -> bool:
     """Whether any gain on these rows would have promoted it. If not, luck had no chance."""
     tested = pair.gains is not None and pair.test.ran and not pair.gains.identical
+    tested = tested and not pair.policy.breaches(pair.metadata)
     held_out = pair.challenger.conditioning != "in_sample"
     return tested and held_out and pair.fewest_steps.effective_count >= pair.policy.min_steps

@@ -101,4 +101,4 @@ def test_pages_have_words_for_everything_that_the_service_can_say():
     assert set(explaining.FATES) == set(Fate)
     assert set(explaining.QUESTIONS) == set(CheckName)
     assert set(explaining.ASSURANCES) == set(CheckName) - {CheckName.POWER, CheckName.DRIVERS}
-    assert set(explaining.OBSTACLES) == set(ReasonCode) - {ReasonCode.BETTER}
+    assert set(explaining.OBSTACLES) == set(ReasonCode) - {ReasonCode.BETTER, ReasonCode.NO_WORSE}

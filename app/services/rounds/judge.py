@@ -21,6 +21,7 @@ def judge_round(
         list(earlier),
         rollbacks,
         objective_guessed=guessed,
+        metadata=scored.metadata,
     )
 
 

@@ -1,8 +1,9 @@
 """Step 3: each resolved fit -> its trace. Also what that will cost, where models must be run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from pydantic import JsonValue
 from pydantic_core import to_json
 
 from app.services.rounds.fit import ResolvedFit
@@ -25,6 +26,8 @@ class ScoredRound:
     traces: tuple[Trace, ...]
     # Whether somebody chose the objective. One that a task's first round fixed is still a guess.
     objective_named: bool = True
+    # Each fit's, by its name.
+    metadata: Mapping[str, Mapping[str, JsonValue]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,8 @@ def score_round(
     champion = _trace(fits[0], policy.scoring_options(), progress)
     options = _settled(policy, champion).scoring_options(champion.scores.levels)
     traces = (champion, *(_trace(fit, options, progress) for fit in fits[1:]))
-    return ScoredRound(_settled(policy, *traces), traces, policy.objective is not None)
+    metadata = {fit.name: fit.summary.metadata for fit in fits}
+    return ScoredRound(_settled(policy, *traces), traces, policy.objective is not None, metadata)
 
 
 def _settled(policy: Policy, champion: Trace, *challengers: Trace) -> Policy:

@@ -76,6 +76,7 @@ class TrialEvidence:
             scored.policy,
             rollbacks=rollbacks,
             objective_guessed=not scored.objective_named,
+            metadata=scored.metadata,
             look=look,
         )
 

@@ -115,7 +115,11 @@ def _judge(evidence: TrialEvidence, state: TaskState, challenger: str) -> _Resul
         fits = [as_deployed(tx, task, stored_fit(tx, task, t.name).summary) for t in scored.traces]
         rollback = rolled_back(tx, task).get(("name", challenger))
         judgement = evidence.judge(
-            replace(scored, objective_named=state.objective_named),
+            replace(
+                scored,
+                objective_named=state.objective_named,
+                metadata={fit.name: fit.metadata for fit in fits},
+            ),
             past,
             {challenger: rollback} if rollback else {},
         )

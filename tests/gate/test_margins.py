@@ -1,0 +1,123 @@
+"""Non-inferiority, percentages, proof for guards, limits and the ranking."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from gate import Policy, judge
+from tests.support.judged import codes, given, verdict
+
+SIZE = 400
+RANDOM = np.random.default_rng(0)
+BASE = RANDOM.uniform(5, 15, SIZE)
+NOISE = stats.zscore(RANDOM.normal(size=SIZE))
+SITES = {"id": range(SIZE), "site": np.arange(SIZE) % 4}
+
+
+def fit(name, extra=0.0, **fields):
+    return given(name, loss=BASE + extra, keys=SITES, **fields)
+
+
+@pytest.mark.parametrize(
+    ("loss", "status", "reason", "favored"),
+    [
+        (-0.5, "passes", "better", "challenger"),
+        (0, "passes", "no_worse", "tie"),
+        (0.15, "passes", "no_worse", "champion"),
+        (0.3, "tie", "not_significant", "champion"),
+        (0.6, "worse", "worse", "champion"),
+    ],
+)
+@pytest.mark.parametrize("margin", [0.3, "3%"])
+def test_a_margin_passes_what_is_shown_to_be_no_worse(margin, loss, status, reason, favored):
+    found = verdict(fit("old"), fit("new", loss + NOISE), margin=margin)
+    assert (found.status, found.reasons[0].code, found.favored) == (status, reason, favored)
+    assert ("beats" in found.summary, "no worse" in found.summary) == (
+        loss < 0,
+        reason == "no_worse",
+    )
+    assert (found.delta, found.found_worse) == (pytest.approx(-loss, abs=1e-9), status == "worse")
+    assert found.promote == (found.ci[0] > found.required_gain)
+
+
+def test_the_p_value_under_a_margin_is_students():
+    found = verdict(fit("old"), fit("new", 0.2 + NOISE), margin="3%", test="paired_t")
+    expected = stats.ttest_1samp(-0.2 - NOISE, -0.03 * BASE.mean())
+    assert found.p_value == pytest.approx(expected.pvalue)
+    assert found.ci == pytest.approx(tuple(expected.confidence_interval()))
+
+
+@pytest.mark.parametrize(("size", "passes"), [(300, False), (400, True)])
+def test_rows_on_which_no_loss_happened_to_show_prove_no_small_margin(size, passes):
+    errors = np.arange(size) % 5 == 0
+    found = verdict(given("old", loss=errors), given("new", loss=errors), margin=0.01)
+    assert codes(found.reasons) == ["no_worse" if passes else "margin_too_fine"]
+
+
+@pytest.mark.parametrize("test", ["auto", "sequential"])
+def test_a_challenger_worse_by_just_the_margin_seldom_passes(test):
+    random, passed = np.random.default_rng(1), 0
+    for _ in range(150):
+        new = given("new", loss=BASE[:200] + 0.2 + random.normal(size=200))
+        passed += verdict(given("old", loss=BASE[:200]), new, margin=0.2, test=test).promote
+    assert passed <= 8
+
+
+@pytest.mark.parametrize(("floor", "passes"), [("4%", True), ("6 %", False)])
+def test_the_effect_floor_may_be_a_share_of_the_champions_score(floor, passes):
+    assert verdict(fit("old"), fit("new", NOISE - 0.5), min_effect=floor).promote is passes
+
+
+def test_a_guarded_slice_may_lose_its_margin_and_may_have_to_prove_it():
+    new = fit("new", np.where(SITES["site"] == 0, 0.5, -2) + NOISE)
+
+    def reasons(**policy):
+        return codes(verdict(fit("old"), new, guard_slices=["site"], **policy).reasons)
+
+    assert reasons() == ["slice_worse"]
+    assert reasons(slice_margin=0.5) == ["better"]
+    assert reasons(slice_margin=0.5, prove_guards=True) == ["slice_unproven"]
+    assert reasons(slice_margin="10%", prove_guards=True) == ["better"]
+
+
+@pytest.mark.parametrize(("margin", "reason"), [("0.5%", "guard_unproven"), ("5%", "better")])
+def test_a_guarded_objective_may_have_to_prove_its_margin(margin, reason):
+    old, new = fit("old", crps=BASE), fit("new", NOISE - 1, crps=BASE + NOISE)
+    policy = {"objective": "loss", "guard_objectives": {"crps": margin}}
+    assert verdict(old, new, **policy).promote
+    assert codes(verdict(old, new, **policy, prove_guards=True).reasons) == [reason]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "told"),
+    [
+        ({"latency": {"p99": 12}}, None),
+        ({"latency.p99": "50"}, None),
+        ({"latency": {"p99": 900}}, "is 900, over the most allowed, 50"),
+        ({"latency": {"p99": "fast"}}, "is missing"),
+        ({"latency": {"p99": True}}, "is missing"),
+        ({"latency": 5}, "is missing"),
+    ],
+)
+def test_limits_block_and_spend_no_try(metadata, told):
+    policy = Policy(limits={"latency.p99": {"max": 50}})
+    judged = judge(fit("old"), [fit("new", NOISE - 1)], policy, metadata={"new": metadata})
+    (found,) = judged.verdicts
+    assert (found.status, judged.attempt is None) == (
+        ("blocked", True) if told else ("passes", False)
+    )
+    assert told is None or told in found.summary
+
+
+def test_every_fit_is_ranked_and_those_near_the_leader_could_be_the_best():
+    losses = {"bad": 1.0, "best": -1.0, "close": -0.98, "fair": -0.5}
+    fits = [fit(name, loss + np.roll(NOISE, n)) for n, (name, loss) in enumerate(losses.items())]
+    table = judge(fit("old"), [*fits, fit("copy")], Policy()).table
+    assert [(row.model, row.rank, row.in_best_set) for row in table] == [
+        ("old", 4, False),
+        ("bad", 6, False),
+        ("best", 1, True),
+        ("close", 2, True),
+        ("fair", 3, False),
+        ("copy", 4, False),
+    ]
