@@ -12,7 +12,7 @@ def verify(
         str | None, typer.Option(help="A head hash noted earlier, which the chain must still hold.")
     ] = None,
 ) -> None:
-    """Check the ledger and the verdicts that it rests on, and print its head hash."""
+    """Check the ledger, its verdicts and all stored rows, and print the ledger's head hash."""
     with open_database(Settings(), create=False) as database:
         found = verify_ledger(database, known_hash)
     report(found)
@@ -20,6 +20,6 @@ def verify(
 
 def report(found: Verification) -> None:
     if found.problems:
-        typer.echo("\n".join(("The ledger is damaged.", *found.problems)), err=True)
+        typer.echo("\n".join(("The record is damaged.", *found.problems)), err=True)
         raise typer.Exit(2)
     typer.echo(f"The ledger is intact. Entries: {found.entries}. Head hash: {found.head_hash}")

@@ -43,7 +43,7 @@ def import_from(database: Database, path: Path) -> Verification:
                 raise RefusalError("not_an_export", message)
             migrate(copy)
             if problems := verify_ledger(copy).problems:
-                raise RefusalError("ledger_damaged", f"Its ledger is damaged. {' '.join(problems)}")
+                raise RefusalError("ledger_damaged", f"Its record is damaged. {' '.join(problems)}")
             with copy.read() as source, database.write() as target:
                 if not copying.is_empty(target):
                     raise ConflictError(

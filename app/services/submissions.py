@@ -1,14 +1,20 @@
 """A fit or a dataset as users send it -> scoring's types. Reads no database."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
+from pydantic_core import from_json, to_json
 
-from app.readers import read_sources
+from app.errors import TooLargeError
+from app.limits import MAX_TRACE_BYTES
+from app.readers import is_camdl_trace, read_sources
 from app.readers.options import ReadOptions
 from app.readers.sources import Reading, Sources
+from app.schemas.parsing import parse_json
 from app.schemas.results import FitOut
 from app.schemas.submissions import DatasetIn, FitIn, RowsIn
 from scoring import holdout
@@ -23,6 +29,7 @@ from scoring.times import parse_moment, parse_times
 
 # Finds the file or folder that a request names: on disk for a command, among uploads for the API.
 Files = Callable[[str], Path]
+FitT = TypeVar("FitT", bound=FitIn)
 # What a fit's name keeps for good.
 FIXED_FIELDS = ("artifact_uri", "artifact_digest", "n_params", "metadata")
 
@@ -36,6 +43,38 @@ def no_files(name: str) -> Path:
 def summary_of(name: str, spec: FitIn) -> FitOut:
     said = {field: getattr(spec, field) for field in FIXED_FIELDS}
     return FitOut(name=name, **{key: value for key, value in said.items() if value is not None})
+
+
+def checked_name(name: str) -> str:
+    """One that came from a file's name is held to the same rules as one that was typed."""
+    return str(parse_json(FitIn, to_json({"name": name})).name)
+
+
+def with_fit_in_file(spec: FitT, files: Files) -> FitT:
+    """What the request says goes over what a fit's JSON file says."""
+    path = files(spec.file) if spec.file else None
+    if path is None or path.suffix.lower() != ".json" or is_camdl_trace(path):
+        return spec
+    held = _fit_in_file(path)
+    unsaid = {
+        field: getattr(held, field) for field in held.model_fields_set - spec.model_fields_set
+    }
+    return spec.model_copy(update={**unsaid, "file": None})
+
+
+def _fit_in_file(path: Path) -> FitIn:
+    """A JSON file holds a fit as a request would, or only its `predictions`."""
+    if path.stat().st_size > MAX_TRACE_BYTES:
+        raise TooLargeError("too_large", f"{path.name} is over {MAX_TRACE_BYTES:,} bytes.")
+    content = path.read_bytes()
+    try:
+        document = from_json(content.decode(json.detect_encoding(content)))
+        bare = isinstance(document, dict) and "kind" in document
+        return parse_json(FitIn, to_json({"predictions": document} if bare else document))
+    except ValueError as error:
+        raise RefusalError("invalid_json", f"{path.name} is not JSON: {error}.") from None
+    except RefusalError as refusal:
+        raise refusal.about(path.name) from None
 
 
 def candidate_of(name: str, spec: FitIn, read: Candidate | None = None) -> Candidate | None:

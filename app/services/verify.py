@@ -1,10 +1,10 @@
-"""Checks the ledger's hash chain, and the verdicts that its promotions rest on."""
+"""Checks the ledger's hash chain, the verdicts that it rests on, and every stored array."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from app.schemas.tasks import LedgerEntry
-from app.storage import ledger, sequences, verdicts
+from app.storage import blobs, ledger, sequences, verdicts
 from app.storage.database import Database, Transaction
 
 
@@ -26,6 +26,10 @@ def verify_ledger(database: Database, known_hash: str | None = None) -> Verifica
             problems.extend(f"Entry {entry.position} {fault}." for fault in faults)
             count, position, head_hash = count + 1, entry.position, entry.hash
             unseen.discard(entry.hash)
+        problems += [
+            f"The rows of {record} in `{table}` of task '{task}' were changed or are missing."
+            for task, table, record in sorted(set(blobs.damaged(tx)))
+        ]
         written = sequences.last_taken(tx, "ledger")
     if written != position:
         problems.append(f"The ledger ends at entry {position}, but {written} were written.")

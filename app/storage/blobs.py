@@ -4,12 +4,13 @@ Blobs belong to a task, and writers hold that task's lock.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from sqlalchemy import insert, select
 
 from app.storage.database import Transaction
 from app.storage.tables import blob_uses, blobs
+from scoring.errors import DethroneError
 
 # Both databases cap one value at 1 GB, and copy it whole.
 _PART_BYTES = 16 << 20
@@ -34,5 +35,26 @@ def put(
 
 
 def get(tx: Transaction, task: str, digest: str) -> bytes:
+    data = _content(tx, task, digest)
+    if digest_of(data) != digest:
+        raise DethroneError(
+            "storage_damaged",
+            f"Stored rows of task '{task}' do not match their hash, so nothing was judged on them; "
+            "run `dethrone verify`, and restore a backup.",
+        )
+    return data
+
+
+def damaged(tx: Transaction) -> Iterator[tuple[str, str, str]]:
+    """The task, table and id of each record with a blob that is changed or missing."""
+    for task, digest in tx.execute(select(blob_uses.c.task, blob_uses.c.digest).distinct()).all():
+        if digest_of(_content(tx, task, digest)) != digest:
+            users = select(blob_uses.c.table, blob_uses.c.record).filter_by(
+                task=task, digest=digest
+            )
+            yield from ((task, table, record) for table, record in tx.execute(users).all())
+
+
+def _content(tx: Transaction, task: str, digest: str) -> bytes:
     parts = select(blobs.c.data).where(blobs.c.task == task, blobs.c.digest == digest)
     return b"".join(tx.execute(parts.order_by(blobs.c.part)).scalars())

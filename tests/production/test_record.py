@@ -1,5 +1,6 @@
 """The stored record: its schema, its verification, and its way to another database."""
 
+import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -17,7 +18,7 @@ from app.services.submissions import no_files
 from app.services.verify import verify_ledger
 from app.settings import Settings
 from app.storage import ledger, tables
-from scoring.errors import RefusalError
+from scoring.errors import DethroneError, RefusalError
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, first_round, observations, point_fit
 
@@ -98,6 +99,7 @@ SWAP = [
         (["UPDATE verdicts SET document = replace(document, '0.05', '0.5')"], "rests on verdict"),
         (["UPDATE verdicts SET challenger = 'v1'"], "rests on verdict"),
         (["DELETE FROM verdicts"], "rests on verdict"),
+        (["DELETE FROM blobs"], "in `batches` of task 't' were changed or are missing"),
     ],
 )
 def test_verify_finds_tampering(database, tampering, finding):
@@ -114,6 +116,21 @@ def test_a_noted_head_hash_exposes_a_chain_that_was_rewritten_whole(database):
     execute(database, f"UPDATE ledger SET actor = 'x', hash = '{forged}' WHERE position = 3")
     assert verify_ledger(database).problems == ()
     assert "rewritten" in verify_ledger(database, noted).problems[0]
+
+
+def test_damaged_rows_are_neither_judged_nor_imported(database, tmp_path):
+    export_to(database, file := tmp_path / "export.db")
+    stored = np.array(observations()["y"]).tobytes()
+    file.write_bytes(file.read_bytes().replace(stored, bytes(len(stored))))
+    with (
+        open_database(Settings(home=tmp_path / "empty", database_url=None)) as empty,
+        pytest.raises(RefusalError, match="in `datasets` of task 't'"),
+    ):
+        import_from(empty, file)
+    with open_database(Settings(database_url=f"sqlite:///{file}")) as damaged:
+        request = RoundIn(dataset=observations(), challengers=[point_fit("v3", 1)])
+        with pytest.raises(DethroneError, match="do not match their hash"):
+            submit.plan_round(damaged, OPERATOR, "t", request, no_files)
 
 
 def test_export_and_import_overwrite_nothing(database, tmp_path):

@@ -1,5 +1,7 @@
 """What the two feeds take, refuse and remember."""
 
+import json
+
 import pytest
 
 from tests.support.feeds import LiveTask, batch, outcomes
@@ -142,3 +144,12 @@ def test_the_champion_shows_its_latest_artifact_and_the_record_keeps_them_all(ta
     first, second = task.get("/predictions").json()["items"]
     assert (len(tags), second["train_end"]) == (2, 0)
     assert task.get("/champion", at=first["created_at"]).json()["artifact_uri"] == "s3://old/0"
+
+
+def test_a_batch_may_be_a_json_file(task):
+    files = {"files": ("new.json", json.dumps(batch("new", 1, 0, artifact_uri="s3://new")))}
+    sent = task.api.post(
+        f"{task.path}/predictions", data={"fit": '{"file": "new.json"}'}, files=files
+    )
+    assert answered(sent, 201)["added"] == 3
+    assert task.get("/fits/new").json()["artifact_uri"] == "s3://new"

@@ -1,20 +1,20 @@
 """Step 1: a request and its files -> the observations and the fits that they hold."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from pathlib import Path
 
-from pydantic_core import from_json, to_json
-
-from app.errors import TooLargeError
-from app.limits import MAX_TRACE_BYTES
-from app.readers import fit_name, is_camdl_trace
+from app.readers import fit_name
 from app.readers.sources import FitSource, Sources
-from app.schemas.parsing import parse_json
 from app.schemas.submissions import DatasetIn, FitIn, RoundIn
-from app.services.submissions import Files, candidate_of, read_all, windowed
+from app.services.submissions import (
+    Files,
+    candidate_of,
+    checked_name,
+    read_all,
+    windowed,
+    with_fit_in_file,
+)
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
@@ -102,30 +102,13 @@ def parse_round(request: RoundIn, files: Files, stored: Dataset | None = None) -
 def _named(fit: FitIn | str, files: Files, *, in_sample: bool) -> tuple[str, FitIn]:
     spec = FitIn(name=fit) if isinstance(fit, str) else fit
     path = files(spec.file) if spec.file else None
-    if path and path.suffix.lower() == ".json" and not is_camdl_trace(path):
-        stated = {field: getattr(spec, field) for field in spec.model_fields_set}
-        spec = _fit_in_file(path).model_copy(update={**stated, "file": None})
+    spec = with_fit_in_file(spec, files)
     if in_sample:
         spec = spec.model_copy(update={"in_sample": True})
     name = spec.id or spec.name or (path and fit_name(path))
     if not name:
         raise RefusalError("invalid_request", "Every fit needs a `name`.")
-    return str(parse_json(FitIn, to_json({"name": name})).name), spec
-
-
-def _fit_in_file(path: Path) -> FitIn:
-    """A JSON file holds a fit as a request would, or only its `predictions`."""
-    if path.stat().st_size > MAX_TRACE_BYTES:
-        raise TooLargeError("too_large", f"{path.name} is over {MAX_TRACE_BYTES:,} bytes.")
-    content = path.read_bytes()
-    try:
-        document = from_json(content.decode(json.detect_encoding(content)))
-        bare = isinstance(document, dict) and "kind" in document
-        return parse_json(FitIn, to_json({"predictions": document} if bare else document))
-    except ValueError as error:
-        raise RefusalError("invalid_json", f"{path.name} is not JSON: {error}.") from None
-    except RefusalError as refusal:
-        raise refusal.about(path.name) from None
+    return checked_name(name), spec
 
 
 def _carried_dataset(fits: Sequence[SentFit]) -> Dataset | None:

@@ -11,7 +11,7 @@ from app.schemas.trials import LiveBatchOut, PredictionsIn, PredictionsOut
 from app.services.auth.access import Caller
 from app.services.fits import register, stored_fit
 from app.services.state import task_state
-from app.services.submissions import Files, candidate_of, summary_of
+from app.services.submissions import Files, candidate_of, checked_name, summary_of, with_fit_in_file
 from app.services.trials.matching import (
     StoredOutcomes,
     check_identified,
@@ -51,6 +51,7 @@ def add_predictions(
 ) -> tuple[PredictionsOut, bool]:
     """The answer, and whether any row was new."""
     caller.require("submitter", task)
+    request = with_fit_in_file(request, files)
     with database.read() as tx:
         state = task_state(tx, task)
         refuse_pinned(state)
@@ -96,7 +97,7 @@ def _parsed(
     read, notes = None, list[str]()
     if source := request.file or request.hub:
         read, notes = read_predictions(files(source), name, request.read, like)
-    name = name or (read.name if read else None)
+    name = name or (checked_name(read.name) if read else None)
     candidate = candidate_of(name, request, read) if name else None
     if candidate is None:
         raise RefusalError(
