@@ -69,8 +69,10 @@ def _feed_until_decided(terminal: Terminal, task: str, fits: tuple[str, ...]) ->
             predictions = {"kind": "distribution", "family": "normal", "params": params}
             batch = {"name": name, "predictions": predictions, "rows": {"time": time}}
             post(f"/v1/tasks/{task}/predictions", batch)
-        if post(f"/v1/tasks/{task}/outcomes", {"time": time, "y": y})["promoted"]:
-            typer.echo(f"({quarters} quarters, each posted as forecasts first and outcomes later)")
+        look = post(f"/v1/tasks/{task}/outcomes", {"time": time, "y": y})
+        if look["promoted"]:
+            typer.echo(f"After {quarters} quarters of forecasts, then outcomes, it takes over:")
+            typer.echo(look["trials"][0]["summary"])
             return
 
 
@@ -95,8 +97,7 @@ def play(terminal: Terminal) -> None:
     terminal.type('rollback visits --reason "Practising a rollback."')
     terminal.expect("visits", reigning="poisson")
 
-    _scene("5. A live trial. With its spread corrected, AR(1) runs beside the champion and wins.")
+    _scene("5. A live trial. With its spread corrected, AR(1) runs beside the champion.")
     terminal.type("task sea --auto-promote", paragraphs=0)
     _feed_until_decided(terminal, "sea", ("naive", "ar1-wide"))
-    terminal.type("trials sea")
     terminal.expect("sea", promote=True, reigning="ar1-wide")

@@ -61,7 +61,7 @@ def test_its_link_signs_in_and_it_serves_until_told_to_stop(tmp_path):
             page = browser.get(link.strip())
             assert page.status_code == 200
             tasks = browser.get(page.url.join("/")).text
-        assert all(word in tasks for word in ("visits", "poisson", "naive"))
+        assert all(word in tasks for word in ("visits", "poisson", "ar1-wide"))
         process.terminate()
 
 
