@@ -62,6 +62,8 @@ def model_output(targets=(FLU,)):
         ({"week": 3, "store_id": [7, 8]}, "time=3, store_id=7"),
         ({"forecast_date": [DAY, NEXT]}, f"time={DAY}"),
         ({"id": [7, 8], "month": [1, 5], "country": ["FR", "DE"]}, "id=7"),
+        ({"order_number": [7, 8], "amount": [30, 12]}, "order_number=7"),
+        ({"customer": ["a", "b"], "plan": "free"}, "customer=a"),
         ({"request_id": ["a", "b"], "timestamp": DAY}, f"time={DAY}, request_id=a"),
         (
             {"date": [DAY, NEXT], "model": "m", "run_id": "r1", "batch_id": 4, "n_train": 90},

@@ -23,7 +23,7 @@ _HORIZON = re.compile(r"(.*_)?horizon(_.*)?|h|lead(_?time|_(hour|day|week)s?)?|.
 _ORIGIN = re.compile(
     "|".join([*ORIGINS, r"(.*_)?(origin|cutoff|issued?|init|vintage)(_.*)?|as_of|made_(on|at)"])
 )
-_ID = re.compile(r"(.*_)?(id|uuid|key)|obs|observation|row|case")
+_ID = re.compile(r"(.*_)?(id|uuid|key)|.*_(number|no)|obs|observation|row|case")
 _SERIES = re.compile(
     r"(location|region|country|state|county|city|zone|area|site|station|fips|store|shop|item|sku"
     r"|product|series|target|variable|sensor|meter|age_group|scenario)(_(id|code|nbr|no))?"
@@ -122,11 +122,13 @@ def _lasting_keys(side: Side, timed: bool, *, forecasts: bool = True) -> list[st
     offered = [name for name in side.spare if side.is_key(name)]
     offered = [name for name in offered if not _named(_ABOUT_THE_BATCH, [name])]
     ids = [name for name in _unique_ids(side) if name in offered]
+    words = [name for name in offered if table.content(name) == "text"]
+    if not (timed or ids):
+        ids = [name for name in words if side.distinct([name]) == len(table)]
     if ids:
         # What else varies is a feature of the row, and may have gaps tomorrow.
         keys = ids + [name for name in _named(_SERIES, offered) if timed and not table.varies(name)]
     else:
-        words = [name for name in offered if table.content(name) == "text"]
         keys = [name for name in words if not table.holds_dates(name)]
         keys += _named(_ID, offered) + _named(_SERIES, offered)
     if not timed and not ids:
