@@ -32,6 +32,10 @@ _POSTGRES_WRITE_LIMITS = (
     f"SELECT set_config('lock_timeout', '{_LOCK_WAIT_SECONDS}s', true), "
     "set_config('idle_in_transaction_session_timeout', '5min', true)"
 )
+_POSTGRES_QUEUE_LIMITS = "SELECT set_config('idle_in_transaction_session_timeout', '60s', true)"
+# A pooler such as PgBouncer gives each transaction any of its connections. So nothing may be left
+# in a session: no prepared statement, setting or lock.
+NO_SESSION_STATE: dict[str, Any] = {"prepare_threshold": None}
 
 
 def sqlite_url(path: Path) -> URL:
@@ -110,10 +114,18 @@ def _sqlite_engine(url: URL) -> Engine:
     return engine
 
 
+def queue_engine(url: URL) -> Engine:
+    """For the job queue on PostgreSQL. The one that DBOS would make keeps state in its sessions."""
+    engine = _postgres_engine(url)
+    event.listen(engine, "begin", lambda begun: begun.exec_driver_sql(_POSTGRES_QUEUE_LIMITS))
+    return engine
+
+
 def _postgres_engine(url: URL) -> Engine:
+    patience = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
     return create_engine(
         url,
-        connect_args={"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000},
+        connect_args=patience | NO_SESSION_STATE,
         pool_pre_ping=True,
         max_overflow=15,
         hide_parameters=True,

@@ -1,5 +1,8 @@
 """Brings a database up to this release's schema."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 
@@ -14,6 +17,7 @@ from app.storage.formats import newer_release
 
 # Any number that every replica agrees on.
 _ADVISORY_LOCK = int.from_bytes(b"dethrone")
+_QUEUE_LOCK = _ADVISORY_LOCK + 1
 
 
 def migrate(database: Database) -> None:
@@ -28,6 +32,21 @@ def migrate(database: Database) -> None:
         if current is not None and current not in _revisions():
             raise newer_release()
         upgrade(tx, "head")
+
+
+@contextmanager
+def queue_migration_lock(database: Database) -> Iterator[None]:
+    """DBOS migrates under a lock of the session, which excludes nobody behind a pooler."""
+    if database.is_sqlite:
+        yield
+        return
+    while True:
+        # A query that waited for the lock would hold up DBOS's `CREATE INDEX CONCURRENTLY`.
+        with database.write() as tx:
+            if tx.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_QUEUE_LOCK})").scalar():
+                yield
+                return
+        time.sleep(0.2)
 
 
 def upgrade(tx: Transaction, revision: str) -> None:

@@ -9,7 +9,7 @@ import sqlite3
 
 import psycopg
 
-from app.storage.database import Database
+from app.storage.database import NO_SESSION_STATE, Database
 
 _QUERY = "SELECT sum(position) FROM sequences"
 _PATIENCE_SECONDS = 2
@@ -49,5 +49,6 @@ class Revision:
             return sqlite3.connect(str(url.database), timeout=0, isolation_level=None)
         _, arguments = url.get_dialect()().create_connect_args(url)
         return await psycopg.AsyncConnection.connect(
-            **{**arguments, "connect_timeout": _PATIENCE_SECONDS}, autocommit=True
+            **{**arguments, "connect_timeout": _PATIENCE_SECONDS, **NO_SESSION_STATE},
+            autocommit=True,
         )

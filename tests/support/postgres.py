@@ -5,6 +5,8 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -19,6 +21,7 @@ def _programs():
 
 
 PROGRAMS = _programs()
+PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
 class Cluster:
@@ -48,6 +51,28 @@ class Cluster:
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    @contextmanager
+    def behind_pgbouncer(self, url):
+        """That database's URL through a pooler that gives each transaction another connection."""
+        port, name = free_port(), url.rpartition("/")[2]
+        settings = self.folder / f"{name}.ini"
+        settings.write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={self.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 4\n"
+            "server_round_robin = 1\n"
+        )
+        pooled = url.replace(f":{self.port}/", f":{port}/")
+        with subprocess.Popen([PGBOUNCER, "--quiet", settings], user=self._user) as process:
+            try:
+                while process.poll() is None:
+                    with suppress(psycopg.OperationalError), psycopg.connect(pooled):
+                        break
+                    time.sleep(0.05)
+                yield pooled
+            finally:
+                process.kill()
 
     def _url(self, database):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"

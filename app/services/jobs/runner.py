@@ -19,7 +19,8 @@ from app.logs import configure_logging
 from app.services.jobs.running import run_job
 from app.services.ticking import ticking
 from app.storage import jobs, workers
-from app.storage.database import Database
+from app.storage.database import Database, queue_engine
+from app.storage.migrating import queue_migration_lock
 
 _QUEUE = "rounds"
 _POLL_SECONDS = 0.5
@@ -67,6 +68,7 @@ def _serve(database: Database, worker: str) -> None:
         config={
             "name": "dethrone",
             "system_database_url": _queue_url(database).render_as_string(hide_password=False),
+            "system_database_engine": None if database.is_sqlite else queue_engine(database.url),
             "sys_db_pool_size": 4,
             "application_version": _VERSION,
             "executor_id": worker,
@@ -75,7 +77,8 @@ def _serve(database: Database, worker: str) -> None:
             "log_level": "ERROR",
         }
     )
-    DBOS.launch()
+    with queue_migration_lock(database):
+        DBOS.launch()
     DBOS.register_queue(_QUEUE, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
     with ticking("queued jobs", lambda: _sync_queue(database, long_round), _POLL_SECONDS):
         threading.Event().wait()
