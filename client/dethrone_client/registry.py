@@ -15,6 +15,7 @@ _API = "/api/2.0/mlflow"
 _VERSION = re.compile(r"models:/+([^/]+)/(\d+)")
 _LOGGED_MODEL = re.compile(r"models:/+([^/@]+)")
 _RUN = re.compile(r"runs:/+([^/]+)/?(.*)")
+_LOGGED_FILES = re.compile(r".*/models/(m-[0-9a-f]+)/artifacts")
 
 
 class Version(NamedTuple):
@@ -45,6 +46,7 @@ class Registry:
                 "judged; submit fits with a version, as in models:/NAME/3.",
             )
         found = [each for each in self._candidates(uri, model) if self._holds(each, uri)]
+        found = found or self._under_other_addresses(uri, model)
         if not found:
             among = f"of '{model}'" if model else "in the registry"
             message = f"No version {among} has the source or the run '{uri}'; register it first."
@@ -66,6 +68,42 @@ class Registry:
         self._call("POST", "registered-models/alias", json={"alias": alias, **target._asdict()})
         return True
 
+    def _under_other_addresses(self, uri: str, model: str | None) -> list[dict[str, Any]]:
+        """MLflow 3 knows a logged model by its id, by its files, and by its run and name."""
+        found = []
+        for logged in self._logged_models(uri):
+            own = f"models:/{logged['model_id']}"
+            addresses = [own, logged["artifact_uri"].rstrip("/")]
+            by_run = f"runs:/{logged.get('source_run_id', '')}/{logged['name']}"
+            # A run may log several checkpoints under one name, which then means none of them.
+            if len(self._logged_models(by_run)) == 1:
+                addresses.append(by_run)
+            found += [
+                version | {"source": own}
+                for address in addresses
+                for version in self._search("source_path", address)
+                if version["source"] == address and model in (None, version["name"])
+            ]
+        return found
+
+    def _logged_models(self, uri: str) -> list[dict[str, Any]]:
+        """Those that the address may mean. MLflow 2 has none."""
+        if named := _LOGGED_MODEL.fullmatch(uri) or _LOGGED_FILES.fullmatch(uri):
+            found = self._call("GET", f"logged-models/{quote(named[1], safe='')}", optional=True)
+            return [found["model"]["info"]] if found else []
+        run = _RUN.fullmatch(uri)
+        found = (
+            self._call("GET", "runs/get", params={"run_id": run[1]}, optional=True) if run else {}
+        )
+        if not (run and found):
+            return []
+        query = {
+            "experiment_ids": [found["run"]["info"]["experiment_id"]],
+            "filter": f"source_run_id = '{found['run']['info']['run_id']}'",
+        }
+        logged = self._pages("models", query, "POST", "logged-models/search", optional=True)
+        return [each["info"] for each in logged if each["info"]["name"] == run[2]]
+
     def _candidates(self, uri: str, model: str | None) -> Iterator[dict[str, Any]]:
         if model is not None:
             return self._search("name", model)
@@ -76,13 +114,19 @@ class Registry:
         # MLflow's filters have no escapes, so an awkward value is compared here alone.
         awkward = re.search(r"""['"\\]""", value)
         query: dict[str, Any] = {"filter": None if awkward else f"{field} = '{value}'"}
+        versions = self._pages("model_versions", given_only(query), "GET", "model-versions/search")
+        return (each for each in versions if field != "name" or each["name"] == value)
+
+    def _pages(
+        self, items: str, query: dict[str, Any], method: str, route: str, *, optional: bool = False
+    ) -> Iterator[dict[str, Any]]:
         while True:
-            page = self._call("GET", "model-versions/search", params=given_only(query))
-            versions = page.get("model_versions", ())
-            yield from (each for each in versions if field != "name" or each["name"] == value)
+            content = {"params" if method == "GET" else "json": query}
+            page = self._call(method, route, optional=optional, **content)
+            yield from page.get(items, ())
             if not page.get("next_page_token"):
                 return
-            query["page_token"] = page["next_page_token"]
+            query = query | {"page_token": page["next_page_token"]}
 
     def _holds(self, version: dict[str, Any], uri: str) -> bool:
         source = version.get("source", "").rstrip("/")
@@ -97,11 +141,16 @@ class Registry:
             return bool(found["model"]["info"]["name"] == run[2])
         return not run[2] or source.endswith(f"/{run[1]}/artifacts/{run[2]}")
 
-    def _call(self, method: str, route: str, **content: Any) -> dict[str, Any]:
+    def _call(
+        self, method: str, route: str, *, optional: bool = False, **content: Any
+    ) -> dict[str, Any]:
+        """What is `optional` and does not exist gives an empty answer."""
         response = self._connection.send(method, f"{_API}/{route}", **content)
         answer = json_object(response)
         if response.is_success and answer is not None:
             return answer
+        if optional and response.status_code == 404:
+            return {}
         if response.status_code in (401, 403):
             cause = "access denied; check MLFLOW_TRACKING_TOKEN, or _USERNAME and _PASSWORD"
         else:

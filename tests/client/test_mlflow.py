@@ -144,6 +144,31 @@ def test_versions_are_found_by_run_logged_model_and_source(mlflow, crown, sync):
         assert code in sync(status=2)
 
 
+@pytest.mark.parametrize("registered_by", range(3))
+def test_a_logged_model_is_found_under_any_of_its_addresses(mlflow, crown, sync, registered_by):
+    model, run_id = mlflow.model(), mlflow.run()["run_id"]
+
+    def log(name):
+        logged = mlflow.post("logged-models", experiment_id="0", name=name, source_run_id=run_id)
+        info = logged["model"]["info"]
+        return f"models:/{info['model_id']}", info["artifact_uri"], f"runs:/{run_id}/{name}"
+
+    def register(addresses):
+        source, model_id = addresses[registered_by], addresses[0].removeprefix("models:/")
+        owner = {"run_id": run_id} if source.startswith("runs:") else {"model_id": model_id}
+        return mlflow.register(model, source, **owner)
+
+    addresses, other, unregistered = log("model"), log("other"), log("third")
+    version = register(addresses)
+    register(other)
+    for uri in addresses:
+        crown(uri)
+        assert sync()["version"] == sync("--model", model)["version"] == version
+    for uri in (*unregistered, log("model")[0], "models:/m-0123"):
+        crown(uri)
+        assert "no_version" in sync(status=2)
+
+
 def test_in_doubt_the_alias_stays(mlflow, crown, sync):
     first, second, source = mlflow.model(), mlflow.model(), f"s3://b/{secrets.token_hex(4)}"
     assert "no_champion" in sync(status=2)
