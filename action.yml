@@ -14,14 +14,17 @@ inputs:
   task:
     description: The task's name.
     required: true
+  command:
+    description: Judge `fits` (`submit`), or only look up the task's champion (`champion`).
+    default: submit
   fits:
-    description: One fit a line, each a FILE, NAME=FILE or name.
-    required: true
+    description: One fit a line, each a FILE, NAME=FILE or name. `submit` needs at least one.
+    default: ""
   observed:
     description: The table of observations.
     default: ""
   champion:
-    description: The champion's file or name, to say outright which it is.
+    description: The champion's FILE, NAME=FILE or name, to say outright which it is.
     default: ""
   artifact-uri:
     description: Where the challenger is kept; or FIT=URI, one a line.
@@ -61,6 +64,12 @@ outputs:
   report:
     description: The path of the Markdown report.
     value: ${{ steps.submit.outputs.report }}
+  champion:
+    description: The champion's name, from the command `champion`.
+    value: ${{ steps.submit.outputs.champion }}
+  champion-artifact-uri:
+    description: The champion's artifact, from the command `champion`.
+    value: ${{ steps.submit.outputs.champion-artifact-uri }}
 
 runs:
   using: composite
@@ -90,6 +99,7 @@ runs:
         PYTHON: ${{ steps.install.outputs.python }}
         DETHRONE_URL: ${{ inputs.url }}
         DETHRONE_TOKEN: ${{ inputs.token }}
+        INPUT_COMMAND: ${{ inputs.command }}
         INPUT_TASK: ${{ inputs.task }}
         INPUT_FITS: ${{ inputs.fits }}
         INPUT_OBSERVED: ${{ inputs.observed }}

@@ -1,4 +1,4 @@
-"""The GitHub Action's work: `dethrone-ci submit`, then the job summary and the outputs."""
+"""The GitHub Action's work: one `dethrone-ci` command, then the job summary and the outputs."""
 
 import html
 import json
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 # GitHub drops a step's summary that is over 1 MiB.
 _MOST_SUMMARY_BYTES = 1_000_000
@@ -18,22 +18,33 @@ _MOST_SUMMARY_BYTES = 1_000_000
 def main() -> int:
     folder = Path(tempfile.mkdtemp(prefix="dethrone-", dir=os.environ.get("RUNNER_TEMP")))
     answer, report = folder / "round.json", folder / "report.md"
-    promote = _input("PROMOTE").lower()
+    promote, looking_up = _input("PROMOTE").lower(), _input("COMMAND") == "champion"
     # Fits' names and files' contents reach the log, where a line could pass for a command.
     marker = secrets.token_hex(16)
     print(f"::stop-commands::{marker}", flush=True)
     try:
-        status, error = _submit(_arguments(promote, answer, report))
+        _check_inputs()
+        if looking_up:
+            with answer.open("w", encoding="utf-8") as file:
+                status, error = _run(["champion", "--format=json", "--", _input("TASK")], file)
+        else:
+            status, error = _run(["submit", *_arguments(promote, answer, report)], sys.stdout)
     except ValueError as invalid:
         status, error = 2, f"Error: {invalid}."
         print(error)
     finally:
         print(f"\n::{marker}::", flush=True)
-    judged = json.loads(answer.read_text(encoding="utf-8")) if answer.exists() else {}
-    outputs = _outputs(judged, status, promoting=promote == "true")
+    found = json.loads((answer.exists() and answer.read_text(encoding="utf-8")) or "{}")
+    champion = found if looking_up else {}
+    outputs = _outputs({} if looking_up else found, status, promoting=promote == "true")
+    if champion:
+        outputs["decision"] = ""
     remarks = {"error": error, "promoted": f"Promoted: '{outputs['winner']}' is the champion."}
     _write_summary(report, remarks.get(outputs["decision"]))
-    _write_outputs(outputs | {"report": str(report) if report.exists() else ""})
+    outputs["report"] = str(report) if report.exists() else ""
+    outputs["champion"] = champion.get("name", "")
+    outputs["champion-artifact-uri"] = champion.get("artifact_uri") or ""
+    _write_outputs(outputs)
     return 2 if outputs["decision"] == "error" else status
 
 
@@ -43,6 +54,21 @@ def _input(name: str) -> str:
 
 def _lines(name: str) -> list[str]:
     return [line.strip() for line in _input(name).splitlines() if line.strip()]
+
+
+def _check_inputs() -> None:
+    if _input("COMMAND") not in ("submit", "champion"):
+        raise ValueError("the input `command` must be submit or champion")
+    if _input("COMMAND") == "submit" and not _lines("FITS"):
+        raise ValueError("the input `fits` names no fit")
+    if not os.environ.get("DETHRONE_TOKEN"):
+        raise ValueError("the input `token` is empty; pull requests from forks get no secrets")
+
+
+def _champion() -> list[str]:
+    """None in a job that is run again after its fit was promoted, and would meet itself."""
+    challengers = {fit.partition("=")[0] for fit in _lines("FITS") if "=" in fit}
+    return [each for each in _lines("CHAMPION") if each.partition("=")[0] not in challengers]
 
 
 def _arguments(promote: str, answer: Path, report: Path) -> list[str]:
@@ -56,21 +82,22 @@ def _arguments(promote: str, answer: Path, report: Path) -> list[str]:
         raise ValueError("use the input `promote`, not `--promote` in `arguments`")
     options = [
         f"--{name.lower().replace('_', '-')}={value}"
-        for name in ("OBSERVED", "CHAMPION", "ARTIFACT_URI", "FAIL_ON")
+        for name in ("OBSERVED", "ARTIFACT_URI", "FAIL_ON")
         for value in _lines(name)
     ]
+    options += [f"--champion={champion}" for champion in _champion()]
     options += [f"--save=json={answer}", f"--save=markdown={report}"]
     options += ["--promote"] if promote == "true" else []
     # After `--`, no name can be taken for an option.
     return [*options, *more, "--", _input("TASK"), *_lines("FITS")]
 
 
-def _submit(arguments: list[str]) -> tuple[int, str]:
+def _run(arguments: list[str], output: TextIO) -> tuple[int, str]:
     """The exit status, and the error if there was one."""
-    command = [sys.executable, "-I", "-X", "utf8", "-m", "dethrone_client", "submit", *arguments]
+    command = [sys.executable, "-I", "-X", "utf8", "-m", "dethrone_client", *arguments]
     error = "Error: see the step's log."
     # All on one stream, so that nothing reaches the runner after commands are switched back on.
-    with subprocess.Popen(command, stdout=sys.stdout, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE) as process:
         for line in process.stderr or ():
             sys.stdout.buffer.write(line)
             sys.stdout.flush()

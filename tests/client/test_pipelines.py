@@ -104,10 +104,18 @@ def test_users_text_stays_text(action):
 
 
 @pytest.mark.parametrize(
-    "mistake", [{"promote": "yes"}, {"arguments": "'"}, {"arguments": "--promote"}]
+    "mistake",
+    [
+        {"promote": "yes"},
+        {"arguments": "'"},
+        {"arguments": "--promote"},
+        {"command": "judge"},
+        {"fits": ""},
+        {"token": ""},
+    ],
 )
 def test_a_bad_input_is_named(action, mistake):
-    done = action(fits="v1.csv\nv2.csv", **mistake)
+    done = action(**{"fits": "v1.csv\nv2.csv"} | mistake)
     assert (done.status, done.outputs["decision"]) == (2, "error")
     assert f"`{next(iter(mistake))}`" in done.summary
 
@@ -133,25 +141,74 @@ def test_actionlint_accepts_the_action_and_the_documented_workflow(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_gitlab_recipe(sqlite_server, ci, client, name):
-    ci("submit", name, "--observed=obs.csv", "v1.csv", "bad.csv", status=1)
+@pytest.fixture
+def new_rows(ci, name):
+    """A task with a champion, and a checkout whose `make` predicts rows that it has not met."""
+    ci("submit", name, "--observed=obs.csv", "v1.csv", "bad.csv", "--artifact-uri=v1=v1", status=1)
+    shutil.copy("later/obs.csv", "observed.csv")
+    Path("Makefile").write_text(
+        ".PHONY: predictions.csv champion.csv\n"
+        "predictions.csv:\n\tcp later/$(FIT).csv $@\n"
+        "champion.csv:\n\tcp later/$(if $(filter s3:%,$(CHAMPION_URI)),v2,$(CHAMPION_URI)).csv $@\n"
+    )
+
+
+# The job, its fit and commit, and the champion afterwards. The last is a pipeline run again.
+PIPELINES = [
+    ("judge", "even", "aaaaaaaa", "v1"),
+    ("promote", "even", "aaaaaaaa", "v1"),
+    ("judge", "v2", "12345678", "v1"),
+    ("promote", "v2", "12345678", "12345678"),
+    ("promote", "v2", "12345678", "12345678"),
+]
+
+
+def test_the_github_recipe(sqlite_server, action, client, name, new_rows):
+    jobs = yaml.safe_load(GITHUB)["jobs"]
+    assert "PROMOTER" not in yaml.safe_dump(jobs["judge"])
+    assert jobs["promote"]["environment"]
+    context = {
+        "vars.DETHRONE_URL": sqlite_server.url,
+        "secrets.DETHRONE_TOKEN": sqlite_server.new_token("submitter"),
+        "secrets.DETHRONE_PROMOTER_TOKEN": sqlite_server.new_token("promoter"),
+    }
+
+    def filled(fields):
+        expression = re.compile(r"\$\{\{ (\S+) }}")
+        return {k: expression.sub(lambda m: context[m[1]], str(v)) for k, v in fields.items()}
+
+    for job, fit, commit, champion in PIPELINES:
+        context["github.sha"] = commit
+        for step in jobs[job]["steps"][1:4]:
+            if "run" in step:
+                assert bash(step["run"], filled(step["env"]) | {"FIT": fit}).returncode == 0
+                continue
+            done = action(**filled(step["with"]) | {"task": name})
+            assert done.status == 0, done.log
+            context |= {f"steps.{step['id']}.outputs.{k}": v for k, v in done.outputs.items()}
+        assert client.champion(name)["name"] == champion
+
+
+def test_a_task_with_no_champion_is_an_error_to_look_up(action):
+    done = action(command="champion")
+    assert (done.status, done.outputs["decision"], done.outputs["champion"]) == (2, "error", "")
+
+
+def test_the_gitlab_recipe(sqlite_server, client, name, new_rows):
     variables = {
         "TASK": name,
         "DETHRONE_URL": sqlite_server.url,
         "DETHRONE_TOKEN": sqlite_server.new_token("submitter"),
         "DETHRONE_PROMOTER_TOKEN": sqlite_server.new_token("promoter"),
     }
-    shutil.copy("obs.csv", "observed.csv")
     recipe = yaml.safe_load(GITLAB)
+    assert recipe["predict"]["rules"] == recipe["judge"]["rules"] + recipe["promote"]["rules"]
     report = recipe[".dethrone"]["artifacts"]["reports"]["junit"]
-    for job, fit, commit, status, champion in [
-        ("judge", "even", "aaaaaaaa11", 0, "v1"),
-        ("promote", "even", "aaaaaaaa11", 1, "v1"),
-        ("promote", "v2", "1234567822", 0, "12345678"),
-    ]:
-        shutil.copy(f"{fit}.csv", "predictions.csv")
-        run = {"CI_COMMIT_SHA": commit, "CI_COMMIT_SHORT_SHA": commit[:8]}
-        done = bash("\n".join(recipe[job]["script"]), variables | run)
+    for job, fit, commit, champion in PIPELINES:
+        run = variables | {"CI_COMMIT_SHA": f"{commit}22", "CI_COMMIT_SHORT_SHA": commit}
+        assert bash("\n".join(recipe["predict"]["script"]), run | {"FIT": fit}).returncode == 0
+        done = bash("\n".join(recipe[job]["script"]), run)
+        status = int((job, fit) == ("promote", "even"))
         assert done.returncode == status, done.stderr
         assert len(ElementTree.parse(report).findall(".//failure")) == status
         assert client.champion(name)["name"] == champion
