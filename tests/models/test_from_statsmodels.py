@@ -18,6 +18,7 @@ from dethrone_client.statsmodels_fits import from_statsmodels
 from scoring.errors import RefusalError
 from scoring.options import ScoringOptions
 from tests.support.models import dataset, log_scores, model, run
+from tests.support.tasks import problem
 
 ORDERS = elec_equip.load().data.iloc[:, 0].asfreq("MS")
 CO2 = sm.datasets.co2.load().data["co2"][:400]
@@ -332,6 +333,20 @@ def test_the_check_allows_what_changes_no_forecast_or_was_meant():
 def test_the_check_is_no_part_of_the_stored_model():
     stored = model(sent(fitted(SARIMAX(NILE)))).model_dump()
     assert not stored.keys() & {"self_check", "transform", "simple_differencing"}
+
+
+def test_the_service_checks_a_sent_fit_but_runs_a_stored_one_on_any_history(task):
+    def fit(name, trend):
+        return {"name": name, "predictions": sent(fitted(SARIMAX(NILE[:60], trend=trend)))}
+
+    def rows(start):
+        return {"y": NILE[start:].tolist(), "time": list(range(start, 100)), "holdout_after": 59}
+
+    first = {"dataset": rows(0), "champion": fit("v1", "ct"), "challengers": [fit("v2", "c")]}
+    task.play(first)
+    task.play({"dataset": rows(30), "challengers": [{"name": "v2"}]})
+    late = {"dataset": rows(30), "challengers": [fit("v3", "t")]}
+    problem(task.post("/rounds", late), 422, "not_reproduced")
 
 
 @pytest.mark.parametrize(("transform", "shift"), [("log", 0), ("log1p", 1)])
