@@ -35,6 +35,7 @@ error-rates: .venv/.bench
 	$(BIN)/python -m benchmarks.error_rates --plot docs/error-rates.svg
 	$(BIN)/python -m benchmarks.sequential
 	$(BIN)/python -m benchmarks.policy_error_rates
+	$(BIN)/python -m benchmarks.metric_error_rates
 
 lock: $(BIN)/uv
 	$(COMPILE) pyproject.toml client/pyproject.toml --group dev -o requirements/dev.txt

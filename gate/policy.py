@@ -16,7 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from scoring.options import Objective, Scale, ScoringOptions
+from scoring.options import Objective, Scale, ScoringOptions, with_sources
+from scoring.settings import Average
 from scoring.wire import Record
 
 Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -124,6 +125,18 @@ class Policy(Record):
     positive_class: Annotated[str, BeforeValidator(_as_text)] | None = Field(
         None, description="The class that one column of probabilities is about."
     )
+    threshold: FiniteFloat | None = Field(
+        None, description="The score from which a row is called positive. Default: over 0.5."
+    )
+    average: Average | None = Field(
+        None, description="How a metric is averaged over classes. Default: `macro` for over two."
+    )
+    min_precision: float | None = Field(
+        None, gt=0, le=1, description="The precision of `recall_at_precision`."
+    )
+    season: int = Field(
+        1, ge=1, le=10**6, description="The lag of the naive forecast that scales `mase`."
+    )
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds the PIT, filters and resampling.")
     auto_promote: bool = Field(False, description="Promote a live trial's winner at once.")
     settle_after: Margin | Annotated[str, Field(pattern=_PERIOD)] | None = Field(
@@ -167,10 +180,14 @@ class Policy(Record):
         """`levels` are the champion's, once it has been scored."""
         chosen = () if self.objective is None else (self.objective,)
         return ScoringOptions(
-            objectives=frozenset((*chosen, *self.guard_objectives)),
+            objectives=with_sources((*chosen, *self.guard_objectives)),
             scale=self.scale,
             seed=self.seed,
             levels=levels,
             decision_losses=self.decision_losses,
             positive_class=self.positive_class,
+            threshold=self.threshold,
+            average=self.average,
+            min_precision=self.min_precision,
+            season=self.season,
         )

@@ -59,6 +59,31 @@ def negative_and_positive(y: Outcomes, positive_class: str | None) -> ObservedCl
     return _of_two(seen.names, seen.actual == 1, positive_class or seen.names[positive.index(True)])
 
 
+def positive_place(names: Sequence[str], positive_class: str | None) -> int:
+    """Where the positive class is among these. If they are one and it is not, it comes next."""
+    said = [_is_positive(name, positive_class) for name in names]
+    if said.count(True) == 1 and (positive_class is not None or None not in said):
+        return said.index(True)
+    if said == [False] or _UNSEEN in names:
+        return 1
+    shown = ", ".join(f"'{name[:40]}'" for name in names[:5])
+    if positive_class is not None:
+        message = f"The policy's `positive_class` is none of the classes, which are {shown}."
+        raise RefusalError("unknown_class", message)
+    with suppress(ValueError):
+        return int(np.argmax([float(name) for name in names]))
+    raise RefusalError(
+        "positive_class_needed",
+        f"Nothing says which of the classes {shown} is the positive one; name it as "
+        "`positive_class` in the policy (`--positive-class`), or set `average`.",
+    )
+
+
+def chosen_among(said: ObservedClasses, places: IntArray, count: int) -> IntArray:
+    """Each row's predicted class. Those with no place among the `count` observed come after."""
+    return np.where(places < 0, count + np.cumsum(places < 0) - 1, places)[said.actual]
+
+
 def _is_positive(name: str, positive_class: str | None) -> bool | None:
     if positive_class is not None:
         return meaning(name) == meaning(positive_class)

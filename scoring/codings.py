@@ -11,7 +11,7 @@ from scoring.objectives import is_classifier
 from scoring.options import Objective, Scale
 from scoring.trace import Trace
 
-_ERRORS = frozenset({"absolute_error", "squared_error"})
+_ERRORS = frozenset({"absolute_error", "squared_error", "rmse", "wape", "mape", "mase", "rmsse"})
 
 
 def in_one_unit(fits: Sequence[Trace], used: Collection[Objective], scale: Scale) -> list[Trace]:

@@ -23,6 +23,8 @@ class Dataset:
     rows: Rows
     covariates: Mapping[str, FloatArray] = field(default_factory=dict)
     holdout_after: Moment | None = None
+    # Training rows that cannot stand before these, as those of a backtest with many origins.
+    history: "Dataset | None" = None
 
     def __post_init__(self) -> None:
         size, weights = len(self.rows), self.rows.weights
@@ -61,7 +63,8 @@ class Dataset:
         """Of the values alone: the same for any spelling of them, and any order of keyed rows."""
         cut = None if self.holdout_after is None else str(moment_value(self.holdout_after))
         columns = *sorted(self.covariates), *sorted(self.rows.attributes)
-        return digest(self._row_hashes[self.order], cut, *columns)
+        history = [self.history.digest] if self.history else []
+        return digest(self._row_hashes[self.order], cut, *columns, *history)
 
     def matches(self, stored_digest: str) -> bool:
         """Whether it is that dataset, or only adds attributes or weights to one that had none."""

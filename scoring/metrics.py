@@ -2,34 +2,80 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING
 
-from scoring.arrays import FloatArray
-from scoring.rules import influence
+import numpy as np
+
+from scoring import classification, forecast_errors
+from scoring.arrays import FloatArray, IntArray
 from scoring.rules.pit import calibration_error, pit_counts
-from scoring.weights import weighted
+from scoring.weights import relative_weights
 
 if TYPE_CHECKING:
-    from scoring.trace import Scores
-
-Weights = FloatArray | None
-_Array = TypeVar("_Array")
+    from scoring.trace import Trace
 
 
 @dataclass(frozen=True)
 class Metric:
-    """With neither function, the prediction kinds give its score for each row."""
+    """Where it is not `offered`, a prediction kind may give its score for each row."""
 
     title: str
     higher_is_better: bool = False
     # Its place among those that a task may take unasked; the lowest that is offered wins.
     preference: int | None = None
-    # Whether a fit has what the function below needs.
-    offered: Callable[["Scores"], bool] = lambda _: False
-    # Of a metric of the whole sample: one value per row, whose weighted mean is the metric.
-    pseudo_values: Callable[["Scores", Weights], FloatArray] | None = None
+    # Whether a fit has what the functions below need.
+    offered: Callable[["Trace"], bool] = lambda _: False
+    # One value per row, whose weighted mean is the metric; NaN where the rows do not define it.
+    values: Callable[["Trace"], FloatArray] | None = None
+    # In place of `values`: the same for each of several slices at once.
+    values_by_slice: Callable[["Trace", IntArray], FloatArray] | None = None
     # Of one that has no value per row, and so no test.
-    bare_value: Callable[["Scores", Weights], float] | None = None
+    bare_value: Callable[["Trace"], float] | None = None
+    # Whether those are pseudo-values, which depend on the other rows.
+    of_whole_sample: bool = False
+    # Bootstrap values of one that moves in jumps, whose pseudo-values understate its spread.
+    resampled: Callable[["Trace"], FloatArray] | None = None
+    # In words, what has too few cases to decide on.
+    shortage: Callable[["Trace"], str | None] = lambda _: None
+    # Whether it judges a classifier's ranking or choices, and so not its probabilities.
+    of_classes: bool = False
+    # The objective that it divides by each series' naive error.
+    scales: str | None = None
+
+
+def _of_classes(
+    title: str,
+    offered: Callable[["Trace"], bool],
+    values: Callable[["Trace"], FloatArray],
+    shortage: Callable[["Trace"], str | None] = classification.rare_averaged_class,
+    resampled: Callable[["Trace"], FloatArray] | None = None,
+) -> Metric:
+    return Metric(
+        title,
+        higher_is_better=True,
+        offered=offered,
+        values=values,
+        of_whole_sample=True,
+        resampled=resampled,
+        shortage=shortage,
+        of_classes=True,
+    )
+
+
+def _scaled(title: str, loss: str) -> Metric:
+    return Metric(
+        title,
+        offered=lambda fit: isinstance(fit.y, np.ndarray) and loss in fit.scores.objectives,
+        values_by_slice=partial(forecast_errors.scaled, loss=loss),
+        of_whole_sample=True,
+        scales=loss,
+    )
+
+
+def _calibration_error(fit: "Trace") -> float:
+    assert fit.scores.pit is not None
+    return float(calibration_error(pit_counts(fit.scores.pit, relative_weights(fit.rows))))
 
 
 METRICS: dict[str, Metric] = {
@@ -40,41 +86,69 @@ METRICS: dict[str, Metric] = {
     "loss": Metric("loss", preference=5),
     "interval_score": Metric("interval score"),
     "brier": Metric("Brier score"),
-    "accuracy": Metric("accuracy", higher_is_better=True, preference=6),
+    "accuracy": Metric(
+        "accuracy",
+        higher_is_better=True,
+        preference=6,
+        offered=classification.has_threshold,
+        values=classification.hits,
+    ),
     "squared_error": Metric("squared error"),
     "calibration_error": Metric(
         "calibration error",
-        offered=lambda scores: scores.pit is not None,
-        bare_value=lambda scores, weights: float(
-            calibration_error(pit_counts(_given(scores.pit), weights))
-        ),
+        offered=lambda fit: fit.scores.pit is not None,
+        bare_value=_calibration_error,
     ),
     "decision_regret": Metric(
         "decision regret",
-        offered=lambda scores: "regret" in scores.details,
-        bare_value=lambda scores, weights: float(
-            weighted(scores.details["regret"], weights).mean()
-        ),
+        offered=lambda fit: "regret" in fit.scores.details,
+        values=lambda fit: fit.scores.details["regret"],
     ),
-    "auc": Metric(
-        "AUC",
-        higher_is_better=True,
-        offered=lambda scores: scores.class_scores is not None and len(scores.classes) == 2,
-        pseudo_values=lambda scores, weights: influence.auc(
-            _given(scores.class_scores)[:, 1], _given(scores.actual), weights
-        ),
+    "auc": _of_classes("AUC", classification.ranks, classification.auc),
+    "average_precision": _of_classes(
+        "average precision", classification.ranks, classification.average_precision
     ),
-    "balanced_accuracy": Metric(
+    "recall_at_precision": _of_classes(
+        "recall at the set precision",
+        classification.ranks_two,
+        classification.recall_at_precision,
+        resampled=partial(classification.recall_at_precision, resampled=True),
+    ),
+    "balanced_accuracy": _of_classes(
         "balanced accuracy",
-        higher_is_better=True,
-        offered=lambda scores: scores.actual is not None and "accuracy" in scores.objectives,
-        pseudo_values=lambda scores, weights: influence.mean_over_classes(
-            scores.objectives["accuracy"], _given(scores.actual), weights
-        ),
+        classification.chooses,
+        classification.balanced_accuracy,
+        classification.rare_class,
     ),
+    "f1": _of_classes(
+        "F1", classification.chooses, partial(classification.hit_rate, recall_share=0.5)
+    ),
+    "precision": _of_classes(
+        "precision",
+        classification.chooses,
+        partial(classification.hit_rate, recall_share=0),
+        classification.rare_choice,
+    ),
+    "recall": _of_classes(
+        "recall", classification.chooses, partial(classification.hit_rate, recall_share=1)
+    ),
+    "rmse": Metric(
+        "RMSE",
+        offered=lambda fit: "squared_error" in fit.scores.objectives,
+        values_by_slice=forecast_errors.rmse,
+        of_whole_sample=True,
+    ),
+    "mape": Metric(
+        "MAPE", offered=forecast_errors.is_of_quantities, values_by_slice=forecast_errors.mape
+    ),
+    "wape": Metric(
+        "WAPE",
+        offered=forecast_errors.is_of_quantities,
+        values_by_slice=forecast_errors.wape,
+        of_whole_sample=True,
+    ),
+    "mase": _scaled("MASE", "absolute_error"),
+    "rmsse": _scaled("RMSSE", "squared_error"),
+    "scaled_wis": _scaled("scaled WIS", "wis"),
+    "scaled_crps": _scaled("scaled CRPS", "crps"),
 }
-
-
-def _given(array: _Array | None) -> _Array:
-    assert array is not None
-    return array

@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from scoring.arrays import FloatArray
 from scoring.errors import RefusalError
 from scoring.metrics import METRICS
 from scoring.options import Objective
 from scoring.rules.logs import jackknife_se
 from scoring.trace import Trace
-from scoring.weights import relative_weights, weighted_mean
+from scoring.weights import weighted_mean
 
 OBJECTIVES: tuple[Objective, ...] = tuple(METRICS)
 
@@ -21,7 +23,7 @@ def available(trace: Trace) -> tuple[Objective, ...]:
     if scores.scalar is not None:
         return OBJECTIVES
     return tuple(
-        name for name in OBJECTIVES if name in scores.objectives or METRICS[name].offered(scores)
+        name for name in OBJECTIVES if name in scores.objectives or METRICS[name].offered(trace)
     )
 
 
@@ -53,17 +55,26 @@ def _all_offer(fits: Sequence[Trace], objective: Objective) -> bool:
 
 
 def has_row_scores(trace: Trace, objective: Objective) -> bool:
-    metric, scores = METRICS[objective], trace.scores
-    return objective in scores.objectives or bool(metric.pseudo_values and metric.offered(scores))
+    return objective in trace.scores.objectives or _is_derived(trace, objective)
+
+
+def _is_derived(trace: Trace, objective: Objective) -> bool:
+    metric = METRICS[objective]
+    return metric.bare_value is None and metric.offered(trace)
 
 
 def row_scores(trace: Trace, objective: Objective) -> FloatArray:
     """One value per row, whose weighted mean is the objective."""
-    scores, compute = trace.scores, METRICS[objective].pseudo_values
-    if compute is None or objective in scores.objectives:
-        return scores.objectives[objective]
+    if not _is_derived(trace, objective):
+        return trace.scores.objectives[objective]
     if objective not in trace.pseudo_values:
-        trace.pseudo_values[objective] = compute(scores, relative_weights(trace.rows))
+        metric = METRICS[objective]
+        if metric.values_by_slice:
+            values = metric.values_by_slice(trace, np.zeros(len(trace), dtype=np.intp))
+        else:
+            assert metric.values is not None
+            values = metric.values(trace)
+        trace.pseudo_values[objective] = values
     return trace.pseudo_values[objective]
 
 
@@ -73,8 +84,8 @@ def mean_score(trace: Trace, objective: Objective) -> float:
     if scores.scalar is not None:
         return scores.scalar
     with suppress(RefusalError):
-        if len(trace) and metric.bare_value and metric.offered(scores):
-            return metric.bare_value(scores, relative_weights(trace.rows))
+        if len(trace) and metric.bare_value and metric.offered(trace):
+            return metric.bare_value(trace)
         if len(trace) and has_row_scores(trace, objective):
             return weighted_mean(row_scores(trace, objective), trace.rows)
     return math.nan

@@ -1,10 +1,11 @@
 """What a round asks of scoring."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from scoring.metrics import METRICS
+from scoring.settings import MetricSettings
 
 if TYPE_CHECKING:
     Objective = str
@@ -16,8 +17,8 @@ Scale = Literal["natural", "log"]
 Progress = Callable[[int], None]
 
 
-@dataclass(frozen=True)
-class ScoringOptions:
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions(MetricSettings):
     # A kind gives what is cheap in any case, and what is costly only when it is named here.
     objectives: frozenset[Objective] = frozenset()
     scale: Scale = "natural"
@@ -26,5 +27,16 @@ class ScoringOptions:
     levels: tuple[float, ...] | None = None
     # action -> class -> loss, for `decision_regret`.
     decision_losses: Mapping[str, Mapping[str, float]] | None = None
-    # Which of two classes one column of numbers is about; by default the larger or true one.
-    positive_class: str | None = None
+
+    @property
+    def of_classes(self) -> bool:
+        return any(METRICS[name].of_classes for name in self.objectives)
+
+    @property
+    def scaled(self) -> bool:
+        return any(METRICS[name].scales for name in self.objectives)
+
+
+def with_sources(objectives: Collection[Objective]) -> frozenset[Objective]:
+    """With the objectives that the scaled ones are made from."""
+    return frozenset((*objectives, *filter(None, (METRICS[name].scales for name in objectives))))

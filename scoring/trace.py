@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from scoring.arrays import FloatArray, HashArray, IntArray
-from scoring.options import Objective
+from scoring.options import Objective, Scale
 from scoring.outcomes import Outcomes
 from scoring.rows import Index, Rows
+from scoring.settings import MetricSettings
 from scoring.times import Moment
 
 Conditioning = Literal["in_sample", "hold_out_declared", "hold_out_tail", "prospective"]
@@ -55,6 +56,11 @@ class Scores:
     actual: IntArray | None = None
     # rows x classes, higher for a likelier class. With a PIT, they are probabilities.
     class_scores: FloatArray | None = None
+    # Each row's predicted class, where `class_scores` is absent. It may be none of `classes`.
+    chosen: IntArray | None = None
+    # What the policy said when these were worked out: its scale, and its `MetricSettings`.
+    scale: Scale = "natural"
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, index: Index) -> "Scores":
         return replace(
@@ -65,6 +71,7 @@ class Scores:
             replicates=None if self.replicates is None else self.replicates[index],
             actual=None if self.actual is None else self.actual[index],
             class_scores=None if self.class_scores is None else self.class_scores[index],
+            chosen=None if self.chosen is None else self.chosen[index],
             details={name: values[index] for name, values in self.details.items()},
             streams={name: stream[index] for name, stream in self.streams.items()},
         )
@@ -91,6 +98,10 @@ class Trace:
     # Rows that the fit predicted and that have no observation yet.
     unobserved: int = 0
     notes: tuple[Note, ...] = ()
+
+    @property
+    def settings(self) -> MetricSettings:
+        return MetricSettings(**self.scores.settings)
 
     @cached_property
     def pseudo_values(self) -> dict[Objective, FloatArray]:

@@ -17,6 +17,7 @@ from scoring.kinds.base import ObservedRows
 from scoring.models.base import Model, Request
 from scoring.models.forecasts import gather
 from scoring.models.window import scored_window, with_training_ends
+from scoring.naive_errors import naive_errors
 from scoring.options import Progress, ScoringOptions
 from scoring.rows import Index, Rows
 from scoring.trace import Note, Scores, Trace
@@ -32,6 +33,19 @@ def score(
 
     Long work between passes calls it with 0, so that it can cancel then too.
     """
+    trace = _score(candidate, dataset, options, progress)
+    scales = naive_errors(trace.rows, dataset, options) if options.scaled else {}
+    details = {**trace.scores.details, **scales}
+    scores = replace(trace.scores, details=details, scale=options.scale, settings=options.stated())
+    return replace(trace, scores=scores)
+
+
+def _score(
+    candidate: Candidate,
+    dataset: Dataset | None,
+    options: ScoringOptions,
+    progress: Progress | None,
+) -> Trace:
     if dataset is not None:
         candidate = stamps.without_outgrown_seal(candidate, candidate.train_end, dataset.rows)
     if isinstance(candidate.predictions, Model):

@@ -33,3 +33,9 @@ def weighted_mean(values: FloatArray, rows: "Rows") -> float:
         return math.nan
     with np.errstate(over="ignore"):
         return float(weighted(values, relative_weights(rows)).mean())
+
+
+def unit_weights(rows: "Rows") -> FloatArray:
+    """The relative weights, also where they are all 1."""
+    weights = relative_weights(rows)
+    return np.ones(len(rows)) if weights is None else weights

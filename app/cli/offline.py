@@ -38,8 +38,10 @@ class RowOptions:
     def __post_init__(self) -> None:
         for path in filter(None, (self.observed, self.table, self.training)):
             existing_file(path)
-        if self.training and not self.observed:
-            raise RefusalError("bad_option", "`--training` needs the holdout in `--observed`.")
+        if self.training and not (self.observed or self.table):
+            raise RefusalError(
+                "bad_option", "`--training` needs the holdout in `--observed` or `--table`."
+            )
         if self.training and self.holdout_after is not None:
             raise RefusalError("bad_option", "Give `--holdout-after` or `--training`, not both.")
 

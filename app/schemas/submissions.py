@@ -62,8 +62,10 @@ class DatasetIn(Record):
         beside = self.time, self.keys, self.weight, self.covariates
         if self.y is None and any(part is not None and len(part) for part in beside):
             raise ValueError("`time`, `keys`, `weight` and `covariates` need `y` beside them")
-        if self.training_file is not None and self.file is None:
-            raise ValueError("`training_file` needs the holdout in `file`")
+        if self.training_file is not None and (self.y is not None or self.id is not None):
+            raise ValueError(
+                "`training_file` needs the holdout in `file`, or in the round's `table`"
+            )
         if self.training_file is not None and self.holdout_after is not None:
             raise ValueError("give `holdout_after` or a training table, not both")
         return self

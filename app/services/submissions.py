@@ -110,10 +110,10 @@ def read_all(spec: DatasetIn, sources: Sources, options: ReadOptions, files: Fil
         rows = replace(_rows(len(spec.y), spec, "The dataset"), weights=spec.weight)
         dataset = Dataset(outcomes_of(spec.y), rows, spec.covariates or {})
         sources = replace(sources, dataset=dataset)
-    elif spec.file is not None:
-        training = files(spec.training_file) if spec.training_file else None
-        sources = replace(sources, observed=files(spec.file), training=training, dataset=None)
-    if sources.fits or sources.observed or sources.hub or sources.table:
+    elif spec.file or spec.training_file:
+        observed, training = (files(f) if f else None for f in (spec.file, spec.training_file))
+        sources = replace(sources, observed=observed, training=training, dataset=None)
+    if sources.fits or sources.observed or sources.hub or sources.table or sources.training:
         reading = read_sources(sources, options)
         # Arrow would hold on to its read buffers all through scoring.
         pa.default_memory_pool().release_unused()

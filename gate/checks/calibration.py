@@ -21,6 +21,7 @@ from gate.stats.permutation import block_length, chance_excess
 from gate.wording import amount, p_text
 from scoring.arrays import FloatArray, IntArray
 from scoring.coverage import Band, shared_band
+from scoring.metrics import METRICS
 from scoring.objectives import is_classifier
 from scoring.rules.pit import PIT_EDGES, PIT_WIDTHS, calibration_error, pit_bins
 from scoring.trace import Trace
@@ -64,6 +65,10 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
     stated = "probabilities" if classifiers else "PIT"
     if not pair.policy.require_calibration:
         return Finding("unavailable", "Not asked for; `require_calibration` turns it on")
+    if METRICS[pair.objective].of_classes and pair.policy.calib_tol == "auto":
+        # Class weights and resampling distort the probabilities on purpose.
+        message = f"`{pair.objective}` does not rest on it; a number as `calib_tol` turns it on"
+        return Finding("unavailable", message)
     if old is None or new is None:
         old, new = _stream_pits(pair) or (old, new)
     if old is None:

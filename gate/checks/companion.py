@@ -9,6 +9,7 @@ from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test
 from gate.reuse.accounting import Adjustment
 from gate.wording import amount, p_text
+from scoring.classification import ranks_two
 from scoring.objectives import chooses_classes, has_row_scores, is_classifier, mean_score
 from scoring.options import Objective
 from scoring.wire import Number, Record
@@ -68,7 +69,7 @@ def _companions(pair: Pair) -> list[Objective]:
         "squared_error": points and (not classifiers or pair.objective == "absolute_error"),
         "accuracy": points and not classifiers,
         "balanced_accuracy": choices or any(fit.kind == "labels" for fit in fits),
-        "auc": not choices,
+        "auc": not choices and all(map(ranks_two, fits)),
     }
     return [
         name
@@ -83,7 +84,7 @@ def _score(pair: Pair, name: Objective) -> CompanionScore | None:
     """None where the rows are too few to give it."""
     old, new = (mean_score(fit, name) for fit in pair.fits)
     gains = None if math.isnan(old + new) else gains_between(*pair.fits, name)
-    if gains is None:
+    if gains is None or gains.shortage:
         return None
     test = paired_test(gains, pair.steps, pair.policy)
     return CompanionScore(

@@ -12,9 +12,14 @@ from gate.reuse.accounting import Adjustment
 from gate.wording import amount
 from scoring.arrays import FloatArray, IntArray
 from scoring.labels import Labels
+from scoring.metrics import METRICS
+from scoring.objectives import is_classifier
+from scoring.series import series_keys
 from scoring.wire import Number, Record
 
 MOST_LISTED = 5
+_SCALED = {metric.scales: name for name, metric in METRICS.items() if metric.scales}
+_SCALED |= {"wape": "mase", "rmse": "rmsse"}
 
 
 class Driver(Record):
@@ -107,8 +112,17 @@ def _caveat(pair: Pair, carried: str | None) -> tuple[Remark, ...]:
     remedy = "check those rows before trusting it"
     if _natural_counts(pair):
         remedy = "for counts that span magnitudes, `scale: log` weighs them more evenly"
+    if (scaled := _SCALED.get(pair.objective)) and _has_several_series(pair):
+        remedy = f"the objective `{scaled}` weighs large and small series alike"
+        remedy += ", as `scale: log` does for counts" if _natural_counts(pair) else ""
     message = f"Of the difference to '{pair.challenger.name}', {carried}; {remedy}."
     return (Remark(code=CaveatCode.CONCENTRATED, message=message),)
+
+
+def _has_several_series(pair: Pair) -> bool:
+    rows = pair.champion.rows
+    several = any(len(each.rows) > 1 for each in pair.slicings if each.column in series_keys(rows))
+    return rows.timed and several and not is_classifier(pair.champion)
 
 
 def _natural_counts(pair: Pair) -> bool:

@@ -26,7 +26,13 @@ from gate.stats.variance import (
     unbiased_terms,
 )
 from gate.wording import amount, counted, p_text
+from scoring.classification import FEWEST_CASES
+from scoring.objectives import is_classifier
 from scoring.wire import Number, Record
+
+_FOR_EXACT_ZEROS = (
+    ", or name `brier` or `auc` as the `objective` if exact zeros are its nature, as a forest's are"
+)
 
 
 class GroupingEvidence(Record):
@@ -148,12 +154,12 @@ def _interpret(pair: Pair, gains: Gains, note: str) -> tuple[str, Objection | No
             Objection(
                 ReasonCode.IMPOSSIBLE_OUTCOME,
                 "it called an outcome impossible that then happened",
-                "give every possible outcome some probability",
+                "give every possible outcome some probability"
+                + (_FOR_EXACT_ZEROS if is_classifier(pair.challenger) else ""),
             ),
         )
     if not test.ran:
-        gist = "one step cannot be tested"
-        return "One step gives no test", Objection(ReasonCode.NO_TEST, gist, "score more steps")
+        return _untested(pair, gains)
     if gains.identical and not pair.margin:
         remedy = "check that the intended predictions were sent"
         message = f"Both fits have the same `{pair.objective}` on every row"
@@ -213,6 +219,16 @@ def _against_margin(pair: Pair, message: str) -> tuple[str, Objection | None]:
         remedy = "look at the steps and slices where it loses most"
         return f"{message}, a loss beyond {margin}", Objection(ReasonCode.WORSE, gist, remedy)
     return f"{message}, which rules out a loss beyond {margin}", None
+
+
+def _untested(pair: Pair, gains: Gains) -> tuple[str, Objection]:
+    if gains.shortage is None:
+        gist = "one step cannot be tested"
+        return "One step gives no test", Objection(ReasonCode.NO_TEST, gist, "score more steps")
+    gist = f"{gains.shortage}, too few to decide on `{pair.objective}`"
+    remedy = "let the trial run on" if pair.look else "score more rows of that class"
+    message = f"No test can run, since {gains.shortage} and `{pair.objective}` needs {FEWEST_CASES}"
+    return message, Objection(ReasonCode.TOO_FEW_CASES, gist, remedy)
 
 
 def _scalar_only(pair: Pair) -> Finding:

@@ -31,6 +31,8 @@ class Gains:
     barred_rows: int = 0
     champion_impossible: int = 0
     both_impossible: int = 0
+    # In words, what has too few cases for a test of this objective.
+    shortage: str | None = None
 
     @property
     def negligible(self) -> bool:
@@ -38,7 +40,7 @@ class Gains:
 
     @property
     def identical(self) -> bool:
-        return self.constant and self.negligible
+        return self.constant and self.negligible and not self.shortage
 
 
 def with_margin(gains: Gains, margin: float, weights: FloatArray | None) -> Gains:
@@ -61,17 +63,31 @@ def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> G
     """None when either fit lacks the objective's pointwise vector."""
     if not (has_vector(champion, objective) and has_vector(challenger, objective)):
         return None
+    metric, fits = METRICS[objective], (champion, challenger)
+    shortage = metric.shortage(champion) or metric.shortage(challenger)
+    if shortage and any(np.isnan(row_scores(fit, objective)[0]) for fit in fits):
+        return Gains(np.zeros(len(champion)), 0.0, 0.0, constant=True, shortage=shortage)
     weights = relative_weights(champion.rows.described_as(challenger.rows))
     old, new = (_merits(trace, objective, weights) for trace in (champion, challenger))
     largest = float(np.max([old.max(), new.max(), -old.min(), -new.min()]))
     if not largest < LARGEST_SCORE:
         return _with_impossible(champion, challenger, objective, weights)
     values, resolution = new - old, _resolution(old, new, weights)
+    if metric.resampled and not shortage:
+        se = np.std(metric.resampled(challenger) - metric.resampled(champion), ddof=1)
+        values = _widened(values, weights, float(se))
     spread = np.ptp(values if weights is None else values[weights > 0])
     # One enormous score that both fits share must not make every other gap look like rounding.
     constant = bool(spread <= _ROUNDING * largest and spread <= 1e3 * resolution)
     values = weighted(values, weights)
-    return Gains(values, float(values.mean()), resolution, constant)
+    return Gains(values, float(values.mean()), resolution, constant, shortage=shortage)
+
+
+def _widened(values: FloatArray, weights: FloatArray | None, se: float) -> FloatArray:
+    """With the same mean, and at least this standard error."""
+    mean = weighted(values, weights).mean()
+    own = weighted(values - mean, weights).std() / np.sqrt(len(values))
+    return np.asarray(mean + (values - mean) * se / own) if 1e-12 < own < se else values
 
 
 def _merits(trace: Trace, objective: Objective, weights: FloatArray | None) -> FloatArray:

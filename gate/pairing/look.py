@@ -1,6 +1,5 @@
 """One look at a live trial, and the sums that stand in for its older rows."""
 
-import math
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -9,7 +8,7 @@ from gate.pairing.alignment import align
 from gate.pairing.gains import gains_between
 from gate.policy import Policy
 from scoring.arrays import FloatArray
-from scoring.objectives import mean_score, row_scores
+from scoring.objectives import has_row_scores, row_scores
 from scoring.options import Objective
 from scoring.trace import Trace
 
@@ -59,7 +58,7 @@ def past_steps(champion: Trace, challenger: Trace | None, policy: Policy) -> Pas
 
 def judged_steps(champion: Trace, challenger: Trace, objective: Objective) -> PastSteps:
     """One entry for each row of two aligned traces."""
-    if math.isnan(mean_score(champion, objective)):
+    if has_row_scores(champion, objective) and np.isnan(row_scores(champion, objective)).any():
         # Such as an AUC on rows of one class, which is no evidence either way.
         return _entries(champion)
     weights, gains = row_weights(champion), gains_between(champion, challenger, objective)

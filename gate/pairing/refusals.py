@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from gate.policy import Policy
+from scoring.classification import averaging
 from scoring.errors import RefusalError
 from scoring.objectives import available
-from scoring.options import Objective
+from scoring.options import Objective, with_sources
+from scoring.series import HORIZON, origins
 from scoring.trace import Trace
 
 _LEVEL_TOLERANCE = 1e-6
@@ -22,7 +24,7 @@ def refuse_incomparable(
         _check_objectives(fit, policy, objective)
         _check_seal(fit, policy)
     _check_policy_columns((champion, *challengers), policy)
-    used = {objective, *policy.guard_objectives}
+    used = with_sources({objective, *policy.guard_objectives})
     for challenger in challengers:
         _check_stamps(champion, challenger, policy)
         _check_derivations(champion, challenger)
@@ -30,6 +32,8 @@ def refuse_incomparable(
             _check_support(champion, challenger)
         if "wis" in used:
             _check_levels(champion, challenger)
+        if not used.isdisjoint({"f1", "precision", "recall", "average_precision"}):
+            _check_averaging(champion, challenger)
 
 
 def supports_differ(first: Trace, second: Trace) -> bool:
@@ -85,13 +89,28 @@ def _check_policy_columns(fits: Sequence[Trace], policy: Policy) -> None:
     if policy.cluster is not None:
         named.append(("cluster", policy.cluster))
     for field, column in named:
-        if column not in columns:
+        derived = field == "guard_slices" and column == HORIZON
+        if column not in columns and not (derived and any(map(_has_origins, fits))):
             listed = ", ".join(f"`{name}`" for name in columns) or "none"
             raise RefusalError(
                 "unknown_column",
                 f"The policy's `{field}` names `{column}`, which is no column of the rows of fit "
                 f"'{fits[0].name}' (they have {listed}); add that column, or change the policy.",
             )
+
+
+def _has_origins(fit: Trace) -> bool:
+    return origins(fit.rows) is not None
+
+
+def _check_averaging(champion: Trace, challenger: Trace) -> None:
+    known = champion.scores.classes and challenger.scores.classes
+    if known and averaging(champion) != averaging(challenger):
+        raise RefusalError(
+            "objective_unavailable",
+            f"Of '{champion.name}' and '{challenger.name}', only one has more than two classes; "
+            "set `average` in the policy, so that both are scored alike.",
+        )
 
 
 def _check_stamps(champion: Trace, challenger: Trace, policy: Policy) -> None:

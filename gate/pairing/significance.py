@@ -122,7 +122,7 @@ def paired_test(
     if gains.barred_rows:
         # One impossible outcome proves that the expected log score is -inf.
         return PairedTest(delta, count, 0.0, (delta, delta), statistic=-math.inf)
-    if count < 2:
+    if count < 2 or gains.shortage:
         return PairedTest(delta, count)
     if gains.constant:
         if gains.negligible:

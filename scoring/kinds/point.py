@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from scoring.arrays import FloatArray
-from scoring.classes import ObservedClasses, negative_and_positive
+from scoring.classes import ObservedClasses, chosen_among, find, negative_and_positive
 from scoring.kinds.base import ObservedRows, ValuesByRow
 from scoring.kinds.common import check_values, numeric_outcomes, outcomes
 from scoring.kinds.fields import Vector
@@ -39,7 +39,7 @@ class Point(ValuesByRow):
             scores = _of_two_classes(probability, two, observed, options)
             return replace(scores, interval=self._as_medians())
         # Any real score ranks the rows, whatever the classes are called.
-        ranks = isinstance(observed.y, Labels) and "auc" in options.objectives
+        ranks = isinstance(observed.y, Labels) and options.of_classes
         scores = Scores() if ranks else self._as_quantities(observed, options.scale)
         both = np.column_stack([-self.values, self.values])
         return replace(scores, classes=two.names, actual=two.actual, class_scores=both)
@@ -71,12 +71,16 @@ class Point(ValuesByRow):
             return scores
         seen = ObservedClasses.of(y)
         few = len(seen.names) <= max(_FEW_VALUES, len(y) / _ROWS_PER_VALUE)
-        asked = not options.objectives.isdisjoint({"accuracy", "balanced_accuracy"})
+        asked = options.of_classes or "accuracy" in options.objectives
         # A rare class may be predicted and happen not to occur.
         if not (asked or (few and np.isin(self.values, y).mean() >= 0.9)):
             return scores
         objectives = {**scores.objectives, "accuracy": (self.values == y).astype(np.float64)}
-        return replace(scores, objectives=objectives, actual=seen.actual)
+        said = ObservedClasses.of(self.values)
+        chosen = chosen_among(said, find(said.names, seen.names), len(seen.names))
+        return replace(
+            scores, objectives=objectives, classes=seen.names, actual=seen.actual, chosen=chosen
+        )
 
 
 def point_errors(values: FloatArray, y: FloatArray, scale: Scale) -> dict[Objective, FloatArray]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic import Field, PlainSerializer, PlainValidator
 
 from scoring.arrays import FloatArray, HashArray, IntArray
-from scoring.classes import ObservedClasses, find, meaning
+from scoring.classes import ObservedClasses, chosen_among, find, meaning
 from scoring.errors import RefusalError, refuse_rows
 from scoring.hashing import combine, hash_texts
 from scoring.kinds import common
@@ -66,7 +66,11 @@ class PredictedLabels(RowPredictions):
         _check_spelling(said, seen, places)
         hits: FloatArray = (places[said.actual] == seen.actual).astype(np.float64)
         objectives = {"accuracy": hits, "brier": 2 * (1 - hits)}
-        return Scores(objectives, classes=seen.names, actual=seen.actual)
+        chosen, classes = chosen_among(said, places, len(seen.names)), seen.names
+        if len(classes) == 1:
+            # A few rows may show only one of the classes that it names.
+            classes += tuple(name for name, at in zip(said.names, places, strict=True) if at < 0)
+        return Scores(objectives, classes=classes, actual=seen.actual, chosen=chosen)
 
 
 def _check_spelling(said: ObservedClasses, seen: ObservedClasses, places: IntArray) -> None:

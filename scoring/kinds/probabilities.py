@@ -91,6 +91,7 @@ def class_forecast(
 
     width = len(seen.names) if losses is None else max(losses.shape)
     log_score, brier, accuracy, pit, *rest = in_blocks(summarize, len(values), width).T.copy()
+    kept = len(seen.names) <= MOST_KEPT_CLASSES
     return Scores(
         {"log_score": log_score, "brier": brier, "accuracy": accuracy},
         pit,
@@ -98,7 +99,8 @@ def class_forecast(
         support="mass",
         classes=seen.names,
         actual=seen.actual,
-        class_scores=values if len(seen.names) <= MOST_KEPT_CLASSES else None,
+        class_scores=values if kept else None,
+        chosen=None if kept else values.argmax(axis=1),
     )
 
 

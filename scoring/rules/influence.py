@@ -6,26 +6,23 @@ metric, and the variance of that mean is the metric's. `actual` numbers each row
 
 import numpy as np
 
-from scoring.arrays import FloatArray, IntArray
-from scoring.errors import RefusalError
+from scoring.arrays import BoolArray, FloatArray, IntArray
 
 
-def auc(scores: FloatArray, actual: IntArray, weights: FloatArray | None) -> FloatArray:
-    """The chance that a row of class 1 outscores one of class 0; a tie counts half.
+def around(value: float, influence: FloatArray, weights: FloatArray) -> FloatArray:
+    return np.asarray(value + (influence - np.average(influence, weights=weights)))
+
+
+def auc(scores: FloatArray, positive: BoolArray, weights: FloatArray) -> FloatArray:
+    """The chance that a positive row outscores another; a tie counts half.
 
     The variance is that of DeLong, DeLong and Clarke-Pearson (1988), Biometrics 44.
     """
-    cases = np.bincount(actual if weights is None else actual[weights > 0], minlength=2)
-    if cases.min() < 2:
-        raise RefusalError(
-            "too_few_cases",
-            f"`auc` needs two rows of each class, and the rarer has {cases.min()}; "
-            "score more rows, or choose another `objective`.",
-        )
+    actual = positive.astype(np.intp)
     order = np.argsort(scores)
     ordered = scores[order]
     cell = 2 * np.cumsum(np.r_[False, ordered[1:] != ordered[:-1]]) + actual[order]
-    mass = np.bincount(cell, None if weights is None else weights[order], (cell[-1] | 1) + 1)
+    mass = np.bincount(cell, weights[order], (cell[-1] | 1) + 1)
     mass = mass.reshape(-1, 2)
     below = (mass.cumsum(axis=0) - mass / 2) / mass.sum(axis=0)
     # The share of the other class that a row with this score is ranked rightly against.
@@ -35,23 +32,21 @@ def auc(scores: FloatArray, actual: IntArray, weights: FloatArray | None) -> Flo
     return np.asarray(means[1] + deviations)
 
 
-def mean_over_classes(
-    values: FloatArray, actual: IntArray, weights: FloatArray | None
-) -> FloatArray:
+def mean_over_classes(values: FloatArray, actual: IntArray, weights: FloatArray) -> FloatArray:
     """The mean of the means of the classes that occur. Of hits, it is the balanced accuracy."""
     means, deviations = _within_classes(values, actual, weights)
     return np.asarray(means.mean() + deviations / len(means))
 
 
 def _within_classes(
-    values: FloatArray, actual: IntArray, weights: FloatArray | None
+    values: FloatArray, actual: IntArray, weights: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The mean of each class that occurs, and each row's influence on the mean of its own."""
     mass = np.bincount(actual, weights)
-    cases = mass if weights is None else np.bincount(actual, weights > 0)
+    cases = np.bincount(actual, weights > 0)
     occurs, total = mass > 0, cases.sum()
     divisor = np.where(occurs, mass, np.inf)
-    means = np.bincount(actual, values if weights is None else values * weights) / divisor
+    means = np.bincount(actual, values * weights) / divisor
     # The root makes the plain variance over all rows the sum of the classes' unbiased ones.
     scale = mass.sum() / divisor * np.sqrt((total - 1) / total * cases / np.maximum(cases - 1, 1))
     return means[occurs], (values - means[actual]) * scale[actual]

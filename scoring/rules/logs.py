@@ -1,13 +1,17 @@
 """The log scale, and averages of densities that stay in logs."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from scoring.arrays import FloatArray
-from scoring.options import Scale
 from scoring.rules.blocks import in_blocks
 
+if TYPE_CHECKING:
+    from scoring.options import Scale
 
-def rescaled(values: FloatArray, scale: Scale) -> FloatArray:
+
+def rescaled(values: FloatArray, scale: "Scale") -> FloatArray:
     return np.log1p(values) if scale == "log" else values
 
 

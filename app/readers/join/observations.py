@@ -16,6 +16,7 @@ from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.labels import Labels
 from scoring.rows import Rows
+from scoring.series import is_of_forecast, origins
 from scoring.times import moment_value
 
 
@@ -37,7 +38,10 @@ def read_dataset(side: Side, rows: Rows, *, classes: bool = False) -> Dataset:
 
 
 def after_training(holdout: Dataset, table: Table) -> Dataset:
-    """The training rows, then the holdout, with `holdout_after` between them."""
+    """The training rows, then the holdout, with `holdout_after` between them.
+
+    A backtest has no one such time, so there they are its `history`.
+    """
     if holdout.rows.time is None or table.time is None:
         raise RefusalError(
             "bad_time",
@@ -49,7 +53,9 @@ def after_training(holdout: Dataset, table: Table) -> Dataset:
     check_spelling(rows, table.name, holdout.rows)
     end = table.time.max()
     early = np.asarray(holdout.rows.time <= end)
-    if early.any():
+    origin = origins(holdout.rows)
+    backtest = origin is not None and bool((origin != origin[0]).any())
+    if early.any() and not backtest:
         raise RefusalError(
             "leakage",
             f"{table.name} runs through {moment_value(end)}, but {early.sum()} holdout rows are no "
@@ -57,9 +63,11 @@ def after_training(holdout: Dataset, table: Table) -> Dataset:
             holdout.rows.describe(early),
         )
     lacking = [key for key in holdout.rows.keys if key not in identity.keys]
-    if lacking:
-        raise table.lacks(listed(lacking), "it needs the keys that the holdout has")
+    if of_series := [key for key in lacking if not is_of_forecast(key)]:
+        raise table.lacks(listed(of_series), "it needs the keys that the holdout has")
     y = table.outcomes(y_column(table), classes=isinstance(holdout.y, Labels))
+    if lacking or early.any():
+        return replace(holdout, history=Dataset(y, rows))
     before = _covariates(table, [name for name in holdout.covariates if name in table.columns])
     every = np.arange(len(rows) + len(holdout.rows))
     both = stacked_rows([rows, holdout.rows], every, table.name)

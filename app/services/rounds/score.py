@@ -85,9 +85,9 @@ def cost_of(fit: ResolvedFit, policy: Policy) -> Cost | None:
 
 def options_digest(policy: Policy) -> str:
     """Of the options that change a trace's numbers, rather than which of them it has."""
-    # Stored digests have no place for a positive class, so it enters only when it is named.
-    positive = [] if policy.positive_class is None else [policy.positive_class]
-    return digest(to_json([policy.scale, policy.seed, policy.decision_losses, *positive]).decode())
+    # Stored digests have no place for the metrics' settings, so they enter only when stated.
+    stated = policy.scoring_options().stated().items()
+    return digest(to_json([policy.scale, policy.seed, policy.decision_losses, *stated]).decode())
 
 
 def _trace(fit: ResolvedFit, options: ScoringOptions, progress: Progress | None) -> Trace:
@@ -99,6 +99,8 @@ def _reusable(fit: ResolvedFit, options: ScoringOptions) -> Trace | None:
     trace = fit.stored_trace
     # These cost little, and how their numbers are read depends on the observations and the policy.
     if trace is None or isinstance(fit.candidate.predictions, Point | Probabilities):
+        return None
+    if options.scaled and "naive_absolute_error" not in trace.scores.details:
         return None
     same_levels = options.levels in (None, trace.scores.levels) or not trace.scores.levels
     return trace if same_levels and options.objectives <= set(available(trace)) else None

@@ -27,6 +27,7 @@ from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.hashing import digest
+from scoring.naive_errors import has_scale
 from scoring.objectives import default_objective
 from scoring.stacking import stack_predictions, stack_rows
 from scoring.times import is_calendar
@@ -185,6 +186,9 @@ class TrialEvidence:
         counts = (first >= 0) & (arrivals >= self._since)
         if self.policy.settle_after is not None and rows.time is not None:
             counts &= rows.time.astype(np.float64) <= self._settled_through
+        history = self._history(max(met))
+        if history is not None:
+            counts &= has_scale(rows, history, self.policy.scoring_options())
         if not counts.any():
             return None
         if rows.time is None and self._split[1]:
@@ -194,8 +198,24 @@ class TrialEvidence:
         kept = kept[rows[kept].canonical_order()]
         observed = last[kept]
         dataset = Dataset(outcomes.y[observed], rows[kept].described_as(outcomes.rows[observed]))
+        dataset = replace(dataset, history=history)
         trace = self._trace(candidate, kept, dataset, None)
         return ChampionRows(dataset, trace, positions[kept], arrivals[kept])
+
+    def _history(self, through: int) -> Dataset | None:
+        """What scales a scaled objective: all outcomes so far, also those that nobody predicted."""
+        if not self.policy.scoring_options().scaled:
+            return None
+        outcomes = self._all_outcomes
+        if outcomes.rows.time is None:
+            raise RefusalError("no_scale", "A scaled error needs outcomes that have a `time`.")
+        known = outcomes.positions <= through
+        return Dataset(outcomes.y[known], replace(outcomes.rows[known], weights=None))
+
+    @cached_property
+    def _all_outcomes(self) -> StoredOutcomes:
+        records = feeds.at(self.tx, outcome_batches, self.task, range(1, self.moment.through + 1))
+        return StoredOutcomes.of(Unpacker(self.tx, self.task), records)
 
     def _pair(self, champion: ChampionRows, challenger: str) -> tuple[Trace, Trace | None]:
         """The champion's trace leaves out what it predicted before the challenger took part."""
@@ -213,7 +233,7 @@ class TrialEvidence:
         places = candidate.rows.positions_of(rows)
         if not (both := places >= 0).any():
             return champion.trace[entered], None
-        dataset = Dataset(champion.dataset.y[both], rows[both])
+        dataset = Dataset(champion.dataset.y[both], rows[both], history=champion.dataset.history)
         trace = self._trace(candidate, places[both], dataset, champion.trace.scores.levels)
         return champion.trace[entered | both], trace
 

@@ -26,9 +26,9 @@ class RowSources:
     def __post_init__(self) -> None:
         if self.observed and self.dataset:
             raise bad_input("Give `--observed` or `--dataset`, not both.")
-        if self.training and (not self.observed or self.holdout_after is not None):
+        if self.training and (not (self.observed or self.table) or self.holdout_after is not None):
             raise bad_input(
-                "`--training` needs the holdout in `--observed`, and no `--holdout-after`."
+                "`--training` needs a holdout (`--observed` or `--table`) and no `--holdout-after`."
             )
 
     @property
