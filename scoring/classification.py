@@ -1,6 +1,7 @@
 """A classifier's metrics of the whole sample, as scikit-learn defines them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -86,7 +87,7 @@ def recall_at_precision(fit: "Trace", resampled: bool = False) -> FloatArray:
         message = "`recall_at_precision` needs `min_precision` in the policy, such as 0.9."
         raise RefusalError("objective_unavailable", message)
     rule = ranking.resampled_recall_at_precision if resampled else ranking.recall_at_precision
-    return _of_class(fit, _positive(fit), lambda *ranked: rule(*ranked, least))
+    return _of_class(fit, _positive(fit), partial(rule, least=least))
 
 
 def curve(fit: "Trace") -> ranking.Curve:

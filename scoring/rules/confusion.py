@@ -18,7 +18,7 @@ def hit_rate(
 
     A `recall_share` of 1 gives recall, 0 precision and 1/2 F1. `over` is a class, or an average.
     """
-    hit = (chosen == actual).astype(np.float64)
+    hit: FloatArray = (chosen == actual).astype(np.float64)
     if over == "micro":
         return hit
     count = max(chosen.max(), actual.max(), over if isinstance(over, int) else 0) + 1

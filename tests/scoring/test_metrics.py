@@ -76,12 +76,11 @@ def test_the_statistic_for_auc_is_that_of_procs_delong_test(old, new, z):
     assert result.delta == pytest.approx(areas[1] - areas[0], abs=1e-12)
 
 
-def test_auc_of_one_positive_row_is_refused_and_no_companion():
+def test_auc_of_one_positive_row_is_undecided_and_no_companion():
     y = np.arange(30) == 0
     fits = [observed_on(f"v{k}", Point(values=np.linspace(0.1 * k, 0, 30)), y) for k in (1, 2)]
     assert verdict(*fits).evidence.companion is None
-    with pytest.raises(RefusalError, match="two rows of each class"):
-        verdict(*fits, objective="auc")
+    assert verdict(*fits, objective="auc").reasons[0].code == "too_few_cases"
 
 
 def test_labels_match_by_value_and_default_to_accuracy():
