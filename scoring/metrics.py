@@ -84,6 +84,7 @@ METRICS: dict[str, Metric] = {
     "wis": Metric("forecast error (WIS)", preference=3),
     "absolute_error": Metric("absolute error", preference=4),
     "loss": Metric("loss", preference=5),
+    "score": Metric("score", higher_is_better=True, preference=7),
     "interval_score": Metric("interval score"),
     "brier": Metric("Brier score"),
     "accuracy": Metric(

@@ -28,7 +28,7 @@ class _NamedFit(BaseModel):
 
 
 def existing_file(path: Path) -> Path:
-    if path.is_file():
+    if _is_table(path):
         return path
     if not path.exists():
         hint = "" if path.suffix else "; a model's name needs `--table` or `--hub`"
@@ -41,7 +41,14 @@ def names_a_file(typed: str, *, table: bool = False) -> bool:
     """Beside a table, a bare word is a column even if some file has that name."""
     path = _split(typed)[1]
     bare = path.name == typed and not path.suffix
-    return ending(path) in FIT_ENDINGS or (path.is_file() and not (table and bare))
+    return ending(path) in FIT_ENDINGS or (_is_table(path) and not (table and bare))
+
+
+def _is_table(path: Path) -> bool:
+    """A folder of parts is one if it is named like a file, or has Spark's mark."""
+    if path.is_dir():
+        return ending(path) in FIT_ENDINGS or (path / "_SUCCESS").is_file()
+    return path.is_file()
 
 
 def fit_arguments(typed: Sequence[str], *, hub: bool, table: bool) -> list[FitArgument]:
@@ -60,7 +67,7 @@ def fit_arguments(typed: Sequence[str], *, hub: bool, table: bool) -> list[FitAr
 
 def _name_inside(path: Path) -> str | None:
     """A JSON file may hold a whole fit, with its name. What is malformed is reported later."""
-    if path.suffix.lower() != ".json" or path.name == "prequential.json":
+    if path.suffix.lower() != ".json" or path.name == "prequential.json" or path.is_dir():
         return None
     try:
         with path.open("rb") as file:

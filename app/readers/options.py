@@ -26,6 +26,14 @@ class ReadOptions(Record):
     crps_column: str | None = Field(default=None, description="The column of CRPS values.")
     pit_column: str | None = Field(default=None, description="The column of PIT values.")
     loss_column: str | None = Field(default=None, description="The column of losses.")
+    score_column: str | None = Field(
+        default=None, description="The column of your own scores, where higher is better."
+    )
+    interval_level: str | None = Field(
+        default=None,
+        description="The coverage of `lower` to `upper`, such as 0.8; `none` reads points only.",
+        coerce_numbers_to_str=True,
+    )
     elpd_pointwise_column: str | None = Field(
         default=None, description="The column of pointwise LOO or WAIC values."
     )
@@ -36,9 +44,9 @@ class ReadOptions(Record):
     parameter_columns: tuple[str, ...] = Field(
         default=(), description="Columns of a family's parameters, each as parameter=column."
     )
-    table_holds: Literal["prediction", "log_score", "crps", "loss", "elpd_pointwise"] | None = (
-        Field(default=None, description="What the models' columns of a wide table hold.")
-    )
+    table_holds: (
+        Literal["prediction", "log_score", "crps", "loss", "score", "elpd_pointwise"] | None
+    ) = Field(default=None, description="What the models' columns of a wide table hold.")
 
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         default=None, description="How to read a date like 01/02/2025 when no other date tells."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from app.readers.cells.column import listed
-from app.readers.cells.roles import ROLES, named_column
+from app.readers.cells.roles import OF_OBSERVATIONS, ROLES, named_column
 from app.readers.cells.table import INDEX, Table
 from app.readers.formats.files import format_of
 from app.readers.formats.tables import read_table
@@ -18,6 +18,7 @@ from app.readers.layouts import camdl
 from app.readers.layouts.fits import FitTable, no_predictions, table_fit
 from app.readers.layouts.log_likelihood import check_possible_outcomes, matrix_fit
 from app.readers.layouts.long import is_long, long_fit, models_of
+from app.readers.layouts.spread import model_columns
 from app.readers.options import ReadOptions, flag
 from app.readers.sources import FitSource, Reading, Sources
 from scoring.dataset import Dataset
@@ -51,14 +52,20 @@ def _read_files(sources: Sources, options: ReadOptions) -> tuple[Reading, ReadOp
         source
         for source in sources.fits
         if table is not None and source.path is None and source.name in options.or_stored
-        if not (source.name in models_of(long) if long else table.find(source.name))
+        if not (source.name in models_of(long) if long else model_columns(table, source.name))
     ]
-    observed = None if sources.observed is None else Side(read_table(sources.observed, options))
+    observed = None
+    if sources.observed is not None:
+        observed = Side(replace(read_table(sources.observed, options), is_observed=True))
     if table is not None and stored and len(stored) == len(sources.fits):
         # It holds no fit, so it is the observations, and its other numbers are covariates.
         observed, table, long = observed or Side(table), None, None
     columns = [source.name for source in sources.fits if source.path is None]
-    wide = None if table is None or long is not None else wide_observations(table, columns)
+    joined_by = [*sources.dataset.rows.keys] if sources.dataset else []
+    joined_by += observed.spare if observed and not observed.table.time_columns else []
+    wide = None
+    if table is not None and long is None:
+        wide = wide_observations(table, columns, joined_by)
     sent = [source for source in sources.fits if source not in stored]
     fits = [_read_fit(source, wide, long, options) for source in sent]
     camdl.check_coverage(fits)
@@ -129,8 +136,14 @@ def check_combination(sources: Sources, options: ReadOptions) -> None:
         raise RefusalError("bad_option", "Send the observations as a dataset or a file, not both.")
 
 
+def _has(table: Table, name: str) -> bool:
+    return bool(table.find(name or INDEX) or model_columns(table, name))
+
+
 def check_named_columns(tables: Sequence[Table], options: ReadOptions) -> None:
     for role in ROLES:
         name = named_column(role, options)
-        if tables and name is not None and not any(table.find(name or INDEX) for table in tables):
-            raise tables[0].lacks(f"column {listed([name])}", f"correct {flag(f'{role}_column')}")
+        if tables and name is not None and not any(_has(table, name) for table in tables):
+            # The observations come before the fits.
+            table = tables[0 if role in OF_OBSERVATIONS else -1]
+            raise table.lacks(f"column {listed([name])}", f"correct {flag(f'{role}_column')}")

@@ -13,7 +13,8 @@ class DethroneError(Exception):
 
     def __str__(self) -> str:
         rows = f" First at fault: {'; '.join(self.rows)}." if self.rows else ""
-        return self.message + rows
+        # The service's `detail` ends with them already.
+        return self.message if " First at fault: " in self.message else self.message + rows
 
 
 class ServiceError(DethroneError):

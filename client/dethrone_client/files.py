@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from dethrone_client.errors import DethroneError, bad_input
 from dethrone_client.wire import library_of, to_json
 
-TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm")
+_JSON_LINES = (".jsonl", ".ndjson")
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", *_JSON_LINES)
 FIT_ENDINGS = (*TABLE_ENDINGS, ".json", ".nc", ".netcdf")
 # An Arrow file goes along so that the service refuses it, rather than judging without it.
 _HUB_ENDINGS = {*TABLE_ENDINGS, ".arrow"} - {".txt"}
@@ -37,6 +38,12 @@ def hub_output(hub: Path, model: str) -> list[Path]:
     return [table for folder in folders for table in _tables(folder)]
 
 
+def parts_of(path: Path) -> list[Path]:
+    """The files of a table that is a folder of parts."""
+    is_table = path.is_dir() and (ending(path) in FIT_ENDINGS or (path / "_SUCCESS").is_file())
+    return list(_tables(path, {*TABLE_ENDINGS, ".json"})) if is_table else []
+
+
 def trace_in(path: Path) -> Path:
     """A camdl run's folder stands for its trace."""
     trace = path / "prequential.json"
@@ -51,6 +58,10 @@ class Attachments:
 
     def add_file(self, given: str | os.PathLike[str]) -> str:
         path = Path(given)
+        if parts := parts_of(path):
+            root = _joined([str(len(self._parts)), path.resolve().name])
+            self._parts |= {_joined([root, *p.relative_to(path).parts]): p for p in parts}
+            return root
         if not path.exists() or path.is_dir():
             raise bad_input(f"There is no file '{given}'.")
         folder = [fit_name(path)] if path.name.startswith("prequential") else []
@@ -58,7 +69,7 @@ class Attachments:
         return self._add([*folder, path.name], path if path.is_file() else path.read_bytes())
 
     def add_frame(self, frame: Any, name: str) -> str:
-        text = _pandas_csv(frame) if library_of(frame) == "pandas" else frame.write_csv()
+        text = _pandas_csv(frame) if library_of(frame) == "pandas" else _polars_csv(frame)
         return self._add([f"{name.replace('/', '_')[:50]}.csv"], text.encode())
 
     def add_hub(
@@ -148,11 +159,11 @@ def _target_data(folder: Path, named: str | None) -> Iterator[Path]:
             yield from _tables(path)
 
 
-def _tables(path: Path) -> Iterator[Path]:
+def _tables(path: Path, endings: Collection[str] = _HUB_ENDINGS) -> Iterator[Path]:
     if path.is_dir():
         for child in sorted(path.iterdir()):
-            yield from _tables(child)
-    elif not path.name.startswith((".", "_", "~$")) and ending(path) in _HUB_ENDINGS:
+            yield from _tables(child, endings)
+    elif not path.name.startswith((".", "_", "~$")) and ending(path) in endings:
         yield path
 
 
@@ -160,10 +171,19 @@ def is_time_index(index: Any) -> bool:
     return type(index).__name__ in ("DatetimeIndex", "PeriodIndex")
 
 
+def _polars_csv(frame: Any) -> str:
+    """It cannot write lists or structs, which the service would not use."""
+    return str(
+        frame.drop(name for name, kind in frame.schema.items() if kind.is_nested()).write_csv()
+    )
+
+
 def _pandas_csv(frame: Any) -> str:
     """A named index is data, and so is one of dates; bare row numbers are not."""
     if type(frame.index).__name__ == "PeriodIndex":
         frame = frame.to_timestamp()
+    if len(frame):
+        frame = frame.loc[:, [not isinstance(cell, list | dict) for cell in frame.iloc[0]]]
     timed = any(str(name).lower() in ("time", "date") for name in frame.columns)
     if is_time_index(frame.index) and frame.index.name is None and not timed:
         frame = frame.rename_axis("time")

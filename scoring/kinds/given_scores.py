@@ -16,7 +16,7 @@ from scoring.rules.logs import log_mean_exp
 from scoring.trace import Scores, Support
 from scoring.wire import Number, Omittable, Record
 
-_SCORES = ("log_score", "crps", "pit", "loss", "log_score_replicates")
+_SCORES = ("log_score", "crps", "pit", "loss", "score", "log_score_replicates")
 # A CRPS or a PIT that was summed elsewhere may overshoot its range by rounding.
 _ROUNDING = 1e-9
 
@@ -46,6 +46,7 @@ class GivenScores(RowPredictions):
     crps: Vector | None = Field(None, description="On the natural scale; lower is better.")
     pit: Vector | None = Field(None, description="Between 0 and 1; randomized for counts.")
     loss: Vector | None = Field(None, description="Your own; lower is better.")
+    own_score: Omittable[Vector] = Field(None, alias="score", description="Higher is better.")
     log_score_replicates: Matrix | None = Field(
         None, description="Rows x filter replicates, in place of `log_score`."
     )
@@ -57,7 +58,7 @@ class GivenScores(RowPredictions):
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
-        if not _arrays(self).keys() & _SCORES:
+        if self.own_score is None and not _arrays(self).keys() & _SCORES:
             listed = ", ".join(f"`{name}`" for name in _SCORES)
             raise RefusalError("no_scores", f"`scores` needs at least one of {listed}.")
         if self.log_score is not None and self.log_score_replicates is not None:
@@ -92,6 +93,8 @@ class GivenScores(RowPredictions):
             objectives["log_score"] = log_mean_exp(self.log_score_replicates)
         if self.loss is not None:
             objectives["loss"] = self.loss
+        if self.own_score is not None:
+            objectives["score"] = self.own_score
         by_default = not options.objectives and "log_score" not in objectives
         needs_crps = "crps" in options.objectives or by_default
         if self.crps is not None and options.scale == "log" and needs_crps:
@@ -124,7 +127,7 @@ class GivenScores(RowPredictions):
             if name.startswith("log_score"):
                 common.check_logs(values, name)
             elif name != "interval":
-                common.check_values(values, name)
+                common.check_values(values, name.removeprefix("own_"))
         if self.crps is not None:
             problem = "a negative `crps` (lower is better, and 0 is perfect)"
             refuse_rows(self.crps < -_ROUNDING, "bad_score", problem)

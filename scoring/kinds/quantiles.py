@@ -6,20 +6,23 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from scoring.arrays import FloatArray, HashArray, IntArray
+from scoring.arrays import BoolArray, FloatArray, HashArray, IntArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
-from scoring.kinds.base import ObservedRows, ValuesByRow, fingerprint
+from scoring.kinds.base import ObservedRows, ValuesByRow, common_size, fingerprint
 from scoring.kinds.fields import Matrix, Vector
-from scoring.options import ScoringOptions
+from scoring.options import Scale, ScoringOptions
 from scoring.rules.logs import rescaled
 from scoring.rules.quantiles import INTERVAL_LEVELS, quantile_pit, weighted_interval_score
 from scoring.trace import Scores
+from scoring.wire import Omittable
 
 # Wide enough for levels that were saved in single precision.
 _LEVEL_TOLERANCE = 1e-7
 # Quantiles that should tie may differ in their last digits.
 _CROSSING_TOLERANCE = 1e-12
+# Levels that are fitted apart cross by chance, and so in at most about half of the rows.
+_MISLABELLED = 2 / 3
 
 
 class Quantiles(ValuesByRow):
@@ -28,6 +31,11 @@ class Quantiles(ValuesByRow):
     kind: Literal["quantiles"] = "quantiles"
     levels: Vector = Field(description="Distinct levels between 0 and 1, in any order.")
     values: Matrix = Field(description="Rows x levels.")
+    point: Omittable[Vector] = Field(None, description="The point forecast, for `squared_error`.")
+
+    @property
+    def _columns(self) -> dict[str, FloatArray]:
+        return {"values": self.values} | ({} if self.point is None else {"point": self.point})
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:
@@ -45,6 +53,7 @@ class Quantiles(ValuesByRow):
                 f"There are {len(ordered)} `levels`, but the rows of `values` have "
                 f"{self.values.shape[1]} quantiles; `values` is rows x levels.",
             )
+        common_size(self._columns)
         return self
 
     def fingerprints(self, size: int) -> HashArray:
@@ -55,8 +64,13 @@ class Quantiles(ValuesByRow):
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         y = common.numeric_outcomes(observed, options.scale)
         levels, values = self._ascending()
-        common.check_values(values, "values", options.scale)
-        _check_order(values)
+        point = self.point
+        common.check_values(values, "values")
+        values = _uncrossed(values)
+        if _is_floored(y, options.scale):
+            values, point = np.maximum(values, 0), None if point is None else np.maximum(point, 0)
+        elif options.scale == "log":
+            common.check_values(values, "values", options.scale)
         central = _positions(levels, INTERVAL_LEVELS)
         interval = np.where(central >= 0, values[:, central], np.nan)
         if options.levels is not None:
@@ -64,8 +78,26 @@ class Quantiles(ValuesByRow):
         target = rescaled(y, options.scale)
         wis = weighted_interval_score(target, rescaled(values, options.scale), levels)
         errors = common.interval_objectives(target, rescaled(interval, options.scale))
+        if point is not None:
+            common.check_values(point, "point", options.scale)
+            errors["squared_error"] = (rescaled(point, options.scale) - target) ** 2
         pit = quantile_pit(y, values, levels, observed.uniforms)
         return Scores({"wis": wis, **errors}, pit, interval, levels=tuple(levels.tolist()))
+
+    def repairs(self, observed: ObservedRows, options: ScoringOptions) -> dict[str, str]:
+        """What scoring changed, by the code of its caveat. Each completes "Fit 'x' has ..."."""
+        values, found = self._ascending()[1], {}
+        if count := np.count_nonzero(_crossed(values).any(axis=1)):
+            found["crossing_quantiles"] = (
+                f"quantiles that cross on {count:,} of {len(values):,} rows; they were sorted"
+            )
+        floored = _is_floored(common.numeric_outcomes(observed, "natural"), options.scale)
+        if floored and (count := np.count_nonzero(values.min(axis=1) < 0)):
+            found["negative_quantiles"] = (
+                f"negative quantiles on {count:,} of {len(values):,} rows; they were raised to 0, "
+                "since no outcome is negative"
+            )
+        return found
 
     def _ascending(self) -> tuple[FloatArray, FloatArray]:
         if (np.diff(self.levels) > 0).all():
@@ -74,13 +106,28 @@ class Quantiles(ValuesByRow):
         return self.levels[order], self.values.take(order, axis=1)
 
 
-def _check_order(values: FloatArray) -> None:
+def _crossed(values: FloatArray) -> BoolArray:
+    """Rows x gaps: where a higher level has a lower value."""
     lower, upper = values[:, :-1], values[:, 1:]
     crossed = upper < lower
     if crossed.any():
         crossed[crossed] = ~np.isclose(upper[crossed], lower[crossed], _CROSSING_TOLERANCE, 0)
-        problem = "quantiles that cross (a higher level has a lower value)"
-        refuse_rows(crossed, "crossing_quantiles", problem)
+    return crossed
+
+
+def _uncrossed(values: FloatArray) -> FloatArray:
+    """Sorting never raises the pinball loss (Chernozhukov, Fernandez-Val and Galichon 2010)."""
+    crossed = _crossed(values)
+    if not crossed.any():
+        return values
+    problem = "quantiles that cross so often that their levels must be mislabelled,"
+    refuse_rows(crossed & (crossed.mean(axis=0) > _MISLABELLED), "crossing_quantiles", problem)
+    return np.sort(values, axis=1)
+
+
+def _is_floored(y: FloatArray, scale: Scale) -> bool:
+    """Outcomes that are never negative have no quantile below 0, unlike a normal interval."""
+    return scale == "log" and bool(y.min() >= 0)
 
 
 def _positions(levels: FloatArray, wanted: Sequence[float]) -> IntArray:

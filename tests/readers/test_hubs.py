@@ -63,6 +63,12 @@ def test_a_partitioned_time_series_gives_each_observations_latest_version(hub):
     assert "oracle-output" in refusal("a-b", hub=hub, output_type="pmf").message
 
 
+def test_a_week_label_may_stand_beside_the_observations_date(hub):
+    own = {"location": "06", "truth_date": ENDS, "year_week": ["2030-W09", "2030-W10"]}
+    write(hub / "target-data/latest-cases.csv", {**own, "value": [8, 5]})
+    assert scores("wis", "a-b", hub=hub, target="inc cases") == WIS
+
+
 def test_two_values_for_one_observation_are_refused(hub):
     write(hub / "target-data/time-series.csv", TRUTH.iloc[[0, 0, 1]].assign(observation=[8, 7, 5]))
     assert refusal("a-b", hub=hub, target="inc cases").code == "duplicate_key"

@@ -118,7 +118,8 @@ def test_the_log_scale_is_log1p_of_both_sides(build):
     for name, values in by_hand.objectives.items():
         np.testing.assert_allclose(moved.objectives[name], values, atol=1e-13, err_msg=name)
     np.testing.assert_array_equal(moved.interval, scored(build(cells), y).interval)
-    cells[3, 0] = -1
+    # Where no outcome is negative, a quantile would be raised to 0.
+    cells[3, 0], y = -1, np.r_[-0.5, y[1:]]
     with pytest.raises(RefusalError, match="at or below -1") as refusal:
         scored(build(cells), y, scale="log")
     assert refusal.value.rows == ("row 4",)
@@ -260,7 +261,6 @@ def test_calibration_error_of_a_narrow_normal(sd, error):
         (Point(values=[1, 1e300]), [1, 1], "not_finite"),
         (Samples(draws=[[1, 2], [1, "inf"]]), [1, 1], "not_finite"),
         (Samples(draws=PAIR, log_density=[[0], [None]]), [1, 1], "not_finite"),
-        (Quantiles(levels=[0.1, 0.9], values=[[1, 1], [2, 1]]), [1, 1], "crossing_quantiles"),
         (Probabilities(classes=[0, 1], values=[[1, 0], [0.5, 0.49]]), [1, 1], "bad_probabilities"),
         (Probabilities(classes=[0, 1], values=[[1, 0], [1.1, -0.1]]), [1, 1], "bad_probabilities"),
         (Probabilities(classes=["a", "b"], values=[[1, 0]] * 2), ["a", "c"], "unknown_class"),

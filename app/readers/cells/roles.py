@@ -19,7 +19,10 @@ ROLES: dict[str, tuple[str, ...]] = {
             *SCORES,
         )
     },
+    # Only by its option: a column of this name is as often a prediction.
+    "score": (),
 }
+OF_OBSERVATIONS = ("y", "time", "weight")
 # As scoringutils, Prophet and scikit-learn have them. They count only where a role has no column.
 SYNONYMS: dict[str, tuple[str, ...]] = {
     "y": ("y_true",),

@@ -10,10 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.readers.cells.column import HEAD, Column, flags, listed, matches
-from app.readers.cells.dates import CLOCK, DATE, from_compact, from_serial, is_dated, read_dates
+from app.readers.cells.dates import (
+    CLOCK,
+    DATE,
+    WEEKS,
+    from_compact,
+    from_serial,
+    is_dated,
+    read_dates,
+)
 from app.readers.cells.labels import as_integers, read_labels
 from app.readers.cells.numbers import are_numbers, decimal_mark, is_numeric, read_numbers, tidy
-from app.readers.cells.roles import ROLES, SYNONYMS, fold, loose, named_column
+from app.readers.cells.roles import OF_OBSERVATIONS, ROLES, SYNONYMS, fold, loose, named_column
 from app.readers.cells.zones import has_zone, in_utc
 from app.readers.options import ReadOptions, flag
 from scoring.arrays import BoolArray, FloatArray, IntArray
@@ -41,6 +49,11 @@ class Table:
     separator: str | None = None
     # What was unusual about the file, for the note on how it was read.
     remarks: tuple[str, ...] = ()
+    # Columns' names as the file spells them, since letter case matters in the name of a class.
+    headings: Mapping[str, str] = field(default_factory=dict)
+    # A log has many fields about each run, so only those that its rows need are keys.
+    is_log: bool = False
+    is_observed: bool = False
     _labels: dict[str, Labels] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -63,6 +76,13 @@ class Table:
             places = np.arange(places.start, places.stop)
         return replace(self, columns=columns, places=places[lines])
 
+    def head(self) -> "Table":
+        columns = {name: values[:HEAD] for name, values in self.columns.items()}
+        return replace(self, columns=columns, places=self.places[:HEAD])
+
+    def heading(self, name: str) -> str:
+        return self.headings.get(name, name)
+
     def column(self, name: str) -> Column:
         return Column(self.name, name, self.columns[name], self.places, self.place_word)
 
@@ -81,7 +101,9 @@ class Table:
             return found
         if role == "weight" and self.options.weight_column is not None:
             return None
-        taken = {self.find(name) for each in ROLES if (name := named_column(each, self.options))}
+        # An option about the fits' columns takes none from a file of observations.
+        roles = OF_OBSERVATIONS if self.is_observed else ROLES
+        taken = {self.find(name) for each in roles if (name := named_column(each, self.options))}
         taken |= set() if role == "time" else set(map(self.find, self.options.keys))
         usual, others = (
             [found for name in names if (found := self.find(name)) and found not in taken]
@@ -197,6 +219,9 @@ class Table:
 
     def holds_dates(self, name: str) -> bool:
         return is_dated(self.columns[name].type) or self._starts_with(name, DATE)
+
+    def holds_weeks(self, name: str) -> bool:
+        return self._starts_with(name, WEEKS)
 
     def is_truth(self, name: str) -> bool:
         if self.holds_dates(name):

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -14,12 +15,13 @@ import pyarrow.csv
 from app.readers.cells.column import quoted
 from app.readers.cells.roles import known_names
 from app.readers.cells.table import Table
-from app.readers.formats.files import check_shape
+from app.readers.formats.files import arrow_copy, check_shape
 from app.readers.formats.header import (
     HEAD_LINES,
     find_header,
     header_marks,
-    name_columns,
+    stacked_header,
+    table_of,
     without_margins,
 )
 from app.readers.formats.text import as_utf8
@@ -48,19 +50,22 @@ def read_delimited(data: bytes, name: str, options: ReadOptions) -> Table:
     at = find_header(lines, known)
     header = lines[at] if at is not None else [str(n) for n in range(max(map(len, lines)))]
     skipped = 0 if at is None else at + 1
+    header, skipped = stacked_header(lines) or (header, skipped)
     header = _completed(header, lines[skipped:], separator)
     check_shape(_count_lines(data), len(header), name)
-    body = pa.py_buffer(data)[sum(len(line.encode()) for line in head[:skipped]) :]
+    body = arrow_copy(data)[sum(len(line.encode()) for line in head[:skipped]) :]
     body = body[: max(0, body.size - _trailing_line_ends(data))]
     if not body.size:
         raise RefusalError("no_rows", f"{name} has a header but no rows.")
-    cells = _parse(body, name, separator, len(header), skipped, quotes=b'"' in data)
+    quotes = b'"' in data
+    del data
+    cells = _parse(body, name, separator, len(header), skipped, quotes=quotes)
     spaced = any(f'{separator} "' in line for line in head)
     columns = [_unquoted(values) for values in cells.columns] if spaced else cells.columns
     places = range(skipped + 1, skipped + 1 + cells.num_rows)
     remarks = ("encoding cp1252",) if encoding == "cp1252" else ()
-    named = name_columns(name, header, columns)
-    return without_margins(Table(name, named, options, places, "line", separator, remarks))
+    table = table_of(name, header, columns, options, places)
+    return without_margins(replace(table, place_word="line", separator=separator, remarks=remarks))
 
 
 def _completed(header: list[str], lines: list[list[str]], separator: str) -> list[str]:

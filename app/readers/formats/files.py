@@ -5,11 +5,14 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
+import pyarrow as pa
+
 from app import limits
 from scoring.errors import RefusalError
 
-Format = Literal["text", "json", "parquet", "xlsx", "netcdf"]
-TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm")
+Format = Literal["text", "json", "json_lines", "parquet", "xlsx", "netcdf", "folder"]
+JSON_LINES = (".jsonl", ".ndjson")
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", *JSON_LINES)
 FIT_ENDINGS = (*TABLE_ENDINGS, ".json", ".nc", ".netcdf")
 _GZIP = b"\x1f\x8b"
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\x89HDF": "netcdf"}
@@ -54,6 +57,8 @@ def open_unpacked(path: Path, name: str) -> BinaryIO:
 
 
 def format_of(path: Path, name: str) -> Format:
+    if path.is_dir():
+        return "folder"
     try:
         with gzip.open(path) if _is_packed(path) else path.open("rb") as file:
             start = file.read(8)
@@ -62,7 +67,17 @@ def format_of(path: Path, name: str) -> Format:
     for signature, what in _FOREIGN.items():
         if start.startswith(signature):
             raise RefusalError("bad_file", f"{name} is {what}.")
+    if ending(path) in JSON_LINES:
+        return "json_lines"
     return _SIGNATURES.get(start[:4], "json" if ending(path) == ".json" else "text")
+
+
+def arrow_copy(data: bytes) -> pa.Buffer:
+    """Arrow's threads let go of their input late. If it is Python's memory and Python is exiting,
+    they are killed as they ask for its lock, and the process aborts."""
+    copy = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(copy).write(data)
+    return copy
 
 
 def check_limit(amount: int, limit: int, name: str, unit: str) -> None:

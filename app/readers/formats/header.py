@@ -13,7 +13,8 @@ from app.readers.cells.column import flags, listed
 from app.readers.cells.numbers import are_numbers, tidy
 from app.readers.cells.roles import column_name, fold, loose
 from app.readers.cells.table import INDEX, Table
-from scoring.arrays import BoolArray
+from app.readers.options import ReadOptions
+from scoring.arrays import BoolArray, IntArray
 from scoring.errors import RefusalError
 
 # How far down a header is looked for.
@@ -44,13 +45,40 @@ def find_header(lines: Sequence[Sequence[str]], known: frozenset[str]) -> int | 
         return best
     first = next((row for row, cells in enumerate(lines) if any(cells)), 0)
     numbers = [cell.strip() for cell in lines[first] if cell.strip()]
-    # pandas heads an array's columns 0, 1, 2.
-    return first if numbers == [str(number) for number in range(len(numbers))] else None
+    # pandas heads an array's columns 0, 1, 2, and leaves a gap over the index.
+    below = lines[first + 1 :]
+    indexed = bool(below) and lines[first][:1] == [""] and all(any(cells[:1]) for cells in below)
+    return first if indexed or numbers == [str(number) for number in range(len(numbers))] else None
 
 
-def name_columns(
-    file: str, header: Sequence[str], columns: Sequence[pa.ChunkedArray]
-) -> dict[str, pa.ChunkedArray]:
+def stacked_header(lines: Sequence[Sequence[str]]) -> tuple[list[str], int] | None:
+    """The header that pandas writes for columns with several levels, and its number of lines."""
+
+    def repeats(cells: Sequence[str]) -> bool:
+        return len(set(filter(None, cells))) < sum(map(bool, cells))
+
+    header, depth = list(lines[0]), 1
+    for cells in lines[1:4]:
+        if not repeats(header) or len(cells) != len(header) or cells[0]:
+            break
+        header = ["_".join(filter(None, parts)) for parts in zip(header, cells, strict=True)]
+        depth += 1
+    if depth == 1 or repeats(header) or len(lines) == depth:
+        return None
+    # The index has its names on a line of their own.
+    below = lines[depth]
+    if len(below) == len(header) and not any(a and b for a, b in zip(header, below, strict=True)):
+        return [a or b for a, b in zip(header, below, strict=True)], depth + 1
+    return header, depth
+
+
+def table_of(
+    file: str,
+    header: Sequence[str],
+    columns: Sequence[pa.ChunkedArray],
+    options: ReadOptions,
+    places: IntArray | range,
+) -> Table:
     names = [column_name(name) for name in header]
     named: list[tuple[str, pa.ChunkedArray]] = []
     index_is_free = INDEX not in names
@@ -66,7 +94,8 @@ def name_columns(
             "ambiguous_column",
             f"{file} has more than one column named {listed(repeated)}; rename or remove the rest.",
         )
-    return dict(named)
+    headings = dict(zip(names, map(str.strip, header), strict=True))
+    return Table(file, dict(named), options, places, headings=headings)
 
 
 def without_margins(table: Table) -> Table:

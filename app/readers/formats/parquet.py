@@ -1,34 +1,60 @@
 """Parquet files."""
 
+import json
+import re
 from typing import BinaryIO
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from app import limits
 from app.readers.cells.table import Table
-from app.readers.formats.files import check_limit, check_shape, check_size, damaged
-from app.readers.formats.header import name_columns
+from app.readers.formats.files import arrow_copy, check_limit, check_shape, check_size, damaged
+from app.readers.formats.header import table_of
 from app.readers.formats.parquet_pages import pages
 from app.readers.options import ReadOptions
 
+_PERIOD = "pandas.period"
 _WIDEST_CELL = 32
 _MOST_PAGES = 1_000_000
 
 
 def read_parquet(file: BinaryIO, name: str, options: ReadOptions) -> Table:
     try:
-        source = pa.py_buffer(file.read())
+        source = arrow_copy(file.read())
         metadata = pq.read_metadata(pa.BufferReader(source))
         cells = _cells(source, metadata, name)
         cells.validate(full=True)
-        columns = [_plain(values) for values in cells.columns]
+        columns = list(map(_dated, map(_plain, cells.columns), cells.schema))
         check_size(sum(map(_text_bytes, columns)), name)
-    except (pa.ArrowException, OSError, ValueError):
+    except (pa.ArrowException, OSError, TypeError, ValueError):
         raise damaged(name, "Parquet") from None
-    named = name_columns(name, cells.column_names, columns)
-    return Table(name, named, options, range(1, cells.num_rows + 1))
+    header = [_flat(heading) for heading in cells.column_names]
+    return table_of(name, header, columns, options, range(1, cells.num_rows + 1))
+
+
+def _flat(heading: str) -> str:
+    """pandas writes the levels of a column's name as a tuple."""
+    if not re.fullmatch(r"\('.*'\)", heading):
+        return heading
+    return "_".join(filter(None, heading[2:-2].split("', '")))
+
+
+def _dated(values: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """pandas' periods, which it stores as counts, as their first days."""
+    marks = field.metadata or {}
+    if isinstance(field.type, pa.ExtensionType) and field.type.extension_name == _PERIOD:
+        frequency = field.type.freq
+    elif marks.get(b"ARROW:extension:name") == _PERIOD.encode():
+        frequency = dict(json.loads(marks.get(b"ARROW:extension:metadata", b"{}"))).get("freq")
+    else:
+        return values
+    counts = values.fill_null(pd.NaT.value).to_numpy()
+    return pa.chunked_array(
+        [pa.array(pd.PeriodIndex.from_ordinals(counts, freq=frequency).start_time)]
+    )
 
 
 def _cells(source: pa.Buffer, metadata: pq.FileMetaData, name: str) -> pa.Table:

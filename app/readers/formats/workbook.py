@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from datetime import date, time
 from typing import BinaryIO
 
@@ -25,7 +26,7 @@ from app.readers.formats.header import (
     HEAD_LINES,
     find_header,
     header_marks,
-    name_columns,
+    table_of,
     without_margins,
 )
 from app.readers.options import ReadOptions
@@ -61,9 +62,10 @@ def read_workbook(file: BinaryIO, name: str, options: ReadOptions) -> Table:
     header = [str(number) for number in range(len(lines[0]))] if at is None else lines[at]
     columns = [pa.chunked_array([cells], pa.string()) for cells in zip(*lines[first:], strict=True)]
     places = range(first + 1, len(lines) + 1)
-    named = name_columns(name, header, columns)
     return without_margins(
-        Table(name, named, options, places, remarks=(f"sheet {listed([title])}",))
+        replace(
+            table_of(name, header, columns, options, places), remarks=(f"sheet {listed([title])}",)
+        )
     )
 
 

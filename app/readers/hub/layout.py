@@ -1,10 +1,9 @@
 """A hub's folders and its configuration."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,8 @@ from app.readers.cells.column import listed
 from app.readers.cells.labels import date_labels
 from app.readers.cells.roles import fold
 from app.readers.cells.table import Table
-from app.readers.formats.files import TABLE_ENDINGS, ending
+from app.readers.formats.files import TABLE_ENDINGS
+from app.readers.formats.folders import files_under, with_partitions
 from app.readers.formats.tables import read_table
 from app.readers.formats.text import read_json_bytes
 from app.readers.options import ReadOptions
@@ -111,19 +111,11 @@ class Hub:
         """With a column for each Hive partition, `name=value`, in its path."""
         relative = path.relative_to(self.root)
         table = read_table(path, self.options, relative.as_posix())
-        columns = dict(table.columns)
-        for name, equals, value in (part.partition("=") for part in relative.parts[2:-1]):
-            if equals and fold(name) not in columns:
-                text = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-                cells = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), [text])
-                columns[fold(name)] = pa.chunked_array([cells])
-        return replace(table, columns=columns)
+        return with_partitions(table, relative.parts[2:-1])
 
 
 def tables_under(path: Path) -> list[Path]:
-    found = path.rglob("*") if path.is_dir() else [path]
-    visible = (file for file in found if not file.name.startswith((".", "_", "~$")))
-    return sorted(file for file in visible if ending(file) in _ENDINGS and file.is_file())
+    return files_under(path, _ENDINGS)
 
 
 def has_value(table: Table, column: str, values: Iterable[object]) -> BoolArray:

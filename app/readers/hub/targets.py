@@ -136,6 +136,8 @@ def _date_column(hub: Hub, table: Table) -> str | None:
         return named
     others = table.columns.keys() - {*_VERSIONS, *ORIGINS}
     dated = [name for name in others if table.holds_dates(name) and table.varies(name)]
+    # A label of the week may stand beside its date.
+    dated = [name for name in dated if not table.holds_weeks(name)] or dated
     return dated[0] if len(dated) == 1 else table.find("week_ending_date")
 
 

@@ -12,13 +12,14 @@ from app.readers.cells.table import INDEX, Table
 from app.readers.join.attributes import agreed_weights, described
 from app.readers.join.keys import (
     Side,
+    check_about_rows,
     keys_among_fits,
     keys_of_each,
     keys_with_observations,
     stated_keys,
     with_seed,
 )
-from app.readers.join.linking import check_spelling, locate, onto, over_fit_rows
+from app.readers.join.linking import check_spelling, locate, on_one_clock, onto, over_fit_rows
 from app.readers.join.observations import read_dataset, y_column
 from app.readers.layouts.fits import FitTable
 from app.readers.layouts.lines import Identity, RowLines, pivot
@@ -119,7 +120,7 @@ def with_observations(side: Side, fits: Sequence[FitTable]) -> Reading:
     if not dataset.rows.identified:
         return _by_position(dataset, candidates, fits, assembler.notes)
     _account_for_rows(candidates, fits, dataset, assembler.notes)
-    candidates = _linked(candidates, fits, dataset.rows)
+    candidates = on_one_clock(_linked(candidates, fits, dataset.rows), dataset.rows)
     own = [
         (candidate.rows or dataset.rows, fit.table.name)
         for candidate, fit in zip(candidates, fits, strict=True)
@@ -169,8 +170,11 @@ def without_observations(fits: Sequence[FitTable]) -> Reading:
         # Another fit's `y` will not do: rows that it skipped would pass as not yet observed.
         raise fits[0].table.lacks(
             f"observations to score {needy.table.name} against",
-            "pass `--observed`, or give it a column `y` (or name one with `--y-column`)",
+            "pass them with `--observed`, or name their column with `--y-column`",
         )
+    differ = any(each.rows and (rows.positions_of(each.rows) < 0).any() for each in candidates)
+    if differ and not fits[0].table.options.keys:
+        check_about_rows([Side.of(fit) for fit in fits], keys)
     if not rows.identified:
         _check_same_order(fits)
         candidates = [_in_order_of(rows, candidate) for candidate in candidates]

@@ -9,6 +9,7 @@ from app.readers.cells.roles import is_about_a_prediction
 from app.readers.cells.table import Table
 from app.readers.join.keys import Side
 from app.readers.layouts.lines import RowLines
+from app.readers.layouts.spread import quantile_stems
 from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
@@ -19,7 +20,10 @@ from scoring.rows import Rows, draw_named
 def described(row_lines: RowLines, side: Side, *, weighted: bool = True) -> Rows:
     """The rows, with every spare column that could group or slice them, and their weights."""
     rows, table, attributes = row_lines.rows, side.table, {}
-    for name in sorted({*side.spare, *side.describing} - rows.keys.keys()):
+    names = {*side.spare, *side.describing, *(table.time_columns if rows.time is None else ())}
+    for stem, columns in quantile_stems(table).items():
+        names -= {stem, *columns.values()}
+    for name in sorted(names - rows.keys.keys()):
         if _groups(table, name, len(rows)) and (labels := _per_row(row_lines, name)) is not None:
             attributes[name] = labels
     weights = None

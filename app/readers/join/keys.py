@@ -17,12 +17,13 @@ from app.readers.cells.table import INDEX, Table
 from app.readers.layouts.fits import FitTable
 from app.readers.layouts.lines import Axis, Identity, group
 from scoring.errors import RefusalError
+from scoring.hashing import digest
 from scoring.rows import draw_named
 
 _ABOUT_THE_RUN = re.compile(
     r"(model|fit|run|job|experiment|commit|git|artifact|created|generated)(_.*)?"
     r"|(model|run|job)(id|name)|(method|algorithm|estimator|team)(_id|_name|_abbr)?|version|seed"
-    r"|timestamp|notes?|remarks?|comments?"
+    r"|timestamp|notes?|remarks?|comments?|(.*_)?(latency|elapsed|runtime|tokens)(_.*)?"
 )
 _ID = re.compile(r"(.*_)?(id|key|code)|obs|observation|row|case|seed|step|t|day|week|month|year")
 _SPREADS_A_ROW = re.compile(
@@ -161,9 +162,12 @@ def keys_among_fits(fits: Sequence[Side]) -> list[str]:
     offers = [[name for name in fit.spare if fit.is_key(name)] for fit in fits]
     sides = [fit for fit, names in zip(fits, offers, strict=True) if names or _timed(fit)]
     keys = _common(names for fit, names in zip(fits, offers, strict=True) if fit in sides)
-    if all(fit.table.role("y") for fit in sides):
-        # A constant tells no rows apart, and `y` shows whether the fits are about the same ones.
+    if any(len(fit.table) > 1 for fit in sides) or all(fit.table.role("y") for fit in sides):
+        # A column with one value in each file tells no rows apart: it is about the run.
         keys = [key for key in keys if key == _HORIZON or any(f.table.varies(key) for f in sides)]
+    if any(fit.table.is_log or fit.table.role("score") for fit in sides):
+        # The hash shows whether two runs of lm-evaluation-harness were given the same documents.
+        keys = sorted({*_fewest(sides, keys), *({"doc_hash"} & {*keys})})
     keys = with_seed(keys, fits)
     # A key with a gap is to be refused, not passed over.
     rest = [name for name in _common(fit.spare for fit in fits) if name not in keys]
@@ -176,6 +180,29 @@ def keys_among_fits(fits: Sequence[Side]) -> list[str]:
     for side in sides:
         check_not_spread(side, keys, keys)
     return keys if keys or any(map(_timed, fits)) else _by_index(fits)
+
+
+def check_about_rows(fits: Sequence[Side], keys: Sequence[str]) -> None:
+    """For fits whose rows differ: refuse if only a column that they do not need sets them apart."""
+
+    def rows_by(names: Sequence[str]) -> set[str]:
+        tables = (fit.table for fit in fits)
+        return {digest(np.sort(Identity(True, (*names,)).within(t).rows(t).ids)) for t in tables}
+
+    if any(fit.axis or not {*keys} <= {*fit.spare} for fit in fits):
+        return
+    needed = _fewest(fits, keys)
+    if needed and len(needed) < len(keys) and len(rows_by(needed)) == 1:
+        others = [key for key in keys if key not in needed and len(rows_by([*needed, key])) > 1]
+        raise RefusalError(
+            "key_mismatch",
+            f"The fits have the same rows by {listed(needed)}, but disagree on {listed(others)}. "
+            f"If that is about the run and not the row, pass `--keys {','.join(needed)}`.",
+        )
+
+
+def _fewest(fits: Sequence[Side], keys: Sequence[str]) -> list[str]:
+    return sorted({key for fit in fits for key in fit.needed([], keys)} | {_HORIZON} & {*keys})
 
 
 def keys_of_each(fits: Sequence[Side]) -> list[str]:

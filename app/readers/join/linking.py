@@ -19,7 +19,7 @@ from scoring.kinds.base import RowPredictions
 from scoring.labels import Labels
 from scoring.matching import check_zones
 from scoring.outcomes import Outcomes, unobserved
-from scoring.rows import Rows
+from scoring.rows import Rows, row_ids
 from scoring.times import TimeArray, is_calendar
 
 
@@ -100,6 +100,34 @@ def onto(
         elpd_pointwise=None if elpd is None else elpd[found],
         details={name: values[found] for name, values in candidate.details.items()},
     )
+
+
+def on_one_clock(candidates: list[Candidate], observed: Rows) -> list[Candidate]:
+    """Fits that log their own times for the observations' ids all take the first fit's times."""
+    fits = [each.rows for each in candidates if each.rows is not None]
+    timed = [rows for rows in fits if rows.time is not None]
+    if observed.time is not None or not timed or len(fits) < len(candidates):
+        return candidates
+    if any(rows.keys.keys() != observed.keys.keys() for rows in fits):
+        return candidates
+    ids = [pd.Index(_ids(rows, False, list(observed.keys))) for rows in (*timed, *fits)]
+    mixed = len({is_calendar(np.asarray(rows.time)) for rows in timed}) > 1
+    if mixed or not all(each.is_unique for each in ids):
+        return candidates
+    known = ids[0].append(ids[1 : len(timed)])
+    first = ~known.duplicated()
+    times = np.concatenate([np.asarray(rows.time) for rows in timed])[first]
+    places = [known[first].get_indexer(each) for each in ids[len(timed) :]]
+    if any((each < 0).any() for each in places):
+        return candidates
+    return [
+        replace(candidate, rows=_at(rows, times[found], timed[0].zoned))
+        for candidate, rows, found in zip(candidates, fits, places, strict=True)
+    ]
+
+
+def _at(rows: Rows, time: TimeArray, zoned: bool | None) -> Rows:
+    return replace(rows, ids=row_ids(len(rows), time, rows.keys), time=time, zoned=zoned)
 
 
 def over_fit_rows(observed: Dataset, fits: Sequence[tuple[Rows, IntArray]]) -> Dataset:

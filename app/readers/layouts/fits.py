@@ -6,19 +6,38 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
+import pyarrow as pa
 
-from app.readers.cells.column import listed
-from app.readers.cells.roles import SCORES, loose
+from app.readers.cells.column import listed, matches
+from app.readers.cells.roles import SCORES, loose, named_column
 from app.readers.cells.table import Table
 from app.readers.layouts.lines import Axis, RowLines
+from app.readers.layouts.spread import (
+    class_columns,
+    quantile_columns,
+    quantile_stems,
+    unplaced_bounds,
+)
+from app.readers.options import flag
 from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
 from scoring.families import FAMILIES
-from scoring.kinds import Distribution, GivenScores, Point, Probabilities, Quantiles, Samples
+from scoring.kinds import (
+    Distribution,
+    GivenScores,
+    Point,
+    PredictedLabels,
+    Probabilities,
+    Quantiles,
+    Samples,
+)
 from scoring.kinds.base import RowPredictions
+from scoring.labels import Labels
 
 _AXES = ("quantile_level", "sample_id", "class")
+# Ties, and a threshold other than a half, make a predicted label differ from the likeliest.
+_AGREEMENT = 0.9
 _DETAILS = ("pareto_k", "ess")
 _DRAW_COLUMN = re.compile(r"(draw|sample|sim|member|y_?rep|y_?pred)[_.\[]?\d+\]?")
 
@@ -36,12 +55,10 @@ class FitTable:
     build: Callable[[RowLines], Candidate]
     axis: Axis | None = None
     needs_y: bool = True
-    # Those of `used` that may describe the rows all the same.
+    # Whether it predicts classes, so that a word among the observed numbers is one too.
+    classifies: bool = False
+    # Those of `used` that it does not read: they are no keys, but may describe the rows.
     describing: frozenset[str] = frozenset()
-
-    @property
-    def classifies(self) -> bool:
-        return self.axis is not None and self.axis.role == "class"
 
 
 @dataclass(frozen=True)
@@ -50,15 +67,19 @@ class _Layout:
     used: tuple[str, ...]
     predictions: Callable[[RowLines], RowPredictions]
     axis: Axis | None = None
+    classifies: bool = False
 
 
-def table_fit(name: str, table: Table) -> FitTable | None:
-    """None when no column holds predictions."""
+def table_fit(name: str, table: Table, *, prefix: str = "") -> FitTable | None:
+    """None when no column holds predictions. `prefix` begins a wide table's columns of classes."""
     axis = _axis(table)
     layout = (
-        _distribution(table, axis)
+        _own_score(table)
+        or _distribution(table, axis)
         or _long(table, axis)
         or _scores(table)
+        or _wide_classes(table, prefix)
+        or _wide_quantiles(table, name)
         or _point(table)
         or _wide_draws(table)
     )
@@ -78,24 +99,32 @@ def table_fit(name: str, table: Table) -> FitTable | None:
             details={detail: vector(column) for detail, column in details.items()},
         )
 
-    roles = [table.role(role) for role in (*SCORES, "prediction", "elpd_pointwise")]
-    used = frozenset(filter(None, [*layout.used, *roles, *details.values()]))
+    roles = [table.role(role) for role in (*SCORES, "prediction")]
+    used = frozenset(filter(None, [*layout.used, elpd, *details.values()]))
     used |= {layout.axis.column} if layout.axis else set()
     needs_y = not layout.kind.startswith("scores")
-    return FitTable(name, table, layout.kind, used, build, layout.axis, needs_y)
+    idle = frozenset(filter(None, roles)) - used
+    return FitTable(
+        name, table, layout.kind, used | idle, build, layout.axis, needs_y, layout.classifies, idle
+    )
 
 
-def required_fit(name: str, table: Table) -> FitTable:
-    if fit := table_fit(name, table):
+def required_fit(name: str, table: Table, *, prefix: str = "") -> FitTable:
+    if fit := table_fit(name, table, prefix=prefix):
         return fit
     raise no_predictions(table)
 
 
 def no_predictions(table: Table) -> RefusalError:
+    for role in ("prediction", "score", *SCORES, "elpd_pointwise"):
+        if named := named_column(role, table.options):
+            return table.lacks(f"column {listed([named])}", f"correct {flag(f'{role}_column')}")
+    if bounds := unplaced_bounds(table, "y"):
+        return table.lacks(f"level for {listed(bounds)}", "state it with `--interval-level`")
     return table.lacks(
         "column of predictions",
-        "it needs `prediction` (or `--prediction-column`), a family's parameters with `--family`, "
-        "or one of `log_score`, `crps`, `pit` and `loss`",
+        "name it with `--prediction-column`, a column of scores with `--score-column` or "
+        "`--loss-column`, or the family of its parameters with `--family`",
     )
 
 
@@ -124,16 +153,84 @@ def _long(table: Table, axis: Axis | None) -> _Layout | None:
         return Probabilities(classes=list(row_lines.places), values=row_lines.cells(column))
 
     build = dict(zip(_AXES, (quantiles, samples, probabilities), strict=True))[axis.role]
-    return _Layout(build.__name__, (column, density or column), build, axis)
+    return _Layout(build.__name__, (column, density or column), build, axis, axis.role == "class")
 
 
 def _point(table: Table) -> _Layout | None:
     column = table.role("prediction")
     if column is None:
         return None
-    return _Layout(
-        f"point from `{column}`", (column,), lambda row_lines: Point(values=row_lines.cells(column))
-    )
+    if table.content(column) == "text" and not table.mostly_numbers(column):
+        values = table.outcomes(column)
+        if isinstance(values, Labels) and not _are_amounts(values):
+            labels = PredictedLabels(values=values)
+            return _Layout(f"labels from `{column}`", (column,), lambda _: labels, classifies=True)
+    kind = f"point from `{column}`"
+    if unplaced_bounds(table, column):
+        kind += " (its interval needs `--interval-level`)"
+    return _Layout(kind, (column,), lambda _: Point(values=_numbers(table, column)))
+
+
+def _are_amounts(labels: Labels) -> bool:
+    """Numbers with a unit or in brackets are to be refused as numbers, not scored as classes."""
+    return bool(matches(labels.names, r"^[^\pL\d]*\d[\d.,]*[^\pL\d]*$").mean() > 0.5)
+
+
+def _numbers(table: Table, column: str) -> FloatArray:
+    """True and false count as 1 and 0."""
+    is_truth = matches(table.columns[column][:1].cast(pa.string()), "(?i)^(true|false)$").all()
+    values = table.outcomes(column) if is_truth else None
+    return values if isinstance(values, np.ndarray) else table.numbers(column)
+
+
+def _wide_quantiles(table: Table, name: str) -> _Layout | None:
+    found = quantile_columns(table, name)
+    if found is None:
+        return None
+    columns, point = found.by_level.values(), found.point
+
+    def quantiles(row_lines: RowLines) -> RowPredictions:
+        return Quantiles(
+            levels=np.array(list(found.by_level)),
+            values=np.column_stack([row_lines.cells(column) for column in columns]),
+            point=None if point is None else row_lines.cells(point),
+        )
+
+    levels = ", ".join(f"{level:g}" for level in found.by_level)
+    kind = f"quantiles {levels} from {listed(columns)}"
+    kind += f"; point from `{point}`" if point and point not in columns else ""
+    return _Layout(kind, (*columns, point or ""), quantiles)
+
+
+def _wide_classes(table: Table, prefix: str) -> _Layout | None:
+    found = None if table.options.prediction_column and not prefix else class_columns(table, prefix)
+    quantiles = {column for each in quantile_stems(table).values() for column in each.values()}
+    if found is None or quantiles >= {*found.values()}:
+        return None
+    names = Table.of(table.name, {"class": list(found)}, table.options).labels("class").tolist()
+    values = np.column_stack([table.numbers(column) for column in found.values()])
+    # The likeliest class, under any name, follows from the model and must not become a key.
+    head = table.head()
+    chosen = np.array(names)[values[: len(head)].argmax(axis=1)]
+    spare = (column for column in table.columns if column not in found.values())
+    labels = [
+        column
+        for column in spare
+        if column != table.role("y") and not table.holds_dates(column)
+        if np.mean(np.array(head.labels(column).tolist(), dtype=object) == chosen) > _AGREEMENT
+    ]
+    kind = f"probabilities from {listed(found.values())}"
+    kind += f", which decide over {listed(labels)}" if labels else ""
+    probabilities = Probabilities(classes=list(map(str, names)), values=values)
+    return _Layout(kind, (*found.values(), *labels), lambda _: probabilities, classifies=True)
+
+
+def _own_score(table: Table) -> _Layout | None:
+    column = table.role("score")
+    if column is None:
+        return None
+    scores = GivenScores.model_validate({"score": _numbers(table, column)})
+    return _Layout(f"scores from `{column}`, higher being better", (column,), lambda _: scores)
 
 
 def _scores(table: Table) -> _Layout | None:

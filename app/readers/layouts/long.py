@@ -6,6 +6,7 @@ from dataclasses import replace
 from app.readers.cells.column import listed
 from app.readers.cells.table import Table
 from app.readers.layouts.fits import FitTable, required_fit
+from app.readers.layouts.spread import model_columns
 from app.readers.sources import FitSource
 from scoring.errors import RefusalError
 
@@ -16,8 +17,10 @@ def is_long(table: Table, fits: Sequence[FitSource], or_stored: Sequence[str]) -
     """Unless it has a column for each fit that it must hold, and for one fit at least."""
     names = [fit.name for fit in fits if fit.path is None]
     needed = [name for name in names if name not in or_stored]
-    wide = all(map(table.find, needed)) and (not names or any(map(table.find, names)))
-    return table.find(*_MODEL) is not None and not wide
+    if table.find(*_MODEL) is None:
+        return False
+    held = [name for name in names if model_columns(table, name)]
+    return not ({*needed} <= {*held} and (held or not names))
 
 
 def models_of(table: Table) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from dethrone_client.cli.options import flag, pairs
 from dethrone_client.errors import bad_input
-from dethrone_client.files import FIT_ENDINGS, ending, fit_name, trace_in
+from dethrone_client.files import FIT_ENDINGS, ending, fit_name, parts_of, trace_in
 
 # A bare value of these is one model's own, so it cannot be shared out among challengers.
 _OF_ONE_FIT = ("artifact_uri", "artifact_digest", "n_params")
@@ -36,7 +36,7 @@ def typed_fit(argument: str, *, hub: bool, table: bool) -> TypedFit:
     """FILE, NAME=FILE or NAME. Beside a table, a bare word is a column even if a file has it."""
     name, path = _split(argument)
     bare = path.name == argument and not path.suffix
-    exists = path.exists() and not path.is_dir()
+    exists = bool(parts_of(path)) if path.is_dir() else path.exists()
     if hub or not (ending(path) in FIT_ENDINGS or (exists and not (table and bare))):
         return TypedFit(argument.strip())
     if not exists:

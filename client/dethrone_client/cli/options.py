@@ -26,6 +26,8 @@ READING: Options = {
     "crps_column": (str, "The column of CRPS values."),
     "pit_column": (str, "The column of PIT values."),
     "loss_column": (str, "The column of losses."),
+    "score_column": (str, "The column of your own scores, where higher is better."),
+    "interval_level": (str, "The coverage of `lower` to `upper`, such as 0.8, or `none`."),
     "elpd_pointwise_column": (str, "The column of pointwise LOO or WAIC values."),
     "family": (str, "The distribution that the columns describe."),
     "family_column": (str, "The column that names the family."),

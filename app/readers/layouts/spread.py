@@ -1,0 +1,191 @@
+"""Predictions that are spread over columns, one for each quantile or class.
+
+Such a column is named by a stem, which says whose it is, and a place, which says what it holds.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.readers.cells.column import HEAD, listed
+from app.readers.cells.roles import NO_COLUMN, ROLES, fold, loose
+from app.readers.cells.table import INDEX, Table
+from scoring.errors import RefusalError
+
+_GAP = r"[-_ .]"
+_SIDE = r"(?P<side>lo|hi|lower|upper)"
+# With a `side`, the number is the coverage of a central interval; else it is a quantile's level.
+_PLACES = (
+    rf"{_SIDE}{_GAP}?(?P<share>0\.\d+)",
+    rf"{_SIDE}{_GAP}?(?P<percent>\d\d?(\.\d+)?)%?",
+    rf"(?P<share>0\.\d+){_GAP}{_SIDE}",
+    rf"{_SIDE}(_bound)?",
+    rf"((p|q|ql|quantile){_GAP}?)?(?P<share>0[.,]\d+)",
+    rf"(p|q|quantile){_GAP}?(?P<percent>\d\d?(\.\d+)?)",
+    r"(?P<percent>\d\d?(\.\d+)?)%",
+)
+_QUANTILE_COLUMNS = [re.compile(rf"((?P<stem>.+?){_GAP})??{place}") for place in _PLACES]
+_CLASS_COLUMN = re.compile(
+    rf"(?P<stem>\.?(y_|class_|pred(icted)?_)?prob(a|s|ability|abilities)?{_GAP}(class{_GAP})?"
+    rf"|\.?(p|pred|prediction_score|score|class){_GAP}|(p|proba?)(?=\d))(?P<name>.+)",
+    re.IGNORECASE,
+)
+# How far from 1 a row's rounded probabilities may sum, for telling them from other numbers.
+_ROUNDING = 0.03
+
+
+@dataclass(frozen=True)
+class QuantileColumns:
+    by_level: Mapping[float, str]
+    # The point forecast beside them.
+    point: str | None
+
+
+def quantile_stems(table: Table) -> dict[str, dict[float, str]]:
+    """Each stem's columns by their levels, if these lie on both sides of the median."""
+    if fold(table.options.interval_level or "") == NO_COLUMN:
+        return {}
+    stems: dict[str, dict[float, str]] = {}
+    for column, stem, level in _quantile_places(table):
+        stems.setdefault(stem, {}).setdefault(level, column)
+    return {stem: found for stem, found in stems.items() if min(found) < 0.5 < max(found)}
+
+
+def quantile_columns(table: Table, fit: str) -> QuantileColumns | None:
+    stems, point = quantile_stems(table), table.role("prediction")
+    named = table.options.prediction_column
+    if named and fold(named) in stems:
+        stem = fold(named)
+    elif point is not None:
+        # Bounds with another stem are of something else, as those of Prophet's `trend` are.
+        stem = next((each for each in (point, "", "y") if each in stems), point)
+    elif len(stems) > 1 and fold(fit) not in stems:
+        message = f"{table.name} has quantiles of {listed(stems)}; name one with"
+        raise RefusalError("ambiguous_column", f"{message} `--prediction-column`.")
+    else:
+        stem = next(iter(stems)) if len(stems) == 1 else fold(fit)
+    if stem not in stems:
+        return None
+    if point not in (None, stem) and not _encloses(table, stems[stem], str(point)):
+        # Features may be called `q1` to `q60` too.
+        return None
+    own = [stem] if stem and stem != table.role("y") else []
+    point = point or table.find(*own, f"{stem}_mean".lstrip("_"), "point_forecast")
+    # An interval's point forecast is taken for its median.
+    median = table.find(f"{stem}_median".lstrip("_")) or point
+    by_level = ({0.5: median} if median else {}) | stems[stem]
+    return QuantileColumns(dict(sorted(by_level.items())), point)
+
+
+def model_columns(table: Table, name: str) -> list[str]:
+    """A model's columns in a wide table: the one of its name, and its quantiles or classes."""
+    stem = table.find(name) or fold(name)
+    spread = quantile_stems(table).get(stem, {}).values()
+    centres = [f"{stem}_median", f"{stem}_mean"] if spread else []
+    classes = None if spread else class_columns(table, f"{stem}_")
+    return [*filter(None, map(table.find, [name, *centres])), *spread, *(classes or {}).values()]
+
+
+def unplaced_bounds(table: Table, stem: str) -> list[str]:
+    """The bounds of an interval whose level nothing states."""
+    bounds = (f"{each}_{side}".lstrip("_") for each in (stem, "") for side in ("lower", "upper"))
+    return [] if table.options.interval_level else list(filter(None, map(table.find, bounds)))
+
+
+def class_columns(table: Table, prefix: str = "") -> dict[str, str] | None:
+    """The columns by their classes: those with one stem, or else all the shares, that sum to 1."""
+    taken = {table.role(role) for role in ROLES} | {INDEX}
+    stems: dict[str, dict[str, str]] = {}
+    bare: dict[str, str] = {}
+    for column in table.columns:
+        if column not in taken and column.startswith(prefix):
+            heading = table.heading(column)[len(prefix) :]
+            if match := _CLASS_COLUMN.fullmatch(heading):
+                stems.setdefault(loose(match["stem"]), {})[match["name"]] = column
+            bare[heading] = column
+    for found in stems.values():
+        if _sum_to_one(table, _shares(table, found)):
+            return _shares(table, found)
+    label = table.find(prefix[:-1]) if prefix else table.role("prediction")
+    if label is None and not prefix:
+        # These can be nothing else, so what is wrong with their values is to be said.
+        for stem, found in stems.items():
+            if "prob" in stem and len(found) > 1:
+                return found
+    return _bare_classes(table, bare, label)
+
+
+def _bare_classes(
+    table: Table, columns: dict[str, str], label: str | None
+) -> dict[str, str] | None:
+    """Columns that are named as their classes are, and as the predicted `label` is, if any."""
+    if label is not None and table.content(label) == "fraction":
+        return None
+    found = _shares(table, columns)
+    # Dummy variables sum to 1 too, but they are whole numbers.
+    if not any(table.content(column) == "fraction" for column in found.values()):
+        return None
+    named = set() if label is None else set(table.labels(label).names[:HEAD].to_pylist())
+    is_label = {fold(each) for each in named} <= {fold(each) for each in found}
+    return found if is_label and _sum_to_one(table, found) else None
+
+
+def _quantile_places(table: Table) -> Iterator[tuple[str, str, float]]:
+    for column in table.columns:
+        matches = (pattern.fullmatch(column) for pattern in _QUANTILE_COLUMNS)
+        match = next(filter(None, matches), None)
+        if match is None:
+            continue
+        parts = match.groupdict()
+        if parts.get("share"):
+            level = float(parts["share"].replace(",", "."))
+        elif parts.get("percent"):
+            level = float(parts["percent"]) / 100
+        else:
+            level = _stated_coverage(table)
+        if level and parts.get("side"):
+            level = 0.5 + (-level if parts["side"].startswith("lo") else level) / 2
+        if level:
+            yield column, parts["stem"] or "", round(level, 10)
+
+
+def _encloses(table: Table, by_level: Mapping[float, str], point: str) -> bool:
+    head = table.head()
+    columns = by_level[min(by_level)], point, by_level[max(by_level)]
+    if not all(map(head.mostly_numbers, columns)):
+        return False
+    lowest, middle, highest = map(head.numbers, columns)
+    return bool(((lowest <= middle) & (middle <= highest)).mean() > 0.75)
+
+
+def _stated_coverage(table: Table) -> float:
+    stated = table.options.interval_level
+    if stated is None:
+        return 0
+    number = float(stated.rstrip("%")) if re.fullmatch(r"\d*\.?\d+%?", stated) else 0
+    coverage = number / 100 if number > 1 or stated.endswith("%") else number
+    if not 0 < coverage < 1:
+        message = "`--interval-level` takes the interval's coverage, such as 0.8, or `none`."
+        raise RefusalError("bad_option", message)
+    return coverage
+
+
+def _shares(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
+    """Those whose first cells are numbers between 0 and 1."""
+    head, found = table.head(), {}
+    for name, column in columns.items() if len(columns) > 1 else ():
+        try:
+            numbers = head.numbers(column)
+        except RefusalError:
+            continue
+        if not np.isnan(numbers).all() and not ((numbers < 0) | (numbers > 1)).any():
+            found[name] = column
+    return found
+
+
+def _sum_to_one(table: Table, columns: Mapping[str, str]) -> bool:
+    head = table.head()
+    total = sum(map(head.numbers, columns.values()), np.zeros(len(head)))
+    return len(columns) > 1 and bool((np.abs(total - 1) <= _ROUNDING).mean() > 0.9)
