@@ -153,3 +153,13 @@ def test_week_labels_are_times(tmp_path, spelling):
     # ISO 8601 has no week 53 in 2025, but the CDC's calendar has.
     days = ["2025-12-22", "2025-12-26", "2025-12-29", "2026-01-05"]
     assert np.datetime_as_string(time, "D").tolist() == days
+
+
+def test_an_id_that_a_stored_dataset_took_for_a_covariate_must_keep_its_order(tmp_path):
+    rows = pd.DataFrame({"question": [4, 9, 2], "y": [1, 2, 3]})
+    dataset = read(observed=write(tmp_path / "o.csv", rows)).dataset
+    fit = rows.rename(columns={"y": "prediction"})
+    assert scores("absolute_error", write(tmp_path / "f.csv", fit), dataset=dataset) == [[0] * 3]
+    assert (
+        "--keys question" in refusal(write(tmp_path / "f.csv", fit[::-1]), dataset=dataset).message
+    )

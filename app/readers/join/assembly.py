@@ -138,6 +138,8 @@ def with_dataset(dataset: Dataset, fits: Sequence[FitTable], *, of_hub: bool = F
     """The dataset's keys are the keys, and keep the names that it gave them."""
     if not dataset.rows.identified:
         _check_same_order(fits)
+        for fit in fits:
+            _check_in_step(fit.table, dataset)
         own_keys = keys_of_each([Side.of(fit) for fit in fits])
         assembler = Assembler(Identity(True, tuple(own_keys)), weighted=False)
         candidates = [_in_order_of(dataset.rows, assembler.candidate(fit)) for fit in fits]
@@ -287,6 +289,21 @@ def _check_unidentified(fit: FitTable, observed: Rows) -> None:
             f"{fit.table.name} knows its rows by {own.columns_text}, but the other rows go by "
             f"{observed.columns_text}; give those columns the same names in every file.",
         )
+
+
+def _check_in_step(table: Table, dataset: Dataset) -> None:
+    """An id under any name, which the dataset took for a covariate, must be in the same order."""
+    for name, values in dataset.covariates.items():
+        column = table.find(name)
+        if column is None or len(table) != len(values) or table.content(column) != "integer":
+            continue
+        own = table.numbers(column)
+        if (own != values).any() and np.array_equal(np.sort(own), np.sort(values)):
+            raise RefusalError(
+                "key_mismatch",
+                f"The dataset's rows go by position, but {table.name} has its `{name}` in another "
+                f"order; store the dataset again with `--keys {name}`.",
+            )
 
 
 def _check_same_order(fits: Sequence[FitTable]) -> None:

@@ -16,10 +16,10 @@ from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.hashing import combine, hash_numbers
 from scoring.kinds.base import RowPredictions
-from scoring.labels import Labels
 from scoring.matching import check_zones
-from scoring.outcomes import Outcomes, unobserved
+from scoring.outcomes import unobserved
 from scoring.rows import Rows, row_ids
+from scoring.stacking import stack_rows
 from scoring.times import TimeArray, is_calendar
 
 
@@ -151,23 +151,10 @@ def over_fit_rows(observed: Dataset, fits: Sequence[tuple[Rows, IntArray]]) -> D
 
 
 def stacked_rows(parts: Sequence[Rows], index: IntArray, owner: str) -> Rows:
-    times: list[TimeArray] = [part.time for part in parts if part.time is not None]
-    keys = {key: stacked_labels([part.keys[key] for part in parts])[index] for key in parts[0].keys}
-    rows = Rows.build(len(index), np.concatenate(times)[index] if times else None, keys, owner)
-    return replace(rows, zoned=parts[-1].zoned)
-
-
-def stacked_labels(parts: Sequence[Labels]) -> Labels:
-    return Labels.from_arrow(pa.chunked_array([part.to_arrow() for part in parts]))
-
-
-def stacked_outcomes(parts: Sequence[Outcomes], owner: str) -> Outcomes:
-    labels = [part for part in parts if isinstance(part, Labels)]
-    if not labels:
-        return np.concatenate([np.asarray(part) for part in parts])
-    if len(labels) < len(parts):
-        raise RefusalError("bad_number", f"{owner} mixes observed numbers and classes.")
-    return stacked_labels(labels)
+    """These of the parts' rows, which must all differ."""
+    rows = stack_rows(parts)[index]
+    built = Rows.build(len(rows), rows.time, rows.keys, owner)
+    return replace(built, attributes=rows.attributes, weights=rows.weights, zoned=parts[-1].zoned)
 
 
 def _ids(rows: Rows, timed: bool, keys: Sequence[str]) -> HashArray:

@@ -9,7 +9,7 @@ from app.readers.cells.column import listed
 from app.readers.cells.table import Table
 from app.readers.join.attributes import described
 from app.readers.join.keys import Side
-from app.readers.join.linking import check_spelling, stacked_labels, stacked_outcomes, stacked_rows
+from app.readers.join.linking import check_spelling, stacked_rows
 from app.readers.layouts.lines import Identity, RowLines
 from scoring.arrays import FloatArray
 from scoring.dataset import Dataset
@@ -17,6 +17,7 @@ from scoring.errors import RefusalError
 from scoring.labels import Labels
 from scoring.rows import Rows
 from scoring.series import is_of_forecast, origins
+from scoring.stacking import stack_outcomes
 from scoring.times import moment_value
 
 
@@ -70,29 +71,23 @@ def after_training(holdout: Dataset, table: Table) -> Dataset:
         return replace(holdout, history=Dataset(y, rows))
     before = _covariates(table, [name for name in holdout.covariates if name in table.columns])
     every = np.arange(len(rows) + len(holdout.rows))
-    both = stacked_rows([rows, holdout.rows], every, table.name)
+    if isinstance(y, Labels) and not isinstance(holdout.y, Labels):
+        raise RefusalError("bad_number", f"{table.name} mixes observed numbers and classes.")
+    parts = _described_like(holdout.rows, rows, table), holdout.rows
     return replace(
         holdout,
-        y=stacked_outcomes([y, holdout.y], table.name),
-        rows=_described_throughout(both, table, holdout.rows),
+        y=stack_outcomes([y, holdout.y]),
+        rows=stacked_rows(parts, every, table.name),
         covariates={name: np.r_[before[name], holdout.covariates[name]] for name in before},
         holdout_after=end if isinstance(end, np.datetime64) else float(end),
     )
 
 
-def _described_throughout(both: Rows, training: Table, holdout: Rows) -> Rows:
-    """With the holdout's attributes and weights. Training rows are not judged, so may lack them."""
-    gaps = Labels.of([None])[np.zeros(len(training), dtype=np.intp)]
-    attributes = {
-        name: stacked_labels([training.labels(name) if name in training.columns else gaps, labels])
-        for name, labels in holdout.attributes.items()
-    }
-    weights = None
-    if holdout.weights is not None:
-        column = training.role("weight")
-        before = np.ones(len(training)) if column is None else training.numbers(column)
-        weights = np.r_[before, holdout.weights]
-    return replace(both, attributes=attributes, weights=weights)
+def _described_like(holdout: Rows, rows: Rows, table: Table) -> Rows:
+    """The training rows, with those of the holdout's attributes and weights that they have."""
+    attributes = {name: table.labels(name) for name in holdout.attributes if name in table.columns}
+    weight = None if holdout.weights is None else table.role("weight")
+    return replace(rows, attributes=attributes, weights=table.numbers(weight) if weight else None)
 
 
 def _covariates(table: Table, names: Sequence[str]) -> dict[str, FloatArray]:
