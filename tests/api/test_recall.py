@@ -357,3 +357,24 @@ def test_an_earlier_batch_does_not_stand_for_rows_that_a_later_one_was_judged_on
     for known, y in ((slice(100, 300), other), (slice(100, 130), None)):
         dataset, _ = labelled(known, layout="keyed", y=y)
         problem(task.post("/rounds", alone("v2", dataset)), 422, "predictions_needed")
+
+
+@pytest.mark.parametrize("before", [None, [1] * 40])
+@pytest.mark.parametrize("challenger", ["v2", "sent"])
+def test_stored_predictions_are_judged_under_the_rounds_weights(task, before, challenger):
+    spotty = partly_worse(observations(), slice(4), 10) | {"name": "v2"}
+    spotty["predictions"]["values"] = list(np.array(spotty["predictions"]["values"]) - 1.5)
+    plain = task.play(first_round(spotty) | {"dataset": observations() | {"weight": before}})
+    weighted = observations() | {"weight": [20] * 4 + [1] * 36}
+    again = task.play(alone("v2" if challenger == "v2" else spotty | {"name": "v3"}, weighted))
+    deltas = [each["verdicts"][0]["delta"] for each in (plain, again)]
+    assert deltas == pytest.approx([1.5 - 10 * 4 / 40, 1.5 - 10 * 80 / 116])
+
+
+def test_one_revised_outcome_licenses_neither_hindsight_nor_a_weaker_champion(task):
+    task.play(first_round(point_fit("v2", 2.001)))
+    revised = observations()
+    revised["y"][0] += 1
+    for old, new, status in ((2, 0.1, 409), (4, 2.001, 409), (2.00001, 2.002, 201)):
+        body = alone(point_fit("v2", new), revised) | {"champion": point_fit("v1", old)}
+        answered(task.post("/rounds", body), status)

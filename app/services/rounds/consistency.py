@@ -56,7 +56,11 @@ def check_shared_rows(
         unconfirmed = np.ones(len(rows), dtype=np.bool_)
         for overlap in overlaps(tx, task, fit.name, rows, dataset):
             alike = overlap.batch.ahead or overlap.batch.in_sample == fit.candidate.in_sample
-            if not (alike and (unconfirmed & overlap.predicted).any() and overlap.agrees):
+            if not (alike and (unconfirmed & overlap.predicted).any()):
+                continue
+            if overlap.is_revised_a_little:
+                _check_unrevised(overlap, trace, scored.policy, reigns=fit is resolved.fits[0])
+            if not overlap.agrees:
                 continue
             # A champion cannot take a new name, so its job may draw afresh for rows it has met.
             may_redraw = fit is resolved.fits[0] and not (overlap.is_whole and whole_series)
@@ -98,6 +102,23 @@ def _check_batch(overlap: Overlap, sent: Trace, policy: Policy, *, may_redraw: b
     raise ConflictError(error.code, message, sent.rows.describe(differ))
 
 
+def _check_unrevised(overlap: Overlap, sent: Trace, policy: Policy, *, reigns: bool) -> None:
+    """Forecasts may move with revised outcomes, but not so far in a challenger's favour."""
+    stored, kept = _stored_trace(overlap, policy), overlap.rows[overlap.seen & ~overlap.revised]
+    places = stored.rows.positions_of(sent.rows)
+    shared = (places >= 0) & (kept.positions_of(sent.rows) >= 0)
+    before, now = replace(stored[places[shared]], name=""), sent[shared]
+    differ = before.fingerprints != now.fingerprints
+    if differ.any() and _is_weaker(*((before, now) if reigns else (now, before)), policy):
+        raise ConflictError(
+            "fit_conflict",
+            f"Fit '{sent.name}' is stored with other predictions for {differ.sum()} rows whose "
+            f"outcomes were not revised, and the ones sent score clearly "
+            f"{'worse' if reigns else 'better'} there; send the forecasts that it made then.",
+            now.rows.describe(differ),
+        )
+
+
 def _stored_trace(overlap: Overlap, policy: Policy) -> Trace:
     """It has at least the rows that the batch shares with the round."""
     tx, batch = overlap.unpacker.tx, overlap.batch
@@ -112,9 +133,9 @@ def _stored_trace(overlap: Overlap, policy: Policy) -> Trace:
     return score(overlap.candidate, overlap.own_dataset, options)
 
 
-def _is_weaker(stored: Trace, sent: Trace, policy: Policy) -> bool:
-    """Whether the champion as sent loses to itself as stored, on the first score that both give."""
-    for objective in (policy.objective, *stored.scores.objectives):
+def _is_weaker(first: Trace, second: Trace, policy: Policy) -> bool:
+    """Whether one version of a fit loses to another, on the first score that both give."""
+    for objective in (policy.objective, *first.scores.objectives):
         test = Policy(
             objective=objective,
             test="paired_t",
@@ -123,7 +144,8 @@ def _is_weaker(stored: Trace, sent: Trace, policy: Policy) -> bool:
             allow_mixed_provenance=True,
         )
         with suppress(RefusalError):
-            judgement = judge(stored, [sent], test)
+            # The two rounds may have weighted the rows differently.
+            judgement = judge(replace(first, rows=second.rows), [second], test)
             (verdict,), size = judgement.verdicts, abs(judgement.table[0].score)
             return verdict.favored == "champion" and not -verdict.delta < _ROUNDING_SHARE * size
     return False

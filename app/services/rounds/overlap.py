@@ -98,26 +98,47 @@ class Overlap:
             return bool(self.predicted.all()) and len(self.own_rows) in sizes
         return bool((self.predicted & self.seen).all()) and not self.lost
 
+    @property
+    def joins_the_round(self) -> bool:
+        """Whether its predictions can be scored on the round's dataset."""
+        own, ours = self.own_dataset, self.dataset
+        if own is None or ours is None or (_joinable(own.rows) and _joinable(ours.rows)):
+            return True
+        return np.array_equal(own.rows.ids, ours.rows.ids)
+
     def on_round(self) -> Candidate:
-        """Its predictions, ready to be joined to the round's dataset."""
+        """Its predictions, ready to be joined to the round's dataset, whose weights then hold."""
         placed = self.own_rows if _joinable(self.rows) and not self.batch.ahead else None
-        return replace(self.candidate, rows=self.named_rows or placed)
+        rows, own = self.named_rows or placed, self.own_dataset
+        if rows is not None and own is not None and own.rows.weights is not None:
+            rows = replace(rows, weights=None)
+        return replace(self.candidate, rows=rows)
+
+    @cached_property
+    def revised(self) -> BoolArray:
+        """Which of the round's rows had another outcome in its round."""
+        own, ours, revised = self.own_dataset, self.dataset, np.zeros_like(self.seen)
+        if own is not None and ours is not None:
+            places = self.observed.positions_of(self.rows)[self.seen]
+            before = own.y[own.scored][places]
+            revised[self.seen] = outcomes_differ(ours.y[ours.scored][self.seen], before)
+        return revised
 
     @cached_property
     def agrees(self) -> bool:
         """Whether the rows that it shares with the round are really the same rows."""
-        own, ours = self.own_dataset, self.dataset
-        if (own is None) != (ours is None):
+        if (self.own_dataset is None) != (self.dataset is None):
             return False
-        if own is None or ours is None or own is ours:
-            return True
-        if not (_joinable(own.rows) and _joinable(ours.rows)):
-            same_list = np.array_equal(own.rows.ids, ours.rows.ids) and self.seen.any()
-            if not same_list and (self.lost or not self.seen.all()):
-                return False
+        by_position = not (self.batch.ahead or _joinable(self.rows))
+        if by_position and not (self.seen.any() if self.joins_the_round else self.is_whole):
+            return False
         # A fresh holdout may use ids 1 to n again, and forecasts may rest on what was revised.
-        places = self.observed.positions_of(self.rows)[self.seen]
-        return not outcomes_differ(ours.y[ours.scored][self.seen], own.y[own.scored][places]).any()
+        return not self.revised.any()
+
+    @property
+    def is_revised_a_little(self) -> bool:
+        """Whether these are its timed rows, most of them with the outcomes that they had."""
+        return self.rows.timed and 0 < 2 * self.revised.sum() < self.seen.sum()
 
 
 def overlaps(

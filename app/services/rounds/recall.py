@@ -70,9 +70,14 @@ def recall(
     )
     if best is None:
         return None
-    if best.newly_observed:
+    if best.newly_observed or _is_scored_anew(best):
         return ResolvedFit(summary, best.on_round(), rows.dataset, rows.digest)
     return as_stored(best.unpacker, summary, best.batch)
+
+
+def _is_scored_anew(overlap: Overlap) -> bool:
+    """On the round's dataset wherever it can be, since that may have other weights or columns."""
+    return overlap.joins_the_round and not overlap.lost and overlap.batch.kind != "unkept"
 
 
 def _usable(newest_first: Iterator[Overlap], source: RowsFrom) -> Iterator[Overlap]:
@@ -91,8 +96,10 @@ def _may_stand(overlap: Overlap, source: RowsFrom) -> bool:
     if overlap.trained_on_some or _misses_news(overlap, source):
         return False
     if not overlap.newly_observed:
-        # It enters with all of its rows, so that the gate sees each one that a challenger lacks.
-        return source is not RowsFrom.DATASET or not overlap.lost
+        if overlap.lost:
+            # It enters with all of its rows, so that the gate sees each that a challenger lacks.
+            return source is not RowsFrom.DATASET
+        return _is_scored_anew(overlap) or overlap.rows.weights is None
     if source is RowsFrom.FITS and overlap.dataset is not None and overlap.own_rows is not None:
         # Rows that the challengers skipped would pass as not yet observed.
         return bool((overlap.dataset.rows.positions_of(overlap.own_rows) >= 0).all())
