@@ -11,7 +11,7 @@ from gate.evidence import CHECKS, Evidence
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
 from gate.verdict import CalibrationStatus, CheckOutcome, Favored, Reason, Verdict
-from gate.wording import amount, p_text
+from gate.wording import amount, gain_text, p_text
 
 
 def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Verdict:
@@ -133,7 +133,7 @@ def _summary(
     if promote:
         gain = pair.superiority.test.delta
         return (
-            f"{new} beats {old} by {amount(gain)} per row in {pair.objective} "
+            f"{new} beats {old} by {gain_text(gain, pair.objective)} in {pair.objective} "
             f"({p_text(_p_of_win(pair, adjustment))}) and can be promoted."
         )
     others = len(objections) - 1

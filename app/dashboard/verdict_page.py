@@ -7,6 +7,7 @@ from app.dashboard.plots.calibration import calibration
 from app.dashboard.plots.chart import Figure, PlottedPair
 from app.dashboard.plots.cumulative import cumulative_gain
 from app.dashboard.plots.forecasts import forecasts
+from app.dashboard.plots.ranking import ranking_curves
 from app.dashboard.plots.slices import SlicePlot, slice_plots
 from app.dashboard.wording import period
 from app.schemas.results import RoundOut, VerdictOut
@@ -46,6 +47,7 @@ def verdict_pages(
         baseline = row_scores(champion, judged.objective) if has_true_zero(verdict) else None
         pair = PlottedPair(champion, judged.challengers[place], gains, baseline, room)
         figures = [f for plot in (cumulative_gain, forecasts, calibration) if (f := plot(pair))]
+        figures += ranking_curves(pair)
         counts = () if gains is None else tallies(champion, gains)
         slices = slice_plots(verdict, pair)
         pages.append(VerdictPage(answer, verdict, figures, slices, span, *counts))

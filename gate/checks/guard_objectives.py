@@ -9,7 +9,7 @@ from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test, shifted_test
 from gate.policy import in_units
 from gate.reuse.accounting import Adjustment
-from gate.wording import amount, p_text
+from gate.wording import gain_text, p_text
 from scoring.objectives import mean_score
 from scoring.options import Objective
 from scoring.wire import Number, Record
@@ -70,7 +70,7 @@ def _guarded(pair: Pair, objective: Objective, margin: float) -> GuardedObjectiv
         within = delta >= -margin - 1e-12
     else:
         test = paired_test(gains, pair.steps, pair.policy)
-        if margin and not gains.barred_rows:
+        if margin and test.ran and not gains.barred_rows:
             p_value = shifted_test(gains.values, margin, pair.steps, pair.policy).p_value
         else:
             p_value = test.p_value
@@ -92,7 +92,7 @@ def _guarded(pair: Pair, objective: Objective, margin: float) -> GuardedObjectiv
 def _listing(guarded: tuple[GuardedObjective, ...]) -> str:
     return ", ".join(
         f"`{each.objective}` is {'worse' if each.delta < 0 else 'better'} by "
-        f"{amount(abs(each.delta))} per row (margin {each.margin:g}, "
+        f"{gain_text(abs(each.delta), each.objective)} (margin {each.margin:g}, "
         f"{'untested' if math.isnan(each.p_value) else p_text(each.p_value)})"
         for each in guarded
     )

@@ -25,7 +25,7 @@ from gate.stats.variance import (
     lag1_autocorrelation,
     unbiased_terms,
 )
-from gate.wording import amount, counted, p_text
+from gate.wording import amount, counted, gain_text, p_text
 from scoring.classification import FEWEST_CASES
 from scoring.objectives import is_classifier
 from scoring.wire import Number, Record
@@ -171,7 +171,8 @@ def _interpret(pair: Pair, gains: Gains, note: str) -> tuple[str, Objection | No
     if test.ci == (-math.inf, math.inf):
         interval = "too few for an interval"
     message = (
-        f"The gain in `{pair.objective}` is {amount(pair.superiority.test.delta)} per row over "
+        f"The gain in `{pair.objective}` is "
+        f"{gain_text(pair.superiority.test.delta, pair.objective)} over "
         f"{counted(test.steps, 'step')}{each} ({interval}, {p_text(test.p_value)}"
         f"{note})"
     )
@@ -195,7 +196,7 @@ def _against_zero(pair: Pair, message: str) -> tuple[str, Objection | None]:
         objection = Objection(ReasonCode.NOT_SIGNIFICANT, gist, remedy)
         return f"{message}, which is within noise at `alpha` {alpha:g}", objection
     if test.delta < 0:
-        gist = f"it is worse by {amount(-test.delta)} per row ({p_text(test.p_value)})"
+        gist = f"it is worse by {gain_text(-test.delta, pair.objective)} ({p_text(test.p_value)})"
         remedy = "look at the steps and slices where it loses most"
         return f"{message}, so the champion is better", Objection(ReasonCode.WORSE, gist, remedy)
     return message, None

@@ -9,7 +9,7 @@ from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.pair import Pair
 from gate.pairing.significance import FEWEST_RARE_ROWS
 from gate.reuse.accounting import Adjustment
-from gate.wording import amount, counted
+from gate.wording import amount, counted, gain_text
 
 
 def e_threshold(pair: Pair, adjustment: Adjustment) -> float:
@@ -37,8 +37,8 @@ def awaiting_rare_rows(pair: Pair) -> tuple[str, Objection] | None:
         return None
     gist = f"the rarer classes have only {counted(pair.rare_rows_seen, 'row')} so far"
     message = (
-        f"The gain in `{pair.objective}` is {amount(pair.test.delta)} per row, but {gist}, and a "
-        f"sequential test needs {FEWEST_RARE_ROWS}"
+        f"The gain in `{pair.objective}` is {gain_text(pair.test.delta, pair.objective)}, "
+        f"but {gist}, and a sequential test needs {FEWEST_RARE_ROWS}"
     )
     return message, Objection(ReasonCode.NOT_SIGNIFICANT, gist, "score more rows")
 

@@ -11,7 +11,7 @@ from gate.reuse.accounting import Adjustment
 from gate.stats.diebold_mariano import critical_t, needed_t
 from gate.stats.sequential import boundary_t, sequential_terms
 from gate.stats.variance import cosine_terms, short_series_share
-from gate.wording import amount, counted
+from gate.wording import amount, counted, gain_text
 from scoring.wire import Number, Record
 
 TARGET_POWER = 0.8
@@ -42,8 +42,8 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
         more_steps=(_steps_to_decision if sequential else _more_steps)(pair, adjustment),
     )
     message = (
-        f"These rows could show a gain of {amount(evidence.detectable_gain)} per row with "
-        f"{TARGET_POWER:.0%} power"
+        f"These rows could show a gain of {gain_text(evidence.detectable_gain, pair.objective)} "
+        f"with {TARGET_POWER:.0%} power"
     )
     if math.isinf(evidence.detectable_gain):
         message = "These steps are too few to show any gain"

@@ -4,14 +4,16 @@ import numpy as np
 
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
-from gate.pairing.gains import Gains, with_margin
+from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
 from gate.pairing.slicing import SliceTests, Slicing, slice_tests
 from gate.policy import in_units
 from gate.reuse.accounting import Adjustment
 from gate.stats.multiplicity import holm
-from gate.wording import amount, counted, p_text
+from gate.wording import amount, counted, gain_text, p_text
 from scoring.arrays import BoolArray, FloatArray
+from scoring.classification import FEWEST_CASES
+from scoring.metrics import METRICS
 from scoring.wire import Number, Record
 
 MOST_LISTED = 60
@@ -49,7 +51,7 @@ class SlicesEvidence(Record):
 
 @check("Slices")
 def check_slices(pair: Pair, _: Adjustment) -> Finding:
-    gains, policy, slicings = pair.gains, pair.policy, pair.slicings
+    gains, policy, slicings = pair.gains, pair.policy, pair.own_slicings
     if gains is None or not slicings:
         return Finding("unavailable", "It needs a score per row and a column that groups rows")
     tests = {each.column: _tests(each, gains, pair) for each in slicings}
@@ -57,9 +59,9 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
     margin = in_units(policy.slice_margin, pair.scores[0]) if policy.slice_margin else 0.0
     guard_tests = tests
     if margin:
-        lenient = with_margin(gains, margin, pair.plain_steps.weights)
-        guarded = [Slicing.of(each.column, lenient, pair.plain_steps) for each in guarded]
-        guard_tests = {each.column: _tests(each, lenient, pair) for each in guarded}
+        allowed = pair.plain_steps.weighted(margin)
+        guarded = [each.with_gains(each.values + allowed) for each in guarded]
+        guard_tests = {each.column: _tests(each, gains, pair) for each in guarded}
     adjusted = _adjusted(guarded, guard_tests)
     unproven = _unproven(guarded, guard_tests, policy.alpha) if policy.prove_guards else []
     evidence = SlicesEvidence(
@@ -86,7 +88,7 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
         return Finding(
             "failed", message, evidence, Objection(ReasonCode.SLICE_UNPROVEN, gist, remedy)
         )
-    return _guard(evidence, adjusted, margin)
+    return _guard(evidence, adjusted, margin, pair.objective)
 
 
 def _unproven(guarded: list[Slicing], tests: dict[str, SliceTests], alpha: float) -> list[str]:
@@ -120,7 +122,12 @@ def _adjusted(guarded: list[Slicing], tests: dict[str, SliceTests]) -> dict[str,
 def _listed(slicing: Slicing, blocks: BoolArray | None) -> BoolArray:
     listed = np.ones(len(slicing.rows), dtype=np.bool_)
     if len(listed) > MOST_LISTED:
-        order = np.argsort(slicing.deltas, kind="stable")
+        # Slices with no gain go to the middle, which is not listed.
+        known = slicing.deltas[np.isfinite(slicing.deltas)]
+        middle = np.median(known) if len(known) else 0
+        order = np.argsort(
+            np.where(np.isnan(slicing.deltas), middle, slicing.deltas), kind="stable"
+        )
         if blocks is not None:
             order = order[np.argsort(~blocks[order], kind="stable")]
         listed[order[MOST_LISTED // 2 : -MOST_LISTED // 2]] = False
@@ -157,14 +164,18 @@ def _overview(slicings: tuple[Slicing, ...]) -> str:
     return f"Slices in which the challenger is ahead: {', '.join(parts)}"
 
 
-def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: float) -> Finding:
+def _guard(
+    evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: float, objective: str
+) -> Finding:
+    of_classes = METRICS[objective].of_classes
+    needs = f"two steps and {FEWEST_CASES} rows of each class" if of_classes else "two steps"
     if evidence.blocking:
         blocked = [(c.column, s) for c in evidence.columns for s in c.slices if s.blocks]
         column, worst = min(blocked, key=lambda each: (each[1].p_adjusted, each[1].delta))
         where = f"{column}={worst.value}"
         message = (
             f"The challenger is significantly worse in {counted(evidence.blocking, 'slice')}"
-            f", most clearly in {where} ({amount(worst.delta)} per row, Holm "
+            f", most clearly in {where} ({gain_text(worst.delta, objective)}, Holm "
             f"{p_text(worst.p_adjusted)})"
         )
         remedy = "mend the model there, or take the column out of `guard_slices`"
@@ -174,7 +185,7 @@ def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: fl
         return Finding("failed", message, evidence, objection)
     if not evidence.passed:
         column = next(name for name, p in adjusted.items() if np.isnan(p).all())
-        message = f"No slice of the guarded column `{column}` has the two steps that a test needs"
+        message = f"No slice of the guarded column `{column}` has the {needs} that a test needs"
         remedy = "guard a column whose values span several steps"
         gist = "its guarded slices could not be tested"
         objection = Objection(ReasonCode.SLICES_UNAVAILABLE, gist, remedy)
@@ -183,7 +194,7 @@ def _guard(evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: fl
     message = f"Of {counted(tested, 'guarded slice')}, none is significantly worse"
     message += f" than `slice_margin` {amount(margin)} allows" if margin else ""
     warning = (
-        f"A slice of one step cannot be tested, which leaves {evidence.untested:,} of the "
+        f"A slice needs {needs} to be tested, which leaves {evidence.untested:,} of the "
         "guarded slices unguarded; score more steps of them."
     )
     caveats = (

@@ -33,6 +33,8 @@ class Gains:
     both_impossible: int = 0
     # In words, what has too few cases for a test of this objective.
     shortage: str | None = None
+    # Whether they are of a classification metric, which a rare class's few rows may carry.
+    of_classes: bool = False
 
     @property
     def negligible(self) -> bool:
@@ -80,7 +82,14 @@ def gains_between(champion: Trace, challenger: Trace, objective: Objective) -> G
     # One enormous score that both fits share must not make every other gap look like rounding.
     constant = bool(spread <= _ROUNDING * largest and spread <= 1e3 * resolution)
     values = weighted(values, weights)
-    return Gains(values, float(values.mean()), resolution, constant, shortage=shortage)
+    return Gains(
+        values,
+        float(values.mean()),
+        resolution,
+        constant,
+        shortage=shortage,
+        of_classes=metric.of_classes,
+    )
 
 
 def _widened(values: FloatArray, weights: FloatArray | None, se: float) -> FloatArray:

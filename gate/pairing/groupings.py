@@ -20,6 +20,8 @@ from scoring.rows import Rows
 FEWEST_GROUPS = 20
 # The chance that any of a round's harmless columns is taken for a grouping.
 FALSE_GROUPING_RATE = 0.15
+# In effect, the fewest rows that must carry the variance for a test to find shared luck.
+_SHOWS_LUCK = 50
 # A key with fewer values is no axis that a series could run along.
 _SHORTEST_AXIS = 8
 # Matched against a column's name in lower case, with only its letters.
@@ -64,7 +66,7 @@ def tested_groupings(
     # The fourth powers must neither overflow nor vanish.
     scale = math.inf if gains.constant else max(residuals.max(), -residuals.min()) or 1.0
     residuals /= scale
-    found = [*_runs_and_origins(plain.rows), *_groups(residuals, plain)]
+    found = [*_runs_and_origins(plain.rows), *_groups(residuals, plain, gains.of_classes)]
     found = [steps for steps in found if not (timeline and timeline.covers(steps))]
     found += _row_orders(plain, found, gains) if plain.dependence == "unknown" else [plain]
     weakest, *others = weakest_first(found)
@@ -113,11 +115,14 @@ def _runs_and_origins(rows: Rows) -> Iterator[Steps]:
             yield steps_by(rows, name, unit, "independent" if unit == "seed" else "unknown")
 
 
-def _groups(residuals: FloatArray, plain: Steps) -> list[Steps]:
+def _groups(residuals: FloatArray, plain: Steps, of_classes: bool) -> list[Steps]:
     """Columns whose values repeat, and whose groups' gains differ by more than chance.
 
     Without that last condition, the unluckiest SE among many harmless columns would decide.
+    It is waived where a few cases carry a classification metric, since those could not show it.
     """
+    squares = residuals**2 if of_classes else None
+    waived = squares is not None and squares.sum() ** 2 < _SHOWS_LUCK * (squares @ squares)
     rows = plain.rows
     counts = ((name, value_counts(column)) for name, column in rows.columns.items())
     names = [
@@ -129,7 +134,7 @@ def _groups(residuals: FloatArray, plain: Steps) -> list[Steps]:
         steps
         for steps in (steps_by(rows, name, "group", "unknown") for name in names)
         if not _is_fixed_panel(steps, plain)
-        and _p_of_luck(residuals, steps) < FALSE_GROUPING_RATE / len(names)
+        and (waived or _p_of_luck(residuals, steps) < FALSE_GROUPING_RATE / len(names))
     ]
 
 

@@ -14,11 +14,13 @@ from gate.pairing.groupings import Grouping, single_draw, tested_groupings
 from gate.pairing.look import Look, judged_steps
 from gate.pairing.refusals import supports_differ
 from gate.pairing.significance import FEWEST_RARE_ROWS, PairedTest, tested_steps, undecided
+from gate.pairing.slice_gains import own_gains
 from gate.pairing.slicing import Slicing, sliced_columns
 from gate.pairing.steps import Steps, is_classification, plain_steps
 from gate.pairing.timeline import Timeline
 from gate.policy import Policy, in_units
 from scoring.classes import ObservedClasses
+from scoring.metrics import METRICS
 from scoring.objectives import elpd_mc_se, is_classifier, mean_score
 from scoring.options import Objective
 from scoring.trace import Trace
@@ -167,6 +169,19 @@ class Pair:
             return ()
         columns = sliced_columns(self.champion.rows, self.policy)
         return tuple(Slicing.of(column, self.gains, self.plain_steps) for column in columns)
+
+    @cached_property
+    def own_slicings(self) -> tuple[Slicing, ...]:
+        """With each slice's own metric, where that is not just its part in the whole one."""
+        if not METRICS[self.objective].of_whole_sample:
+            return self.slicings
+        guards = self.policy.guard_slices
+        return tuple(
+            each.with_gains(
+                own_gains(self.fits, self.objective, each.of_row, guarded=each.column in guards)
+            )
+            for each in self.slicings
+        )
 
     @cached_property
     def mc_se(self) -> float:

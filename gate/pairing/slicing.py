@@ -1,6 +1,6 @@
 """The gain in each value of a column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from gate.policy import Policy
 from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.labels import Labels
 from scoring.rows import Rows
+from scoring.series import slice_columns
 
 # A table of features can have hundreds, and unguarded slices decide nothing.
 MOST_ATTRIBUTES = 3
@@ -29,6 +30,8 @@ class Slicing:
     # In rows of the mean weight.
     weights: FloatArray
     totals: FloatArray
+    # The rows' weighted gains, which the totals are of. NaN in a slice that has no gain.
+    values: FloatArray
 
     @classmethod
     def of(cls, column: str, gains: Gains, steps: Steps) -> "Slicing":
@@ -39,7 +42,10 @@ class Slicing:
             for each in (steps.weights, gains.values)
         )
         labels = Labels(used.astype(np.int32), values.names)
-        return cls(column, labels, of_row, np.bincount(of_row), weights, totals)
+        return cls(column, labels, of_row, np.bincount(of_row), weights, totals, gains.values)
+
+    def with_gains(self, values: FloatArray) -> "Slicing":
+        return replace(self, totals=np.bincount(self.of_row, values), values=values)  # type: ignore[arg-type]
 
     @property
     def deltas(self) -> FloatArray:
@@ -70,7 +76,7 @@ class SliceTests:
 
 def slice_labels(rows: Rows, column: str) -> Labels:
     """Rows with no value are a slice too, the last one."""
-    values = rows.columns[column]
+    values = rows.columns[column] if column in rows.columns else slice_columns(rows)[column]
     if not values.missing.any():
         return values
     names = pa.concat_arrays([values.names, pa.array([MISSING], pa.large_string())])
@@ -79,7 +85,7 @@ def slice_labels(rows: Rows, column: str) -> Labels:
 
 def sliced_columns(rows: Rows, policy: Policy) -> list[str]:
     """The guarded columns, the keys that group rows, and the attributes with the fewest values."""
-    counts = {name: len(value_counts(column)) for name, column in rows.columns.items()}
+    counts = {name: len(value_counts(column)) for name, column in slice_columns(rows).items()}
     # With under two rows per value, a column names rows, not groups.
     grouping = [name for name, count in counts.items() if 2 * count <= len(rows)]
     attributes = (name for name in grouping if name not in rows.keys and counts[name] > 1)
@@ -92,7 +98,7 @@ def slice_tests(
 ) -> SliceTests:
     """The policy's paired test on each chosen slice's own steps."""
     steps = tested_steps(steps, policy)
-    sums, lengths = _step_sums(slicing, chosen, gains.values, steps)
+    sums, lengths = _step_sums(slicing, chosen, slicing.values, steps)
     starts = np.cumsum(lengths) - lengths
     p_value, lower, upper = np.full((3, len(lengths)), np.nan)
     testable = (lengths >= 2) & np.isfinite(slicing.totals)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,11 @@ from app.reports.blocks import shortened
 from gate import Verdict
 from gate.breakdown import group_means
 from gate.checks.slices import ColumnSlices
+from gate.pairing.slice_gains import own_gains
 from gate.pairing.slicing import slice_labels
+from gate.pairing.steps import renumbered
 from scoring.arrays import FloatArray
+from scoring.metrics import METRICS
 from scoring.weights import relative_weights, weighted
 
 # Lines of all columns together.
@@ -38,7 +41,22 @@ def slice_plots(verdict: Verdict, pair: PlottedPair) -> list[SlicePlot]:
         return []
     columns = [each for each in verdict.evidence.slices.columns if each.count > 1]
     most = max(4, pair.allowance(_MOST_LINES, 4) // max(len(columns), 1))
+    if METRICS[verdict.objective].of_whole_sample:
+        measured = (_with_gains(each) for each in columns)
+        return [_own_plot(each, pair, verdict.objective, most) for each in measured if each.slices]
     return [_plot(each, pair, pair.gains, most) for each in columns]
+
+
+def _with_gains(column: ColumnSlices) -> ColumnSlices:
+    known = tuple(each for each in column.slices if not math.isnan(each.delta))
+    return column.model_copy(update={"slices": known})
+
+
+def _own_plot(column: ColumnSlices, pair: PlottedPair, objective: str, most: int) -> SlicePlot:
+    """Of each slice's own metric, in that metric's units."""
+    _, of_row = renumbered(slice_labels(pair.champion.rows, column.column))
+    gains = own_gains((pair.champion, pair.challenger), objective, of_row, guarded=column.guarded)
+    return _plot(column, replace(pair, baseline=None), gains, most)
 
 
 def _plot(column: ColumnSlices, pair: PlottedPair, gains: FloatArray, most: int) -> SlicePlot:
@@ -61,6 +79,7 @@ def _plot(column: ColumnSlices, pair: PlottedPair, gains: FloatArray, most: int)
     }
     # Of many slices, the gate tests the extremes by size, which need not be those by share.
     eligible = np.flatnonzero(measurable if relative else np.bincount(key.codes))
+    eligible = eligible[~np.isnan(deltas[eligible])]
     for code in eligible[[np.argmax(sizes[eligible]), np.argmin(sizes[eligible])]].tolist():
         label = shortened(key.names[code].as_py(), 50)
         estimates.setdefault(code, Estimate(label, deltas[code], (math.nan,) * 2, bases[code]))
