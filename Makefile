@@ -27,6 +27,7 @@ bench: .venv/.dev .venv/.bench .venv/particles
 	$(BIN)/python -m benchmarks.kernels
 	PYTHONPATH=.venv/particles $(BIN)/python -m benchmarks.particle_filter
 	$(BIN)/python -m benchmarks.large_rounds
+	$(BIN)/python -m benchmarks.auc
 	$(BIN)/python -m benchmarks.polling
 	$(BIN)/python -m benchmarks.trials
 	$(BIN)/python -m benchmarks.start_up

@@ -31,6 +31,9 @@ observed, *fits = (pq.read_table(f"{sys.argv[1]}/{name}.parquet") for name in na
 y = observed["y"].to_numpy()
 if "sd" in fits[0].column_names:
     scores = [stats.norm.logpdf(y, fit["mean"].to_numpy(), fit["sd"].to_numpy()) for fit in fits]
+elif "size" in fits[0].column_names:
+    parts = [(fit["size"].to_numpy(), fit["mean"].to_numpy()) for fit in fits]
+    scores = [stats.nbinom.logpmf(y, size, size / (size + mean)) for size, mean in parts]
 elif "mean" in fits[0].column_names:
     scores = [stats.poisson.logpmf(y, fit["mean"].to_numpy()) for fit in fits]
 else:
@@ -40,7 +43,7 @@ print(stats.ttest_rel(*scores).pvalue, time.perf_counter() - started)
 
 
 def a_million_rows(scratch: Path) -> Iterator[Line]:
-    for kind in ("point", "normal", "poisson"):
+    for kind in ("point", "normal", "poisson", "negative_binomial"):
         folder = write_round(scratch / kind, kind, 1_000_000)
         command = [sys.executable, "-c", PLAIN_SCRIPT, folder]
         script = partial(subprocess.run, command, check=True, capture_output=True)
@@ -52,10 +55,10 @@ def a_million_rows(scratch: Path) -> Iterator[Line]:
                 peak = peak_megabytes(server)
             yield (
                 f"A stored round of a million `{kind}` rows from Parquet, {database}",
-                "at most 3x a plain script; under 1 GB",
-                f"{ours / plain:.1f}x ({ours:.2f} s against {plain:.2f} s, {after_imports:.2f} s "
-                f"of it after imports; a server's first: {first:.1f} s); {peak:.0f} MB",
-                ours <= 3 * plain and peak < 1000,
+                "at most 3x a plain script's work after its imports; under 1 GB",
+                f"{ours / after_imports:.1f}x ({ours:.2f} s against {after_imports:.2f} s, or "
+                f"{plain:.2f} s with imports; a server's first: {first:.1f} s); {peak:.0f} MB",
+                ours <= 3 * after_imports and peak < 1000,
             )
 
 

@@ -33,6 +33,8 @@ def write_round(folder: Path, kind: str, rows: int, challengers: int = 1, draws:
         pq.write_table(table, folder / f"{name}.parquet")
 
     y = random.poisson(np.abs(signal)) if kind == "poisson" else signal + random.normal(size=rows)
+    if kind == "negative_binomial":
+        y = random.negative_binomial(2, 2 / (2 + np.abs(signal)))
     write("observed", keys, y=y)
     for fit in range(challengers + 1):
         guess = signal + random.normal(0, 0.2 if fit else 0.25, rows)
@@ -40,6 +42,8 @@ def write_round(folder: Path, kind: str, rows: int, challengers: int = 1, draws:
             write(f"fit{fit}", keys, prediction=guess)
         elif kind == "poisson":
             write(f"fit{fit}", keys, mean=np.abs(guess))
+        elif kind == "negative_binomial":
+            write(f"fit{fit}", keys, mean=np.abs(guess), size=random.uniform(1.9, 2.1, rows))
         elif kind == "normal":
             write(f"fit{fit}", keys, mean=guess, sd=random.uniform(1, 1.05, rows))
         else:
@@ -57,7 +61,8 @@ def post_round(api: httpx.Client, folder: Path) -> dict[str, object]:
     fits = [{"file": path.name} for path in sorted(folder.glob("fit*"))]
     body = {"dataset": {"file": "observed.parquet"}, "champion": fits[0], "challengers": fits[1:]}
     if "mean" in (columns := pq.read_schema(folder / "fit0.parquet").names):
-        body["read"] = {"family": "normal" if "sd" in columns else "poisson"}
+        counts = "negative_binomial" if "size" in columns else "poisson"
+        body["read"] = {"family": "normal" if "sd" in columns else counts}
     with ExitStack() as stack:
         files = [("files", (p.name, stack.enter_context(p.open("rb")))) for p in folder.iterdir()]
         url = f"{Task(api).path}/rounds"

@@ -54,14 +54,15 @@ def wape(fit: "Trace", parts: IntArray) -> FloatArray:
 
 
 def scaled(fit: "Trace", parts: IntArray, loss: str) -> FloatArray:
-    """The mean over series and origins of their mean loss in naive errors, or its root.
+    """The mean over series and origins of their mean loss in naive errors.
 
+    Of squared errors, the root is taken over all of a series' origins, as one window is too short.
     Each counts by the mean weight of its rows, however many it has.
     """
     rows, weights, squared = fit.rows, unit_weights(fit.rows), loss == "squared_error"
     scale = _scale(fit, "naive_squared_error" if squared else "naive_absolute_error", weights)
     values = fit.scores.objectives[loss] / scale
-    columns = [*series_keys(rows), *filter(draw_named, rows.columns)]
+    columns = [*series_keys(rows), *(() if squared else filter(draw_named, rows.columns))]
     cells = pd.factorize(combine(hashed(rows, columns), parts.astype(np.uint64)))[0]
     if squared:
         values = _rooted(values, cells, weights)

@@ -10,6 +10,7 @@ from gate.pairing.significance import paired_test
 from gate.reuse.accounting import Adjustment
 from gate.wording import amount, p_text
 from scoring.classification import ranks_two
+from scoring.metrics import METRICS
 from scoring.objectives import chooses_classes, has_row_scores, is_classifier, mean_score
 from scoring.options import Objective
 from scoring.wire import Number, Record
@@ -63,6 +64,8 @@ def _companions(pair: Pair) -> list[Objective]:
     """A guarded one is left to its guard, whose margin the user has stated."""
     fits = pair.fits
     points, classifiers = any(fit.kind == "point" for fit in fits), any(map(is_classifier, fits))
+    # A score that only ranks has no error.
+    points = points and not METRICS[pair.objective].of_classes
     choices = all(map(chooses_classes, fits))
     applies = {
         # A classifier has absolute error only if it is named, or an earlier round fixed it.

@@ -158,7 +158,8 @@ def _column(
 
 def _overview(slicings: tuple[Slicing, ...]) -> str:
     parts = (
-        f"{np.count_nonzero(each.totals > 0):,} of {len(each.totals):,} by `{each.column}`"
+        f"{np.count_nonzero(each.totals > 0):,} of {np.count_nonzero(~np.isnan(each.totals)):,} "
+        f"by `{each.column}`"
         for each in slicings
     )
     return f"Slices in which the challenger is ahead: {', '.join(parts)}"

@@ -176,12 +176,13 @@ class Pair:
         if not METRICS[self.objective].of_whole_sample:
             return self.slicings
         guards = self.policy.guard_slices
-        return tuple(
+        own = (
             each.with_gains(
                 own_gains(self.fits, self.objective, each.of_row, guarded=each.column in guards)
             )
             for each in self.slicings
         )
+        return tuple(e for e in own if e.column in guards or not np.isnan(e.totals).all())
 
     @cached_property
     def mc_se(self) -> float:

@@ -79,6 +79,9 @@ def class_forecast(
 
     def summarize(block: slice) -> FloatArray:
         part, actual = values[block], seen.actual[block]
+        extra = [] if losses is None else [rules.regret(part, actual, losses)]
+        if part.shape[1] == 2:
+            return np.column_stack([*rules.of_two(part, actual, uniforms[block]), *extra])
         columns = [
             np.log(rules.of_actual(part, actual)),
             rules.brier(part, actual),
@@ -86,7 +89,6 @@ def class_forecast(
             rules.ranked_pit(part, actual, uniforms[block]),
             part.max(axis=1),
         ]
-        extra = [] if losses is None else [rules.regret(part, actual, losses)]
         return np.column_stack(columns + extra)
 
     width = len(seen.names) if losses is None else max(losses.shape)

@@ -31,6 +31,18 @@ def ranked_pit(values: FloatArray, actual: IntArray, uniforms: FloatArray) -> Fl
     )
 
 
+def of_two(values: FloatArray, actual: IntArray, uniforms: FloatArray) -> list[FloatArray]:
+    """The log score, Brier score, accuracy, PIT and confidence of two classes.
+
+    NumPy reduces along so short an axis several times more slowly.
+    """
+    first, second = values.T
+    own, other = np.where(actual, second, first), np.where(actual, first, second)
+    pit = randomized_pit(other * (other > own), own + other * (other >= own), uniforms)
+    credit = (own > other) + 0.5 * (own == other)
+    return [np.log(own), (own - 1) ** 2 + other**2, credit, pit, np.maximum(own, other)]
+
+
 def regret(values: FloatArray, actual: IntArray, losses: FloatArray) -> FloatArray:
     """The loss of the action that looked best, less that of the action that was best.
 

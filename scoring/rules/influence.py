@@ -18,18 +18,27 @@ def auc(scores: FloatArray, positive: BoolArray, weights: FloatArray) -> FloatAr
 
     The variance is that of DeLong, DeLong and Clarke-Pearson (1988), Biometrics 44.
     """
-    actual = positive.astype(np.intp)
     order = np.argsort(scores)
-    ordered = scores[order]
-    cell = 2 * np.cumsum(np.r_[False, ordered[1:] != ordered[:-1]]) + actual[order]
-    mass = np.bincount(cell, weights[order], (cell[-1] | 1) + 1)
-    mass = mass.reshape(-1, 2)
-    below = (mass.cumsum(axis=0) - mass / 2) / mass.sum(axis=0)
-    # The share of the other class that a row with this score is ranked rightly against.
-    placements = np.empty(len(scores))
-    placements[order] = np.column_stack([1 - below[:, 1], below[:, 0]]).ravel()[cell]
-    means, deviations = _within_classes(placements, actual, weights)
-    return np.asarray(means[1] + deviations)
+    ordered, sought, weights = scores[order], positive[order], weights[order]
+    starts = np.flatnonzero(np.r_[True, ordered[1:] != ordered[:-1]])
+    found = weights * sought
+    # The share of the other class that a row is ranked rightly against.
+    placements = _share_below(weights - found, starts)
+    np.subtract(1, _share_below(found, starts), out=placements, where=~sought)
+    means, deviations = _within_classes(placements, sought.astype(np.intp), weights)
+    placements[order] = np.add(deviations, means[1], out=deviations)
+    return placements
+
+
+def _share_below(mass: FloatArray, starts: IntArray) -> FloatArray:
+    """For sorted rows, whose runs of ties begin at `starts` and count half."""
+    tied = len(starts) < len(mass)
+    runs = np.add.reduceat(mass, starts) if tied else mass
+    below = runs.cumsum()
+    total = below[-1]
+    below -= runs / 2
+    below /= total
+    return np.repeat(below, np.diff(starts, append=len(mass))) if tied else below
 
 
 def mean_over_classes(values: FloatArray, actual: IntArray, weights: FloatArray) -> FloatArray:

@@ -17,6 +17,12 @@ def upload(task, body, *paths):
     return answered(sent, 201)
 
 
+def page_of(api, verdict):
+    page = api.get(f"/verdicts/{verdict['id']}")
+    assert page.status_code == 200
+    return page.text
+
+
 @needs_data
 @pytest.mark.parametrize(
     ("objective", "expected"),
@@ -49,7 +55,7 @@ def test_a_statsforecast_backtest(api, objective):
     assert (better["status"], worse["status"]) == ("passes", "worse")
     (horizons,) = (c for c in better["evidence"]["slices"]["columns"] if c["guarded"])
     assert [each["value"] for each in horizons["slices"]] == list("123456")
-    assert "horizon" in api.get(f"/v1/verdicts/{better['id']}/report?format=html").text
+    assert "horizon" in page_of(api, better)
 
 
 def test_a_classifier_has_curves_and_slices_and_can_be_replayed(server, api):
@@ -65,7 +71,7 @@ def test_a_classifier_has_curves_and_slices_and_can_be_replayed(server, api):
     )
     body = {"dataset": {"y": (y * 1).tolist(), "keys": keys}, "champion": old, "challengers": [new]}
     (verdict,) = task.play(body)["verdicts"]
-    page = api.get(f"/v1/verdicts/{verdict['id']}/report?format=html").text
+    page = page_of(api, verdict)
     assert all(text in page for text in ("ROC curve", "Precision and recall", "south"))
     options = ["--objective", "f1", "--threshold", "50", "--format", "json"]
     replayed = server.run("dethrone", "replay", task.name, *options)

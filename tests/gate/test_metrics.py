@@ -48,7 +48,9 @@ def test_the_better_wins_the_equal_ties_and_the_worse_loses(objective):
     policy = {"objective": objective, "threshold": 0, "min_precision": 0.5}
     won = judged(labelled(y), weak, strong, **policy)
     assert won.promote
-    assert "per row" not in " ".join([won.summary, *(each.message for each in won.checks)])
+    told = [won.summary, *(check(won, name).message for name in ("paired", "effect", "power"))]
+    assert "per row" not in " ".join(told)
+    assert "companion_worse" not in codes(won.caveats)
     assert judged(labelled(y), weak, alike, **policy).status == "tie"
     assert judged(labelled(y), strong, weak, **policy).status == "worse"
 
@@ -79,7 +81,7 @@ def test_a_slice_has_its_own_metric():
     areas = [sk.roc_auc_score(y[south], s[south], sample_weight=weights[south]) for s in (old, new)]
     assert lost.delta == pytest.approx(areas[1] - areas[0], abs=1e-12)
     assert np.isnan(tiny.delta)
-    assert "slices_untested" in codes(result.caveats)
+    assert result.evidence.slices.untested == 1
 
 
 def test_decision_regret_is_tested():

@@ -64,7 +64,11 @@ def test_a_backtest_is_scaled_on_what_came_up_to_each_origin(name):
     table = series()
     windows = [table[table.ds.between(at + 1, at + 9)].assign(cutoff=at) for at in (25, 30, 35)]
     backtest = pd.concat(windows)
-    expected = getattr(losses, name)(backtest, ["guess"], 3, table).guess.mean()
+    expected = losses.mase(backtest, ["guess"], 3, table).guess.mean()
+    if name == "rmsse":
+        squares = losses.msse(backtest, ["guess"], 3, table).set_index(["unique_id", "cutoff"])
+        squares = backtest[["unique_id", "cutoff"]].join(squares, on=["unique_id", "cutoff"])
+        expected = np.sqrt(squares.groupby("unique_id").guess.mean()).mean()
     assert expected == value(backtest, name, history=dataset_of(table.sample(frac=1)))
 
 
