@@ -98,6 +98,7 @@ class ReasonCode(StrEnum):
     CONSTANT_GAP = "constant_gap", ObjectionKind.REVIEW_IF_AHEAD
     UNTRUSTED_SCORES = "untrusted_scores", ObjectionKind.REVIEW_IF_AHEAD
     ONE_DRAW = "one_draw", ObjectionKind.REVIEW_IF_AHEAD
+    FEW_GROUPS = "few_groups", ObjectionKind.REVIEW_IF_AHEAD
     FEW_ROWS_SHARED = "few_rows_shared", ObjectionKind.REVIEW_IF_AHEAD
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from scoring.arrays import FloatArray, IntArray
+from scoring.draws import draw_named
 from scoring.errors import RefusalError
 from scoring.hashing import combine
-from scoring.rows import draw_named
 from scoring.rules.logs import rescaled
 from scoring.series import hashed, series_keys
 from scoring.weights import unit_weights

@@ -1,9 +1,8 @@
 """Which observation each row is: its time, its keys, and an id that follows from them."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,21 +16,6 @@ from scoring.times import TimeArray, is_calendar, time_values
 
 SHOWN_ROWS = 5
 Index = IntArray | BoolArray | slice
-Draw = Literal["seed", "origin"]
-# Matched against a column's name in lower case, with only its letters and digits.
-_DRAW_NAMES: dict[Draw, re.Pattern[str]] = {
-    "seed": re.compile(r"(random|rng|run|model|train|training)?seeds?(id)?|randomstate"),
-    "origin": re.compile(
-        r"(forecast|train)?(cutoff|origin)s?(id|date|time|datetime|timestamp)?"
-        r"|(forecast|reference)date"
-    ),
-}
-
-
-def draw_named(column: str) -> Draw | None:
-    """Whether a column is of training runs or of forecast origins, each of which is one draw."""
-    letters = re.sub(r"[\W_]", "", column.casefold())
-    return next((draw for draw, names in _DRAW_NAMES.items() if names.fullmatch(letters)), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +90,8 @@ class Rows:
             raise RefusalError(
                 "bad_weight",
                 f"{owner} has a negative, missing or infinite weight on {unusable.sum()} of "
-                f"{len(self)} rows; each weight must be 0 or more.",
+                f"{len(self)} rows; each weight must be 0 or more. If a file's column only "
+                "has a weight's name, pass `--weight-column none`.",
                 self.describe(unusable),
             )
         if not self.weights[judged].any():

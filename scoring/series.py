@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from scoring.arrays import HashArray, IntArray
+from scoring.draws import draw_named
 from scoring.errors import RefusalError
 from scoring.hashing import combine
 from scoring.labels import Labels
-from scoring.rows import draw_named
 from scoring.times import TimeArray, is_calendar, parse_times
 
 if TYPE_CHECKING:

@@ -68,6 +68,7 @@ OBSTACLES = {
     ReasonCode.REUSE_GUARD: "These rows were tried before, so the bar is higher",
     ReasonCode.IN_SAMPLE: "It was scored on the rows that it learned from",
     ReasonCode.TOO_MANY_DROPPED: "Too many rows were left out",
+    ReasonCode.FEW_GROUPS: "The lead could be the luck of a few groups",
     ReasonCode.ONE_DRAW: "One date or one forecast could be one piece of luck",
     ReasonCode.FEW_ROWS_SHARED: "Most of its rows could not be compared",
     ReasonCode.POWER: "A small gain would not have shown",

@@ -2,10 +2,10 @@
 
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
-from gate.pairing.groupings import single_draw
+from gate.pairing.groupings import Grouping, single_draw
 from gate.pairing.pair import Pair
 from gate.reuse.accounting import Adjustment
-from gate.wording import counted
+from gate.wording import counted, p_text
 from scoring.wire import Record
 
 
@@ -26,11 +26,15 @@ def check_min_steps(pair: Pair, _: Adjustment) -> Finding:
         # The traces may hold one date of many.
         shared = None if pair.timeline.steps.count > 1 else shared
         rows = pair.timeline.rows if fewest.unit == "time" else rows
-    evidence = MinStepsEvidence(steps=steps, min_steps=least, passed=steps >= least and not shared)
+    doubted = pair.doubtful_categories
+    passed = steps >= least and not (shared or doubted)
+    evidence = MinStepsEvidence(steps=steps, min_steps=least, passed=passed)
     if shared and steps >= least:
         return Finding(
             "failed", f"All {rows:,} rows have the same {shared}", evidence, _one(shared)
         )
+    if doubted and steps >= least:
+        return _few_groups(doubted, evidence)
     by = f"`{fewest.column}`" if fewest.column else fewest.unit
     grouped = f" ({rows:,} rows, summed by {by})" if rows > fewest.count else ""
     if steps < fewest.count:
@@ -55,3 +59,16 @@ def _one(shared: str) -> Objection:
         "they may all share one piece of luck, so score more dates or origins, or declare the "
         "series independent with `cluster` (the column that names them) or `independent`",
     )
+
+
+def _few_groups(doubted: Grouping, evidence: MinStepsEvidence) -> Finding:
+    column, p_value = doubted.steps.column, p_text(doubted.test.p_value)
+    gist = f"its lead does not hold over the values of `{column}` ({p_value})"
+    objection = Objection(
+        ReasonCode.FEW_GROUPS,
+        gist,
+        f"if they are a sample, name `{column}` in `cluster` and score more of them, and if they "
+        "are all that matter, set `independent`",
+    )
+    message = f"The gain differs clearly from one `{column}` to the next, and {gist}"
+    return Finding("failed", message, evidence, objection)

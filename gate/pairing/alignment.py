@@ -130,6 +130,14 @@ def _positions(champion: Trace, challenger: Trace, policy: Policy) -> IntArray |
         raise _unjoinable(champion, challenger)
     found = theirs.positions_of(ours)
     lacking = found < 0
+    if lacking.all() and not policy.common_rows:
+        raise RefusalError(
+            "missing_rows",
+            f"Fit '{challenger.name}' has none of the {len(ours)} rows of '{champion.name}', which "
+            f"go by {ours.columns_text}; give the rows that are to be paired the same times and "
+            "keys, and number training runs alike in both.",
+            [f"{fit.rows[:1].names()[0]} in '{fit.name}'" for fit in (champion, challenger)],
+        )
     if lacking.any() and not policy.common_rows:
         raise RefusalError(
             "missing_rows",

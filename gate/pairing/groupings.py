@@ -1,37 +1,46 @@
 """The ways in which rows may share their luck. A difference must hold under each of them."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gate.pairing.column_roles import (
+    counts_from_one_origin,
+    follows_time,
+    is_fixed_panel,
+    is_one_draw,
+    is_period,
+    is_replicate,
+    precedes_time,
+)
 from gate.pairing.gains import Gains
-from gate.pairing.significance import PairedTest, deciding_test
-from gate.pairing.steps import Steps, Unit, steps_by, value_counts
+from gate.pairing.significance import PairedTest, deciding_test, paired_test
+from gate.pairing.steps import Steps, steps_by, value_counts
 from gate.pairing.timeline import Timeline
 from gate.policy import Policy
 from gate.stats.shared_luck import crossing_variance, shared_luck_p_value
 from scoring.arrays import FloatArray
+from scoring.draws import draw_named, names_repeats, names_runs
+from scoring.outcomes import Outcomes
 from scoring.rows import Rows
+from scoring.series import is_of_forecast
 
 # A column with fewer values is taken for a fixed set of categories, not a sample of groups.
 FEWEST_GROUPS = 20
-# The chance that any of a round's harmless columns is taken for a grouping.
+# The chance that a lone harmless column is taken for a grouping.
 FALSE_GROUPING_RATE = 0.15
 # In effect, the fewest rows that must carry the variance for a test to find shared luck.
 _SHOWS_LUCK = 50
 # A key with fewer values is no axis that a series could run along.
 _SHORTEST_AXIS = 8
-# Matched against a column's name in lower case, with only its letters.
-_NAMES: dict[Unit, re.Pattern[str]] = {
-    "seed": re.compile(r"(random|rng|run|model|train|training)?seeds?(id)?|randomstate"),
-    "origin": re.compile(
-        r"(forecast|train)?(cutoff|origin)s?(id|date|time|datetime|timestamp)?"
-        r"|(forecast|reference)date"
-    ),
-}
+# From this many values, categories that share luck may be a sample all the same.
+FEWEST_DOUBTED = 8
+# The level for luck where a harmless column, taken for a grouping, could hold back a clear win.
+CLEAR_LUCK = 0.01
+# A clear win still holds over this many steps.
+_FEWEST_TO_WIN_ON = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +50,7 @@ class Grouping:
 
 
 def tested_groupings(
-    gains: Gains, plain: Steps, policy: Policy, timeline: Timeline | None
+    gains: Gains, plain: Steps, policy: Policy, timeline: Timeline | None, y: Outcomes | None
 ) -> tuple[Grouping, ...]:
     """The paired test under each grouping. The first is the weakest, and decides."""
     if timeline:
@@ -62,11 +71,8 @@ def tested_groupings(
             # The clusters show only how the latest rows spread, and older ones may spread more.
             stated.append(timeline.recent)
         return tuple(weakest_first(stated))
-    residuals = gains.values - plain.weighted(gains.mean)
-    # The fourth powers must neither overflow nor vanish.
-    scale = math.inf if gains.constant else max(residuals.max(), -residuals.min()) or 1.0
-    residuals /= scale
-    found = [*_runs_and_origins(plain.rows), *_groups(residuals, plain, gains.of_classes)]
+    residuals, scale = _residuals(gains, plain)
+    found = _found_groupings(residuals, plain, y, gains.of_classes)
     found = [steps for steps in found if not (timeline and timeline.covers(steps))]
     found += _row_orders(plain, found, gains) if plain.dependence == "unknown" else [plain]
     weakest, *others = weakest_first(found)
@@ -90,17 +96,48 @@ def single_draw(rows: Rows, policy: Policy) -> str | None:
         return None
     if rows.time is not None and not rows.timed:
         return "time"
-    origins = (name for name in rows.columns if _unit_named(name) == "origin")
-    return next((f"`{n}`" for n in origins if len(value_counts(rows.columns[n])) == 1), None)
+    if any(counts_from_one_origin(rows, name) for name in rows.columns):
+        return "origin"
+    return next((f"`{name}`" for name in rows.columns if is_one_draw(rows, name)), None)
+
+
+def doubtful_categories(
+    gains: Gains, plain: Steps, policy: Policy, timeline: Timeline | None
+) -> Grouping | None:
+    """A column of few values that clearly share luck, and over which the gain is no win.
+
+    Its values may be fixed, as regions are, or a sample, as hospitals are. The rows cannot tell.
+    """
+    if _units_are_stated(policy):
+        return None
+    gains, rows = timeline.recentred(gains) if timeline else gains, plain.rows
+    names = [
+        name
+        for name, count in _repeating(rows).items()
+        if FEWEST_DOUBTED <= count < FEWEST_GROUPS
+        and not (is_of_forecast(name) or follows_time(plain, name))
+    ]
+    residuals = _residuals(gains, plain)[0]
+    doubted = [
+        Grouping(steps, paired_test(gains, steps, policy))
+        for steps in (steps_by(rows, name, "group", "independent") for name in names)
+        if not (is_fixed_panel(steps, plain) or (timeline and timeline.covers(steps)))
+        and _p_of_luck(residuals, steps) < CLEAR_LUCK / len(names)
+    ]
+    failing = (each for each in doubted if each.test.p_value >= policy.alpha)
+    return max(failing, key=lambda each: each.test.p_value, default=None)
 
 
 def _units_are_stated(policy: Policy) -> bool:
     return policy.cluster is not None or policy.independent or policy.test == "paired_t"
 
 
-def _unit_named(column: str) -> Unit | None:
-    letters = re.sub(r"[\W_]", "", column.casefold())
-    return next((unit for unit, names in _NAMES.items() if names.fullmatch(letters)), None)
+def _residuals(gains: Gains, plain: Steps) -> tuple[FloatArray, float]:
+    """Gains less their mean, over a scale at which fourth powers neither overflow nor vanish."""
+    residuals = gains.values - plain.weighted(gains.mean)
+    scale = math.inf if gains.constant else max(residuals.max(), -residuals.min()) or 1.0
+    residuals /= scale
+    return residuals, scale
 
 
 def _weakness(test: PairedTest, policy: Policy) -> tuple[bool, float, float, int]:
@@ -109,33 +146,51 @@ def _weakness(test: PairedTest, policy: Policy) -> tuple[bool, float, float, int
     return test.p_value >= policy.alpha, test.p_value / test.level_share, -evidence, -test.steps
 
 
-def _runs_and_origins(rows: Rows) -> Iterator[Steps]:
-    for name, column in rows.columns.items():
-        if (unit := _unit_named(name)) and len(value_counts(column)) > 1:
-            yield steps_by(rows, name, unit, "independent" if unit == "seed" else "unknown")
+def _repeating(rows: Rows) -> dict[str, int]:
+    """The columns that have several values, not all on one row each, and how many."""
+    counts = ((name, value_counts(column)) for name, column in rows.columns.items())
+    return {name: len(sizes) for name, sizes in counts if len(sizes) > 1 and sizes.max() > 1}
 
 
-def _groups(residuals: FloatArray, plain: Steps, of_classes: bool) -> list[Steps]:
-    """Columns whose values repeat, and whose groups' gains differ by more than chance.
+def _found_groupings(
+    residuals: FloatArray, plain: Steps, y: Outcomes | None, of_classes: bool
+) -> list[Steps]:
+    """Runs and origins, and the other columns whose groups' gains differ by more than chance.
 
     Without that last condition, the unluckiest SE among many harmless columns would decide.
+    Bonferroni's level would let those columns hide the one that matters, so it falls more slowly.
     It is waived where a few cases carry a classification metric, since those could not show it.
     """
     squares = residuals**2 if of_classes else None
     waived = squares is not None and squares.sum() ** 2 < _SHOWS_LUCK * (squares @ squares)
     rows = plain.rows
-    counts = ((name, value_counts(column)) for name, column in rows.columns.items())
-    names = [
-        name
-        for name, sizes in counts
-        if len(sizes) >= FEWEST_GROUPS and sizes.max() > 1 and not _unit_named(name)
+    found = [
+        steps_by(rows, name, draw, "independent" if draw == "seed" else "unknown")
+        for name, column in rows.columns.items()
+        if (draw := draw_named(name)) and len(value_counts(column)) > 1
     ]
-    return [
-        steps
-        for steps in (steps_by(rows, name, "group", "unknown") for name in names)
-        if not _is_fixed_panel(steps, plain)
-        and (waived or _p_of_luck(residuals, steps) < FALSE_GROUPING_RATE / len(names))
-    ]
+    candidates = []
+    for name, count in _repeating(rows).items():
+        few = count < FEWEST_GROUPS
+        if draw_named(name):
+            continue
+        if (few or names_repeats(name)) and is_replicate(rows, name, y):
+            runs = steps_by(rows, name, "seed", "independent")
+            (found if names_runs(name) else candidates).append(runs)
+        elif not few or is_period(plain, name):
+            groups = steps_by(rows, name, "group", "unknown")
+            if few and precedes_time(rows, name) and not is_fixed_panel(groups, plain):
+                found.append(replace(groups, unit="origin"))
+            else:
+                candidates.append(groups)
+    for steps in candidates:
+        level = FALSE_GROUPING_RATE if steps.count >= _FEWEST_TO_WIN_ON else CLEAR_LUCK
+        if steps.unit == "group" and is_fixed_panel(steps, plain):
+            continue
+        level /= math.sqrt(len(candidates))
+        if (waived and steps.count >= FEWEST_GROUPS) or _p_of_luck(residuals, steps) < level:
+            found.append(steps)
+    return found
 
 
 def _p_of_luck(residuals: FloatArray, steps: Steps) -> float:
@@ -143,20 +198,6 @@ def _p_of_luck(residuals: FloatArray, steps: Steps) -> float:
         return 1.0
     weights = steps.sizes() if steps.weights is None else steps.sums(steps.weights)
     return shared_luck_p_value(residuals, steps.of_row, weights / len(residuals))
-
-
-def _is_fixed_panel(groups: Steps, plain: Steps) -> bool:
-    """Whether most rows are of groups that are there at most of the times."""
-    if plain.unit != "time" or plain.of_row is None or groups.of_row is None:
-        return False
-    sizes = groups.sizes()
-    # Only these can be there so often, which keeps the table within twice the number of rows.
-    large = 2 * sizes > plain.count
-    line = np.where(large, np.cumsum(large), 0)
-    there = np.zeros((line.max() + 1, plain.count), dtype=np.bool_)
-    there[line[groups.of_row], plain.of_row] = True
-    regular = 2 * there[1:].sum(axis=1) > plain.count
-    return bool(2 * sizes[large][regular].sum() > len(plain.rows))
 
 
 def _row_orders(plain: Steps, grouped: list[Steps], gains: Gains) -> list[Steps]:

@@ -10,7 +10,13 @@ import numpy as np
 
 from gate.pairing.alignment import AlignedChallenger, Alignment
 from gate.pairing.gains import Gains, direction, gains_between, with_margin
-from gate.pairing.groupings import Grouping, single_draw, tested_groupings
+from gate.pairing.groupings import (
+    FEWEST_GROUPS,
+    Grouping,
+    doubtful_categories,
+    single_draw,
+    tested_groupings,
+)
 from gate.pairing.look import Look, judged_steps
 from gate.pairing.refusals import supports_differ
 from gate.pairing.significance import FEWEST_RARE_ROWS, PairedTest, tested_steps, undecided
@@ -77,9 +83,20 @@ class Pair:
         """The first one decides. A scalar-only comparison has none."""
         if self.gains is None:
             return ()
+        y = next((fit.y for fit in self.fits if fit.y is not None), None)
+        return tested_groupings(*self._to_group, y)
+
+    @cached_property
+    def doubtful_categories(self) -> Grouping | None:
+        """Only a win is put in doubt."""
+        won = self.test.delta > 0 and self.test.p_value < self.policy.alpha
+        return doubtful_categories(*self._to_group) if won else None
+
+    @property
+    def _to_group(self) -> tuple[Gains, Steps, Policy, Timeline | None]:
+        assert self.gains is not None
         steps, timeline = self.plain_steps, self.timeline and self.timeline.with_margin(self.margin)
-        gains = with_margin(self.gains, self.margin, steps.weights)
-        return tested_groupings(gains, steps, self.policy, timeline)
+        return with_margin(self.gains, self.margin, steps.weights), steps, self.policy, timeline
 
     @property
     def steps(self) -> Steps:
@@ -88,8 +105,13 @@ class Pair:
 
     @cached_property
     def fewest_steps(self) -> Steps:
-        """What `min_steps` counts. Seeds and origins are always few, and their test pays for it."""
-        found = [each.steps for each in self.groupings if each.steps.unit not in ("seed", "origin")]
+        """What `min_steps` counts. Runs, origins and periods may be few: their test pays for it."""
+        found = [
+            steps
+            for steps in (each.steps for each in self.groupings)
+            if steps.unit not in ("seed", "origin")
+            and not (steps.unit == "group" and steps.count < FEWEST_GROUPS)
+        ]
         if self.timeline:
             found = [self.timeline.steps if each.unit == "time" else each for each in found]
         counted = (tested_steps(each, self.policy) for each in found or [self.plain_steps])

@@ -7,11 +7,21 @@ from app.readers.options import ReadOptions
 from scoring.families import FAMILIES
 
 SCORES = ("log_score", "crps", "pit", "loss")
+# A `birth_weight` or a `weight_kg` is a measurement.
+_WEIGHTS = (
+    *("weight", "weights", "wt"),
+    *(
+        f"{kind}{gap}{word}"
+        for kind in ("sample", "sampling", "survey", "case", "instance", "row", "obs")
+        for gap in ("_", "")
+        for word in ("weight", "weights", "wt")
+    ),
+)
 # Each role has an option `<role>_column`; these are its names when that option is not given.
 ROLES: dict[str, tuple[str, ...]] = {
     "y": ("y", "observed", "actual"),
     "time": ("time", "date"),
-    "weight": ("weight", "sample_weight"),
+    "weight": _WEIGHTS,
     **{
         role: (role,)
         for role in (

@@ -7,14 +7,16 @@ import numpy as np
 
 from app.readers.cells.roles import is_about_a_prediction
 from app.readers.cells.table import Table
-from app.readers.join.keys import Side
+from app.readers.join.keys import Side, is_about_the_run
 from app.readers.layouts.lines import RowLines
 from app.readers.layouts.spread import quantile_stems
 from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
+from scoring.draws import draw_named
 from scoring.errors import RefusalError
 from scoring.labels import Labels
-from scoring.rows import Rows, draw_named
+from scoring.rows import Rows
+from scoring.series import is_of_forecast
 
 
 def described(row_lines: RowLines, side: Side, *, weighted: bool = True) -> Rows:
@@ -67,10 +69,15 @@ def agreed_weights(rows: Rows, candidates: Sequence[Candidate], owner: str) -> R
 
 
 def _groups(table: Table, name: str, rows: int) -> bool:
-    """Text, whole numbers or dates that some rows share. One seed or origin is a group too."""
+    """Text, whole numbers or dates that some rows share. One seed or date is a group too."""
     if is_about_a_prediction(name) or table.content(name) == "fraction":
         return False
-    return bool(draw_named(name) or table.varies(name)) and table.has_fewer_values(name, rows)
+    if is_of_forecast(name) and table.varies(name):
+        # A horizon of its own on each row shows that all are of one forecast.
+        return not draw_named(name) or table.has_fewer_values(name, rows)
+    dated = table.holds_dates(name) and not is_about_the_run(name)
+    telling = draw_named(name) or dated or table.varies(name)
+    return bool(telling) and table.has_fewer_values(name, rows)
 
 
 def _per_row(row_lines: RowLines, name: str) -> Labels | None:

@@ -16,9 +16,9 @@ from app.readers.cells.roles import is_about_a_prediction, loose
 from app.readers.cells.table import INDEX, Table
 from app.readers.layouts.fits import FitTable
 from app.readers.layouts.lines import Axis, Identity, group
+from scoring.draws import FULL_RUN, draw_named, names_repeats
 from scoring.errors import RefusalError
 from scoring.hashing import digest
-from scoring.rows import draw_named
 
 _ABOUT_THE_RUN = re.compile(
     r"(model|fit|run|job|experiment|commit|git|artifact|created|generated)(_.*)?"
@@ -32,6 +32,10 @@ _SPREADS_A_ROW = re.compile(
 )
 # A forecast is another forecast at another horizon, even where its time alone is unique.
 _HORIZON = "horizon"
+
+
+def is_about_the_run(name: str) -> bool:
+    return _ABOUT_THE_RUN.fullmatch(loose(name)) is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +69,7 @@ class Side:
     def is_key(self, name: str) -> bool:
         """Codes or whole numbers, with no gaps, that say nothing about the model."""
         table = self.table
-        about_the_model = _ABOUT_THE_RUN.fullmatch(loose(name)) or is_about_a_prediction(name)
+        about_the_model = is_about_the_run(name) or is_about_a_prediction(name)
         if about_the_model and (self.fit or not table.varies(name)):
             return False
         if table.content(name) == "fraction":
@@ -106,7 +110,15 @@ class Side:
             and (timed or _ID.fullmatch(loose(name)) or self.table.content(name) == "text")
         ]
         keys = self.needed([], offered)
-        return keys if timed or self.distinct(keys) == len(self.table) else []
+        if timed or self.distinct(keys) == len(self.table):
+            return keys
+        # But not those that come once under each value of the rest, as a region in each week.
+        for name in self.spare if keys else ():
+            if name not in offered and self.is_key(name):
+                cells = self.distinct(keys) * len(self.table.labels(name).names)
+                if self.distinct([*keys, name]) == len(self.table) >= FULL_RUN * cells:
+                    return [*keys, name]
+        return []
 
     def _unlikeliness(self, name: str) -> tuple[bool, bool, int, str]:
         named = name == _HORIZON or bool(_ID.fullmatch(loose(name)))
@@ -128,10 +140,23 @@ def stated_keys(tables: Sequence[Table]) -> list[str] | None:
 def with_seed(keys: list[str], sides: Sequence[Side]) -> list[str]:
     """Training runs are rows of their own, whether or not the keys were stated."""
     for side in sides:
-        seeds = [name for name in side.spare if draw_named(name) == "seed"]
+        have = [key for key in keys if key in side.table.columns]
         if keys or _timed(side):
-            keys = keys + side.needed([key for key in keys if key in side.table.columns], seeds)
+            runs = [n for n in side.spare if draw_named(n) == "seed" or _repeats(side, have, n)]
+            keys = keys + side.needed(have, runs)
     return keys
+
+
+def _repeats(side: Side, keys: Sequence[str], name: str) -> bool:
+    """Whether each run predicts the same rows anew. Lines that a rerun appended are duplicates."""
+    if name in keys or not names_repeats(name) or side.table.labels(name).missing.any():
+        return False
+    runs = len(side.table.labels(name).names)
+    rows = side.distinct(keys)
+    if not side.distinct([*keys, name]) == len(side.table) >= FULL_RUN * runs * rows:
+        return False
+    values = side.used & side.table.columns.keys()
+    return side.fit is None or any(side.distinct([*keys, each]) > rows for each in values)
 
 
 def keys_with_observations(observed: Side, fits: Sequence[Side]) -> list[str]:
