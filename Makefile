@@ -30,6 +30,7 @@ bench: .venv/.dev .venv/.bench .venv/particles
 	$(BIN)/python -m benchmarks.auc
 	$(BIN)/python -m benchmarks.polling
 	$(BIN)/python -m benchmarks.trials
+	$(BIN)/python -m benchmarks.front_page
 	$(BIN)/python -m benchmarks.start_up
 
 error-rates: .venv/.bench

@@ -27,7 +27,8 @@ FILL = """
 WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < :count)
 INSERT INTO verdicts
 SELECT n, 'vrd_' || n, round_id, task, challenger, promote, favored,
-       CASE WHEN n > :count - 200 OR abs(n - :count / 2) < 200 THEN document ELSE '' END
+       CASE WHEN n > :count - 200 OR abs(n - :count / 2) < 200 THEN document ELSE '' END,
+       status, trial, look
 FROM numbers, verdicts WHERE position = 1
 """
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from app.dashboard.wording import number, objective_name, percent
+from app.dashboard.wording import number, percent, score_name
 from gate import Policy, Verdict
 from gate.effect_size import relative_gain
 from scoring.metrics import METRICS
@@ -23,9 +23,7 @@ class Effect:
 
 def effect_of(verdict: Verdict, policy: Policy) -> Effect:
     """The policy is the one that the verdict was judged under."""
-    delta, name = verdict.delta, objective_name(verdict.objective)
-    if policy.scale == "log":
-        name += " on the log scale"
+    delta, name = verdict.delta, score_name(verdict.objective, policy)
     if delta == 0 or math.isnan(delta):
         return Effect("No difference", f"in {name}")
     if math.isinf(delta):
@@ -47,6 +45,13 @@ def _range(low: float, high: float, better: str, worse: str) -> str:
     """In words, since a plus sign beside "lower error" reads both ways."""
     if not low < high or math.isinf(high):
         return ""
+    # A score that cannot be negative falls by 100% at most, whatever the interval's arithmetic.
+    if better == "lower" and high >= 1:
+        return f"at least {percent(low)} lower" if low >= 0 else f"at most {percent(-low)} higher"
+    if worse == "lower" and low <= -1:
+        return (
+            f"at least {percent(-high)} lower" if high <= 0 else f"at most {percent(high)} higher"
+        )
     if low >= 0:
         return f"{percent(low)} to {percent(high)} {better}"
     if high <= 0:

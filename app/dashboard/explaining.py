@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from app.dashboard.effects import effect_of
-from app.reports.view import WINS
-from app.schemas.results import Fate
+from app.reports.view import WINS, status_word
+from app.schemas.results import Fate, VerdictOut
+from app.schemas.trials import TrialState
 from gate import CheckName, CheckOutcome, Policy, ReasonCode, Status, Verdict
 
 
@@ -25,6 +26,7 @@ HEADLINES: dict[str, Headline] = {
     Status.BLOCKED: Headline("warn", "Blocked", "is blocked from replacing", " by a check"),
     Status.REVIEW: Headline("warn", "Needs review", "may replace", " only if a person decides so"),
 }
+_NO_WORSE = Headline("good", "No worse", "is no worse than", " and passes every check")
 
 # Tone and label.
 FATES = {
@@ -33,6 +35,13 @@ FATES = {
     Fate.OVERRIDDEN: ("warn", "Overridden"),
     Fate.ROLLED_BACK: ("warn", "Rolled back"),
     Fate.STALE: ("idle", "Not promoted, and now stale"),
+}
+
+TRIAL_STATES = {
+    TrialState.RUNNING: ("note", "Running"),
+    TrialState.WON: ("good", "Won"),
+    TrialState.LOST: ("bad", "Lost"),
+    TrialState.STOPPED: ("idle", "Stopped"),
 }
 
 OBSTACLES = {
@@ -118,6 +127,16 @@ ASSURANCES = {
     CheckName.ROWS: "Both were judged on the same rows",
 }
 
+# Under a margin, these two checks ask about the loss.
+MARGIN_QUESTIONS = {
+    CheckName.PAIRED: "Is it shown to be within the margin?",
+    CheckName.EFFECT: "Could a rare loss break the margin?",
+}
+MARGIN_ASSURANCES = {
+    CheckName.PAIRED: "It is shown to be within the margin",
+    CheckName.EFFECT: "There are enough rows for that margin",
+}
+
 # In a table, and in full.
 STAMPS = {
     "in_sample": ("in sample", "In sample"),
@@ -131,7 +150,10 @@ STAMPS = {
 # For the comparison table's columns, which reports head with the names of their fields.
 HEADINGS = {
     "score": "Mean score",
+    "elpd": "Total log score (elpd)",
     "gain": "Gain",
+    "rank": "Rank",
+    "in_best_set": "Could be the best",
     "p_adjusted": "Adjusted p",
     "crps": "CRPS",
     "delta_crps": "Δ\N{NO-BREAK SPACE}CRPS",
@@ -142,7 +164,7 @@ HEADINGS = {
     "lag1_autocorr": "Lag-1 autocorr.",
     "lr": "Likelihood ratio",
     "decibans": "Decibans",
-    "evidence": "Evidence",
+    "evidence": "Log-score evidence",
 }
 
 # Tone and label, in the order in which checks are listed.
@@ -162,6 +184,24 @@ CHANGES = {
 }
 
 
+def status_badge(verdict: Verdict, winner: str | None) -> tuple[str, str]:
+    """Its tone and label."""
+    return _as_judged(verdict, winner)[:2]
+
+
+def _as_judged(verdict: Verdict, winner: str | None) -> Headline:
+    return _NO_WORSE if verdict.only_no_worse else HEADLINES[status_word(verdict, winner)]
+
+
+def headline_of(verdict: VerdictOut, winner: str | None) -> Headline:
+    headline = _as_judged(verdict, winner)
+    if verdict.fate is Fate.ROLLED_BACK:
+        return headline._replace(tone="warn", verb="replaced", ending=", and was rolled back")
+    if verdict.fate is Fate.OVERRIDDEN:
+        return headline._replace(tone="warn", verb="replaced", ending=" by override")
+    return headline
+
+
 def obstacle_of(verdict: Verdict) -> str:
     """What first stood in the way of a refused challenger."""
     return OBSTACLES[verdict.reasons[0].code]
@@ -170,6 +210,8 @@ def obstacle_of(verdict: Verdict) -> str:
 def gist_of(verdict: Verdict, policy: Policy) -> str:
     """The size of the difference and the first obstacle, in one sentence."""
     size = effect_of(verdict, policy)
+    if verdict.only_no_worse:
+        return f"{size}, and any loss is shown to be within the policy's margin."
     if verdict.promote or verdict.reasons[0].code is ReasonCode.WORSE:
         return f"{size}, which is more than chance explains."
     obstacle = obstacle_of(verdict)

@@ -42,7 +42,7 @@ def metadata_of(metadata: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def settings_of(policy: Policy, prominent: bool) -> Iterator[tuple[str, str, str]]:
     """Name, value and description. The main settings are prominent, and any off their default."""
-    values, defaults = policy.model_dump(), Policy().model_dump()
+    values, defaults = _fields(policy), _fields(Policy())
     for name, field in Policy.model_fields.items():
         if prominent == (name in _MAIN_SETTINGS or values[name] != defaults[name]):
             yield name, _setting(values[name]), field.description or ""
@@ -52,11 +52,16 @@ def policy_changes(
     versions: Sequence[PolicyVersion],
 ) -> list[tuple[PolicyVersion, list[tuple[str, str, str]]]]:
     """Newest first: each field that a version changed, from what and to what."""
-    dumps = [Policy().model_dump(), *(each.policy.model_dump() for each in versions)]
+    dumps = [_fields(Policy()), *(_fields(each.policy) for each in versions)]
     return [
         (version, [(n, _setting(old[n]), _setting(new[n])) for n in new if new[n] != old[n]])
         for version, old, new in zip(versions, dumps, dumps[1:], strict=False)
     ][::-1]
+
+
+def _fields(policy: Policy) -> dict[str, Any]:
+    """Within a field, such as `alerts`, what is not set is left out."""
+    return dict.fromkeys(Policy.model_fields) | policy.model_dump(exclude_none=True)
 
 
 def _setting(value: Any) -> str:

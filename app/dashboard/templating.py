@@ -9,7 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from app.dashboard import effects, explaining, records, wording
 from app.dashboard.plots.chart import SIDE
 from app.dashboard.plots.forest import gains_forest
-from app.reports import blocks, comparison, numbers, view
+from app.dashboard.plots.trial import progress, trial_figure
+from app.reports import advice, blocks, comparison, numbers, view
 from gate.wording import counted
 from scoring.metrics import METRICS
 
@@ -18,10 +19,21 @@ STATIC = Path(__file__).parent / "static"
 _FILTERS = (
     counted,
     gains_forest,
+    progress,
+    trial_figure,
+    advice.gaps,
+    advice.harmed_slices,
+    advice.harms,
+    advice.is_as_good_as_equal,
+    advice.is_beyond_settling,
+    advice.next_step,
+    advice.steps_text,
+    advice.steps_to_settle,
     blocks.shortened,
     comparison.comparison,
     effects.effect_of,
     explaining.gist_of,
+    explaining.headline_of,
     explaining.obstacle_of,
     explaining.worst_first,
     numbers.column,
@@ -30,16 +42,18 @@ _FILTERS = (
     records.policy_changes,
     records.settings_of,
     records.tables_of,
+    view.champions_place,
     view.deciding_reasons,
     view.merged_caveats,
     view.ranked,
-    view.status_word,
+    view.shows_odds,
     wording.confidence,
     wording.group_name,
     wording.moment,
     wording.number,
-    wording.objective_name,
+    wording.percent,
     wording.prose,
+    wording.score_name,
     wording.signed,
     wording.typeset,
 )

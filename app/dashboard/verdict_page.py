@@ -1,7 +1,10 @@
 """The plots and tallies of one verdict, on its page and in a report file alike."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from app.dashboard.plots.calibration import calibration
 from app.dashboard.plots.chart import Figure, PlottedPair
@@ -9,13 +12,18 @@ from app.dashboard.plots.cumulative import cumulative_gain
 from app.dashboard.plots.forecasts import forecasts
 from app.dashboard.plots.ranking import ranking_curves
 from app.dashboard.plots.slices import SlicePlot, slice_plots
-from app.dashboard.wording import period
+from app.dashboard.wording import number, percent, period, score_name, step_names
+from app.reports.advice import HARMS_NAMED, harm, harmed_slices, harms
+from app.reports.view import as_shown
 from app.schemas.results import RoundOut, VerdictOut
 from app.services.rounds.score import ScoredRound
 from gate import pointwise
-from gate.breakdown import Tally, tallies
+from gate.breakdown import Tally, gain_by_time, tallies
 from gate.effect_size import has_true_zero
+from scoring.metrics import METRICS
 from scoring.objectives import row_scores
+
+_LOSSES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -26,9 +34,29 @@ class VerdictPage:
     slices: Sequence[SlicePlot]
     # Empty for untimed rows.
     period: str
+    weighted: bool
     # None for a comparison of two means.
     by_step: Tally | None = None
     by_group: Tally | None = None
+    # The time steps that the challenger lost most by, worst first.
+    lost_steps: Sequence[str] = ()
+
+    @property
+    def harms(self) -> list[str]:
+        """As in a report, but with the slice's name and both fits' scores where those are known."""
+        told, listed = harms(self.verdict), {plot.column: plot.listed for plot in self.slices}
+        metric = METRICS[self.verdict.objective]
+        for place, (column, worse) in enumerate(harmed_slices(self.verdict)[:HARMS_NAMED]):
+            drawn = listed[column][worse.value]
+            told[place] = harm(
+                self.verdict, column, worse.model_copy(update={"value": drawn.label})
+            )
+            if drawn.base > 0 and math.isfinite(worse.delta) and not metric.of_whole_sample:
+                new = drawn.base + (worse.delta if metric.higher_is_better else -worse.delta)
+                form = percent if self.verdict.objective == "accuracy" else number
+                name = score_name(self.verdict.objective, self.answer.policy)
+                told[place] += f" There, its {name} goes from {form(drawn.base)} to {form(new)}."
+        return told
 
 
 def verdict_pages(
@@ -37,18 +65,30 @@ def verdict_pages(
     """The verdicts share one page's room for plots."""
     judged = pointwise(scored.traces[0], scored.traces[1:], scored.policy)
     champion, room = judged.champion, min(1.0, 3 / len(verdicts))
-    time = champion.rows.time
+    time, weighted = champion.rows.time, champion.rows.weights is not None
     span = period(time) if time is not None and champion.rows.timed else ""
     places = {fit.name: place for place, fit in enumerate(judged.challengers)}
     pages = []
-    for verdict in verdicts:
+    for verdict in map(as_shown, verdicts):
         place = places[verdict.challenger]
         gains = judged.gains[place]
         baseline = row_scores(champion, judged.objective) if has_true_zero(verdict) else None
-        pair = PlottedPair(champion, judged.challengers[place], gains, baseline, room)
+        name = score_name(verdict.objective, answer.policy)
+        pair = PlottedPair(champion, judged.challengers[place], gains, baseline, room, name)
         figures = [f for plot in (cumulative_gain, forecasts, calibration) if (f := plot(pair))]
         figures += ranking_curves(pair)
-        counts = () if gains is None else tallies(champion, gains)
-        slices = slice_plots(verdict, pair)
-        pages.append(VerdictPage(answer, verdict, figures, slices, span, *counts))
+        by_step, by_group = (None, None) if gains is None else tallies(champion, gains)
+        slices, lost = slice_plots(verdict, pair), _lost_steps(pair)
+        pages.append(
+            VerdictPage(answer, verdict, figures, slices, span, weighted, by_step, by_group, lost)
+        )
     return pages
+
+
+def _lost_steps(pair: PlottedPair) -> list[str]:
+    rows = pair.champion.rows
+    if pair.gains is None or rows.time is None or not rows.timed:
+        return []
+    time, sums = gain_by_time(rows.time, pair.gains)
+    worst = np.argsort(sums, kind="stable")[:_LOSSES_NAMED]
+    return step_names(time[worst[sums[worst] < 0]])

@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 
 from app.reports import numbers
 from app.reports.blocks import shortened
+from gate import Policy
 from gate.breakdown import Group
 from scoring.metrics import METRICS
 from scoring.options import Objective
@@ -52,15 +53,26 @@ def objective_name(objective: Objective) -> str:
     return METRICS[objective].title
 
 
+def score_name(objective: Objective, policy: Policy) -> str:
+    return objective_name(objective) + (" on the log scale" if policy.scale == "log" else "")
+
+
 def prose(message: str) -> Markup:
     """The gate's sentences, with the names that they quote in backticks set as code."""
     text = _DIRECTION_MARKS.sub("\N{REPLACEMENT CHARACTER}", shortened(message, 1500))
     return Markup(_QUOTED_NAME.sub(r"<code>\1</code>", str(escape(text))))
 
 
-def moment(when: datetime) -> str:
+def moment(when: datetime, seconds: bool = False) -> str:
     when = when.astimezone(UTC)
-    return f"{when.day} {when:%b %Y, %H:%M} UTC"
+    return f"{when.day} {when:%b %Y, %H:%M{':%S' * seconds}} UTC"
+
+
+def step_names(time: TimeArray) -> list[str]:
+    if not is_calendar(time):
+        return [f"time {each:.12g}" for each in time.tolist()]
+    form = _PERIODS["day"] + (", {0:%H:%M}" if (time != time.astype("datetime64[D]")).any() else "")
+    return [form.format(each) for each in time.tolist()]
 
 
 def period(time: TimeArray) -> str:
@@ -72,6 +84,10 @@ def period(time: TimeArray) -> str:
     if time[-1] - time[0] < np.timedelta64(2, "D") and (first.time() != last.time()):
         form += ", {0:%H:%M}"
     return f"{form.format(first)} to {form.format(last)}"
+
+
+def time_title(time: TimeArray) -> str:
+    return f"Date, {period(time)}" if is_calendar(time) else period(time)
 
 
 def group_name(group: Group, unit: str) -> str:

@@ -3,9 +3,11 @@
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from app.reports import numbers
 from app.reports.blocks import Item, Section, TableColumn, filled, shortened
+from app.reports.view import shows_odds
 from app.schemas.results import FitOut, RoundOut, VerdictOut
 from gate import TableRow
 from gate.checks.stamps import FitStamps
@@ -16,7 +18,7 @@ _MOST_METADATA = 300
 
 
 def comparison(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
-    """The champion, then these challengers. A column that is empty for all of them is left out."""
+    """The champion and these challengers, by rank if there are several. No column is empty."""
     by_name = {row.model: row for row in answer.table}
     rows = [by_name[answer.champion], *(by_name[verdict.challenger] for verdict in verdicts)]
 
@@ -38,10 +40,17 @@ def comparison(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
         figures("delta_elpd", decimals=2, sign=True),
         figures("se_delta_elpd", decimals=2),
         TableColumn("lag1_autocorr", [_correlation(row.lag1_autocorr) for row in rows]),
-        TableColumn("lr", [numbers.exp(row.delta_elpd) for row in rows]),
-        figures("decibans", 2, decimals=1, sign=True),
-        TableColumn("evidence", [row.evidence or "" for row in rows], numeric=False),
     ]
+    if shows_odds(answer.objective):
+        ratios = (row.delta_elpd if math.isfinite(row.delta_elpd) else math.nan for row in rows)
+        columns += [
+            TableColumn("lr", list(map(numbers.exp, ratios))),
+            figures("decibans", 2, decimals=1, sign=True),
+            TableColumn("evidence", ["", *map(_evidence, rows[1:], verdicts)], numeric=False),
+        ]
+    if len(verdicts) > 1:
+        order = sorted(range(len(rows)), key=lambda place: rows[place].rank or math.inf)
+        columns = [replace(each, cells=[each.cells[n] for n in order]) for each in columns]
     size = f" on {counted(rows[0].t_score, 'row')}" if rows[0].t_score else ""
     scale = " on the log scale" if answer.policy.scale == "log" else ""
     better = "higher" if METRICS[answer.objective].higher_is_better else "lower"
@@ -63,6 +72,16 @@ def _tests(verdicts: Sequence[VerdictOut]) -> list[TableColumn]:
         TableColumn("gain", numbers.column(gains, sign=True)),
         TableColumn("p_adjusted", ["", *(numbers.p_value(each.p_adjusted) for each in verdicts)]),
     ]
+
+
+def _evidence(row: TableRow, verdict: VerdictOut) -> str:
+    """The tier with its direction, unless its rule of thumb would contradict the test."""
+    tier = row.evidence or ""
+    if tier.startswith("within"):
+        return tier if verdict.favored == "tie" else ""
+    if not tier or verdict.favored == "tie":
+        return ""
+    return f"{tier} {'for' if row.delta_elpd > 0 else 'against'}"
 
 
 def _correlation(value: float) -> str:

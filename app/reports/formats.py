@@ -8,6 +8,7 @@ from app.reports.markdown import as_markdown
 from app.reports.outcomes import FailOn
 from app.reports.outline import outline
 from app.reports.text import as_text
+from app.reports.view import as_shown
 from app.schemas.results import RoundOut
 
 Format = Literal["text", "markdown", "junit", "json"]
@@ -25,12 +26,13 @@ def render(
     verdicts = [each for each in answer.verdicts if verdict_id in (None, each.id)]
     if not verdicts:
         raise NotFoundError("verdict_not_found", "The round has no such verdict.")
+    shown = list(map(as_shown, verdicts))
     match format:
         case "json":
             return f"{(answer if verdict_id is None else verdicts[0]).model_dump_json()}\n"
         case "junit":
-            return as_junit(answer, verdicts, base_url, fail_on)
+            return as_junit(answer, shown, base_url, fail_on)
         case "markdown":
-            return as_markdown(outline(answer, verdicts, base_url))
+            return as_markdown(outline(answer, shown, base_url))
         case "text":
-            return as_text(outline(answer, verdicts, base_url))
+            return as_text(outline(answer, shown, base_url))

@@ -5,9 +5,17 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from app.reports import numbers
+from app.reports.advice import gaps, harms, next_step
 from app.reports.blocks import Item, Outline, Section, TableColumn, filled
 from app.reports.comparison import comparison, stamps
-from app.reports.view import deciding_reasons, merged_caveats, ranked, status_word
+from app.reports.view import (
+    champions_place,
+    deciding_reasons,
+    merged_caveats,
+    offer,
+    ranked,
+    status_word,
+)
 from app.schemas.results import RoundOut, VerdictOut
 from gate import CheckName, CheckOutcome
 
@@ -23,13 +31,16 @@ def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | No
     reasons = _reasons(alone) if alone else _statuses(answer, verdicts)
     checks = _checks(answer, verdicts)
     said = "\n".join(item.text for item in (*reasons, *checks))
+    caveats = [each.message for each in merged_caveats(as_sent, said)]
     sections = [
+        Section("What to do next", [Item(next_step(alone, answer.winner))] if alone else []),
+        Section("Harm", [Item(each) for each in _harms(verdicts)]),
         Section("Why", reasons),
         comparison(answer, verdicts),
         Section("Other checks" if alone else "Checks", checks, detail=True),
         Section("What a tie means", _ties(verdicts)),
         _drivers(alone) if alone else _drivers_of_each(verdicts),
-        Section("Caveats", [Item(each.message) for each in merged_caveats(as_sent, said)]),
+        Section("Caveats", [Item(each) for each in (*gaps(answer.verdicts), *caveats)]),
         stamps(answer, verdicts),
         Section("How the files were read", [Item(note) for note in answer.reading], detail=True),
     ]
@@ -50,9 +61,17 @@ def _headline(answer: RoundOut) -> str:
     total, passing = len(answer.verdicts), sum(verdict.promote for verdict in answer.verdicts)
     if answer.winner is None:
         nobody = "neither challenger" if total == 2 else f"none of the {total} challengers"
-        return f"'{answer.champion}' stays: {nobody} can be promoted."
+        though = f", though it {place}" if (place := champions_place(answer)) else ""
+        return f"'{answer.champion}' stays{though}: {nobody} can be promoted."
     rank = f"the best of {passing} that pass" if passing > 1 else f"the only one of {total} to pass"
-    return f"'{answer.winner}' beats '{answer.champion}' and can be promoted, {rank}."
+    winner = next(each for each in answer.verdicts if each.challenger == answer.winner)
+    verb = "is no worse than" if winner.only_no_worse else "beats"
+    return f"'{answer.winner}' {verb} '{answer.champion}' and {offer(winner)}, {rank}."
+
+
+def _harms(verdicts: Sequence[VerdictOut]) -> list[str]:
+    """Of several challengers, only of those that could become the champion."""
+    return [told for each in verdicts if each.promote or len(verdicts) == 1 for told in harms(each)]
 
 
 def _reasons(verdict: VerdictOut) -> list[Item]:
@@ -102,8 +121,6 @@ def _checks(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> list[Item]:
 def _idle(check: CheckOutcome, answer: RoundOut) -> bool:
     if check.name is CheckName.MULTIPLICITY and check.outcome == "info":
         return len(answer.verdicts) == 1
-    if check.name is CheckName.EFFECT:
-        return not (answer.policy.min_effect or answer.policy.margin)
     # A comparison has no history, so it cannot know whether the rows were tried before.
     return check.outcome == "unavailable" or (check.name is CheckName.REUSE and answer.id is None)
 

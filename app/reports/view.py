@@ -1,19 +1,91 @@
-"""What every report and page shows of a verdict. The words are the gate's; none is derived here."""
+"""What every report and page shows of a verdict. Every decision in it is the gate's."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from app.schemas.results import VerdictOut
+from app.reports.advice import is_beyond_settling
+from app.schemas.results import Fate, RoundOut, VerdictOut
 from gate import CheckName, Reason, Remark, Verdict
+from gate.codes import CaveatCode
+from gate.wording import amount
 
 WINS = "wins"
 _NUMBER = r"(?<![\w=.-])-?\d(?:[\d,.]*\d)?(?:e[-+]\d+)?%?(?![\w-])"
+_OFFER = "can be promoted"
+_OFFER_BY_FATE = {
+    Fate.PROMOTED: "was promoted",
+    Fate.OVERRIDDEN: "became the champion by override",
+    Fate.ROLLED_BACK: "became the champion, but was rolled back",
+    Fate.STALE: "passed, but this verdict is now stale",
+}
+
+
+def as_shown(verdict: VerdictOut) -> VerdictOut:
+    """A stored verdict is never rewritten, so what would mislead a reader today is mended here."""
+    summary, reasons = verdict.summary, list(verdict.reasons)
+    checks, power = {each.name: each for each in verdict.checks}, verdict.evidence.power
+    evidence: dict[str, object] = {}
+    if verdict.fate in _OFFER_BY_FATE and verdict.promote:
+        summary = _with_fate(summary, verdict)
+        reasons = [_saying(each, _with_fate(each.message, verdict)) for each in reasons]
+    elif verdict.fate in _OFFER_BY_FATE:
+        undone = ", but was rolled back" if verdict.fate is Fate.ROLLED_BACK else ""
+        summary += f" It then became the champion by override{undone}."
+    if verdict.evidence.effect and not verdict.required_gain:
+        unset = {"outcome": "unavailable", "message": "The policy sets no `min_effect`."}
+        checks[CheckName.EFFECT] = checks[CheckName.EFFECT].model_copy(update=unset)
+        evidence["effect"] = None
+    if power and is_beyond_settling(verdict):
+        # Neither the millions of steps that would settle it, nor the advice to score them.
+        reasons = [_saying(reasons[0], checks[CheckName.PAIRED].message), *reasons[1:]]
+        reasons = [each for each in reasons if each.check is not CheckName.POWER]
+        message = (
+            f"These rows could show a gain of {amount(power.detectable_gain)} per row with "
+            f"{power.power:.0%} power; the difference is far smaller than that."
+        )
+        checks[CheckName.POWER] = checks[CheckName.POWER].model_copy(update={"message": message})
+        evidence["power"] = power.model_copy(update={"more_steps": None})
+    unshown = () if shows_odds(verdict.objective) else (CaveatCode.NOT_A_BAYES_FACTOR,)
+    return verdict.model_copy(
+        update={
+            "summary": summary,
+            "reasons": tuple(reasons),
+            "evidence": verdict.evidence.model_copy(update=evidence),
+            "checks": tuple(checks.values()),
+            "caveats": tuple(each for each in verdict.caveats if each.code not in unshown),
+        }
+    )
+
+
+def offer(verdict: VerdictOut) -> str:
+    """Of a verdict that passed: that it can be promoted, or what became of it."""
+    return _OFFER_BY_FATE.get(verdict.fate or Fate.WAITING, _OFFER)
+
+
+def shows_odds(objective: str) -> bool:
+    """Likelihood ratios are of the log score; beside a test of another, they would seem to vote."""
+    return objective == "log_score"
+
+
+def _with_fate(sentence: str, verdict: VerdictOut) -> str:
+    start = sentence.removesuffix(f"{_OFFER}.")
+    return sentence if start == sentence else f"{start}{offer(verdict)}."
+
+
+def _saying(reason: Reason, message: str) -> Reason:
+    return reason.model_copy(update={"message": message})
 
 
 def status_word(verdict: Verdict, winner: str | None) -> str:
-    """The verdict's `status`, except that the round's winner `wins`."""
-    return WINS if verdict.challenger == winner else verdict.status
+    """The verdict's `status`, except that the round's winner `wins` if it is better."""
+    return WINS if verdict.challenger == winner and not verdict.only_no_worse else verdict.status
+
+
+def champions_place(answer: RoundOut) -> str:
+    """Such as "ranks 6 of 11"; empty where it is first, or has only one rival."""
+    rank = next(row.rank for row in answer.table if row.model == answer.champion) or 1
+    return f"ranks {rank} of {len(answer.table)}" if rank > 1 and len(answer.table) > 2 else ""
 
 
 def ranked(verdicts: Iterable[VerdictOut]) -> list[VerdictOut]:

@@ -58,14 +58,17 @@ class Change(Origin):
 
 
 class PromotionIn(Change):
-    """A `verdict_id`; or, for an override, a `fit`, a `reason` and the `expected_champion`."""
+    """A `verdict_id`; or, for an override, a `fit`, a `reason` and the `expected_champion`.
+
+    An override may give the `verdict_id` that it overrules too, which the ledger then links to.
+    """
 
     verdict_id: Name | None = None
     fit: FitIn | Name | None = None
 
     @model_validator(mode="after")
     def _one_ground(self) -> Self:
-        if (self.verdict_id is None) == (self.fit is None):
+        if self.verdict_id is None and self.fit is None:
             raise ValueError("give `verdict_id`, or `fit` for an override")
         if self.fit is not None and self.reason is None:
             raise ValueError("an override needs a `reason`")

@@ -47,8 +47,11 @@ def obstacle_to(tx: Transaction, state: TaskState, verdict: VerdictOut) -> Confl
 
 
 def _fate(tx: Transaction, verdict: VerdictOut, judged: RoundKey, state: TaskState) -> Fate | None:
-    moved_on = state.position != judged.ledger_position
-    change = ledger.next_after(tx, state.task, judged.ledger_position) if moved_on else None
+    change = None
+    if state.position != judged.ledger_position:
+        # An override need not name a verdict; it then overrules those of the reign that it ended.
+        linked = ledger.resting_on(tx, str(verdict.id))
+        change = linked or ledger.next_after(tx, state.task, judged.ledger_position)
     if change is not None and change.champion == verdict.challenger:
         overridden = change.kind == "override"
         if overridden or change.verdict_id == verdict.id:

@@ -1,5 +1,6 @@
 """Every change of champion: a compare-and-swap under the task's lock, written to the ledger."""
 
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from app.errors import ConflictError, ForbiddenError, NotFoundError
@@ -13,6 +14,7 @@ from app.services.state import TaskState, task_state
 from app.services.webhooks.events import announce_change
 from app.storage import feeds, fits, ledger, rounds, verdicts
 from app.storage.database import Database, Transaction
+from scoring.errors import RefusalError
 
 ChangeT = TypeVar("ChangeT", bound=Change)
 
@@ -34,11 +36,9 @@ def promote(
             return repeated, False
         if request.fit is not None:
             return _override(tx, caller, state, request, request.fit, idempotency_key), True
-        verdict = verdicts.find(tx, str(request.verdict_id))
-        if verdict is None or verdict.task != task:
-            raise NotFoundError("verdict_not_found", f"Task '{task}' has no such verdict.")
+        verdict = _own_verdict(tx, task, str(request.verdict_id))
         stands = _change_that_stands(tx, state.head)
-        if stands is not None and stands.verdict_id == verdict.id:
+        if stands is not None and (stands.kind, stands.verdict_id) == ("gate", verdict.id):
             return stands, False
         if obstacle := obstacle_to(tx, state, verdict):
             raise obstacle
@@ -53,9 +53,8 @@ def promote(
             stored_fit(tx, task, verdict.challenger).summary,
             request,
             reason=request.reason or verdict.summary,
-            verdict_id=verdict.id,
-            verdict_digest=verdicts.stored_digest(tx, str(verdict.id)),
             idempotency_key=idempotency_key,
+            **_link_to(tx, verdict),
         )
         return entry, True
 
@@ -101,11 +100,23 @@ def rollback_target(tx: Transaction, state: TaskState) -> str | None:
     return stands.previous_champion if stands else None
 
 
-def _check_approver(tx: Transaction, caller: Caller, verdict: VerdictOut) -> None:
+def is_own_submission(tx: Transaction, caller: Caller, verdict: VerdictOut) -> bool:
     submitters = {rounds.without_verdicts(tx, str(verdict.round_id)).submitted_by}
     if verdict.conditioning == "prospective":
         submitters |= feeds.submitters(tx, str(verdict.task), verdict.challenger)
-    if caller.name in submitters:
+    return caller.name in submitters
+
+
+def standing_changes(tx: Transaction, state: TaskState) -> Iterator[LedgerEntry]:
+    """Those that no rollback has undone, newest first."""
+    entry = state.head
+    while entry := _change_that_stands(tx, entry):
+        yield entry
+        entry = ledger.latest(tx, state.task, before=entry.position)
+
+
+def _check_approver(tx: Transaction, caller: Caller, verdict: VerdictOut) -> None:
+    if is_own_submission(tx, caller, verdict):
         raise ForbiddenError(
             "approval_required",
             f"The policy has `require_approval`, and token '{caller.name}' submitted this round or "
@@ -134,7 +145,25 @@ def _override(
     if fit.name == state.champion:
         raise ConflictError("already_champion", f"'{fit.name}' is the champion already.")
     kind: EntryKind = "override" if state.head else "bootstrap"
-    return _append(tx, caller, state, kind, fit, request, idempotency_key=idempotency_key)
+    marks = {"idempotency_key": idempotency_key}
+    if request.verdict_id is not None:
+        overruled = _own_verdict(tx, state.task, request.verdict_id)
+        if overruled.challenger != fit.name:
+            message = f"That verdict is on '{overruled.challenger}', not on '{fit.name}'."
+            raise RefusalError("invalid_request", message)
+        marks |= _link_to(tx, overruled)
+    return _append(tx, caller, state, kind, fit, request, **marks)
+
+
+def _own_verdict(tx: Transaction, task: str, verdict_id: str) -> VerdictOut:
+    verdict = verdicts.find(tx, verdict_id)
+    if verdict is None or verdict.task != task:
+        raise NotFoundError("verdict_not_found", f"Task '{task}' has no such verdict.")
+    return verdict
+
+
+def _link_to(tx: Transaction, verdict: VerdictOut) -> dict[str, str | None]:
+    return {"verdict_id": verdict.id, "verdict_digest": verdicts.stored_digest(tx, str(verdict.id))}
 
 
 def _by_name(tx: Transaction, task: str, request: ChangeT) -> ChangeT:
@@ -183,6 +212,7 @@ def _repeated(
     fit = getattr(request, "fit", None)
     same = (
         (entry.kind == "rollback") == isinstance(request, RollbackIn)
+        and (entry.kind in ("override", "bootstrap")) == (fit is not None)
         and entry.verdict_id == getattr(request, "verdict_id", None)
         and (fit is None or _name_of(tx, task, fit) == entry.champion)
         and request.reason in (None, entry.reason)

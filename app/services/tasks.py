@@ -1,5 +1,6 @@
 """Tasks, their policies and their champions."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from pydantic_core import to_json
@@ -44,9 +45,23 @@ def get_task(database: Database, caller: Caller, name: str) -> TaskOut:
         return _described(tx, name)
 
 
-def list_tasks(database: Database, caller: Caller) -> list[TaskOut]:
+def list_tasks(
+    database: Database, caller: Caller, search: str = "", after: str = "", limit: int | None = None
+) -> list[TaskOut]:
+    """By name. With no limit, all of them."""
     with database.read() as tx:
-        return [_described(tx, name) for name in tasks.names(tx) if caller.sees(name)]
+        names = [name for name in visible_names(tx, caller, search) if name > after][:limit]
+        return [_described(tx, name) for name in names]
+
+
+def visible_names(tx: Transaction, caller: Caller, search: str) -> list[str]:
+    return list(filter(caller.sees, matching(tasks.names(tx), search)))
+
+
+def matching(names: Iterable[str], search: str) -> list[str]:
+    """Those that hold this text, in any case. SQLite would fold only ASCII letters."""
+    part = search.strip().casefold()
+    return [name for name in names if part in name.casefold()]
 
 
 def policy_versions(database: Database, caller: Caller, name: str) -> list[PolicyVersion]:

@@ -38,6 +38,10 @@ def find(tx: Transaction, task: str, name_or_id: str) -> StoredFit | None:
     return None
 
 
+def names(tx: Transaction, task: str) -> list[str]:
+    return list(tx.execute(select(fits.c.name).filter_by(task=task)).scalars())
+
+
 def every(tx: Transaction, task: str) -> list[FitOut]:
     query = select(fits.c.document).where(fits.c.task == task).order_by(fits.c.name)
     return list(map(_summary, tx.execute(query).scalars()))

@@ -59,6 +59,11 @@ def next_after(tx: Transaction, task: str, position: int) -> LedgerEntry | None:
     return next(iter(page(tx, task, position, limit=1)), None)
 
 
+def resting_on(tx: Transaction, verdict_id: str) -> LedgerEntry | None:
+    """The latest promotion by this verdict, or override of it."""
+    return _latest(tx, ledger.c.verdict_id == verdict_id)
+
+
 def rollbacks_and_overrides(tx: Transaction, task: str) -> list[LedgerEntry]:
     query = select(ledger).where(ledger.c.task == task, ledger.c.kind.in_(["rollback", "override"]))
     return [LedgerEntry(**row._mapping) for row in tx.execute(query.order_by(ledger.c.position))]

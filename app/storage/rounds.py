@@ -66,7 +66,7 @@ def add(
         "document": formats.write_model(answer, exclude={"verdicts"}),
     }
     tx.execute(insert(rounds), asdict(key) | row)
-    verdicts.add(tx, answer.verdicts)
+    verdicts.add(tx, answer.verdicts, trial=key.ledger_position if look else 0)
     return position
 
 

@@ -178,7 +178,7 @@ ledger = Table(
     task_column(),
     *required("kind", "champion"),
     *optional("previous_champion", "artifact_uri", "artifact_digest"),
-    Column("verdict_id", Text, unique=True),
+    Column("verdict_id", Text, index=True),
     *optional("verdict_digest"),
     *optional("undoes", kind=BigInteger),
     *required("actor", "reason"),
@@ -230,8 +230,14 @@ verdicts = Table(
     *required("challenger"),
     *required("promote", kind=Boolean),
     *required("favored", "document"),
+    *required("status"),
+    # For a look, its trial's `ledger_position` and its number in it, from 1. Else both are 0.
+    *required("trial", "look", kind=BigInteger),
     Index(None, "task", "position"),
-    *(Index(None, "task", name, "position") for name in ("challenger", "promote", "favored")),
+    Index(None, "task", "challenger", "position"),
+    Index(None, "task", "trial", "position"),
+    Index(None, "task", "trial", "status", "position"),
+    Index(None, "task", "trial", "challenger", "look"),
 )
 
 jobs = Table(

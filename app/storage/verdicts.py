@@ -9,7 +9,8 @@ from sqlalchemy import Select, func, insert, select
 from app.schemas.results import VerdictOut
 from app.storage import formats, sequences
 from app.storage.database import Transaction
-from app.storage.tables import ledger, policies, verdicts
+from app.storage.tables import ledger, policies, rounds, verdicts
+from gate import Status
 from scoring.hashing import digest
 
 _COPIED = ("id", "round_id", "task", "challenger", "promote", "favored")
@@ -25,15 +26,18 @@ class Selection:
     before: int | None = None
     newest_first: bool = False
     limit: int = 100
-    challenger: str | None = None
-    promote: bool | None = None
-    favored: str | None = None
+    challengers: Collection[str] | None = None
+    status: Status | None = None
+    # Only the looks of live trials, or only the verdicts of rounds.
+    looks: bool | None = None
 
 
-def add(tx: Transaction, new: Sequence[VerdictOut]) -> None:
+def add(tx: Transaction, new: Sequence[VerdictOut], trial: int = 0) -> None:
+    """`trial` is the ledger position of the trial that these are looks at."""
     rows = [
         {name: getattr(verdict, name) for name in _COPIED}
-        | {"document": formats.write_model(verdict, exclude={"fate"})}
+        | {"document": formats.write_model(verdict, exclude={"fate"}), "status": verdict.status}
+        | {"trial": trial, "look": trial and _last_look(tx, verdict, trial) + 1}
         for verdict in new
     ]
     for row, position in zip(rows, sequences.take(tx, "verdicts", len(rows)), strict=True):
@@ -62,10 +66,32 @@ def of_round(tx: Transaction, round_id: str) -> list[VerdictOut]:
 def later_refusals(tx: Transaction, verdict: VerdictOut) -> list[VerdictOut]:
     """Of the same challenger in the same task."""
     own = select(verdicts.c.position).filter_by(id=verdict.id).scalar_subquery()
-    # With `promote` in the query, the index of all the task's refusals would be chosen.
     same = select(verdicts).filter_by(task=verdict.task, challenger=verdict.challenger)
     later = tx.execute(same.where(verdicts.c.position > own))
     return [_verdict(row.document) for row in later if not row.promote]
+
+
+def looks_through(tx: Transaction, verdict_id: str, most: int) -> list[VerdictOut]:
+    """Evenly spaced looks of its trial, from the first to this one. A round's verdict has none."""
+    trial = (verdicts.c.task, verdicts.c.trial, verdicts.c.challenger)
+    *own, last = tx.execute(select(*trial, verdicts.c.look).filter_by(id=verdict_id)).one()
+    if not last:
+        return []
+    numbers = {1 + (last - 1) * n // (most - 1) for n in range(most)}
+    query = select(verdicts.c.document).where(*(c == v for c, v in zip(trial, own, strict=True)))
+    query = query.where(verdicts.c.look.in_(numbers)).order_by(verdicts.c.look)
+    return [_verdict(document) for document in tx.execute(query).scalars()]
+
+
+def passes_under(
+    tx: Transaction, task: str, ledger_position: int, policy_version: int, most: int
+) -> list[VerdictOut]:
+    """Of the latest passes of rounds, those that were judged in this state of the task."""
+    latest = Selection([task], newest_first=True, limit=most, status=Status.PASSES, looks=False)
+    passes = _narrowed(select(verdicts.c.position), latest).correlate(None)
+    query = select(verdicts.c.document).join(rounds).where(verdicts.c.position.in_(passes))
+    query = query.filter_by(ledger_position=ledger_position, policy_version=policy_version)
+    return [_verdict(document) for document in tx.execute(query).scalars()]
 
 
 def positions(tx: Transaction, selection: Selection) -> list[int]:
@@ -89,6 +115,11 @@ def page(tx: Transaction, selection: Selection) -> dict[int, VerdictOut]:
     return {row.position: _verdict(row.document) for row in rows}
 
 
+def _last_look(tx: Transaction, verdict: VerdictOut, trial: int) -> int:
+    same = {"task": verdict.task, "trial": trial, "challenger": verdict.challenger}
+    return tx.execute(select(func.max(verdicts.c.look)).filter_by(**same)).scalar() or 0
+
+
 def _verdict(document: str) -> VerdictOut:
     return formats.read_model(VerdictOut, "verdict", document)
 
@@ -100,8 +131,13 @@ def _narrowed(query: Select[*tuple[Any, ...]], selection: Selection) -> Select[*
         query = query.where(position < selection.before)
     if selection.tasks is not None:
         query = query.where(verdicts.c.task.in_(selection.tasks))
-    for name in ("challenger", "promote", "favored"):
-        if (wanted := getattr(selection, name)) is not None:
-            query = query.where(verdicts.c[name] == wanted)
+    if selection.challengers is not None:
+        query = query.where(verdicts.c.challenger.in_(selection.challengers))
+    if selection.status is not None:
+        query = query.where(verdicts.c.status == selection.status)
+    if selection.looks is not None:
+        # A search by name is to use the index of names, which `+ 0` makes the only one that fits.
+        trial = verdicts.c.trial if selection.challengers is None else verdicts.c.trial + 0
+        query = query.where(trial != 0 if selection.looks else trial == 0)
     order = position.desc() if selection.newest_first else position
     return query.order_by(order).limit(selection.limit)

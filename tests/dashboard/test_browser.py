@@ -5,6 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import showcase
+from tests.support.feeds import LiveTask
 from tests.support.pages import play
 from tests.support.server import ADMIN_TOKEN
 from tests.support.tasks import first_round, point_fit
@@ -36,6 +37,10 @@ ILLEGIBLE = """() => [...document.querySelectorAll("svg")].flatMap((svg) => {
     || boxes.slice(0, n).some((other) => touch(box, other)));
   return labels.filter((_, n) => bad(boxes[n], n)).map((label) => label.textContent);
 })"""
+# Boxes that hide part of what they hold.
+CLIPPED = """() => [...document.querySelectorAll(".card, pre")]
+  .filter((box) => box.scrollWidth > box.clientWidth + 1)
+  .map((box) => box.innerText.slice(0, 80))"""
 
 
 @pytest.fixture(scope="module")
@@ -87,12 +92,13 @@ def tab_to(page, text):
 def check_usable(page):
     page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
     page.evaluate(Axe().axe_script)
-    for scheme, width in (("dark", 360), ("light", 1280)):
+    for scheme, width in (("dark", 320), ("light", 1280)):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(VIOLATIONS) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(ILLEGIBLE) == []
+        assert page.evaluate(CLIPPED) == []
 
 
 def test_a_verdict_arrives_live_and_is_promoted_and_rolled_back(page, own_task):
@@ -150,6 +156,9 @@ def test_a_verdict_opens_from_the_list_of_tasks_and_from_another_site(
 ):
     verdict = own_task.play()["verdicts"][0]
     sign_in(page, "/")
+    page.get_by_label("Find a task").fill(own_task.name[3:].upper())
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/?search=*")
     page.locator(f"[href$={verdict['id']}]").click()
     expect(page.locator("h1")).to_contain_text("v2 beats v1")
     request = tmp_path / "pull-request.html"
@@ -179,8 +188,12 @@ def test_every_page_is_accessible_in_both_schemes_and_on_a_phone(page, admin):
     home, verdict = f"/tasks/{answer['task']}", answer["verdicts"][0]
     change = {"fit": verdict["challenger"], "expected_champion": verdict["champion"]}
     entry = admin.post(f"/v1{home}/promotions", json=change | {"reason": showcase.LONG}).json()
+    live = LiveTask(admin, alerts={"score": {"max": 1}})
+    look = live.run(range(1, 7), old=2, new=1.9)["trials"][0]["verdict_id"]
     sign_in(page, "/")
     for path in (
+        f"/tasks/{live.name}",
+        f"/verdicts/{look}",
         "/",
         home,
         f"{home}/rollback?seen={entry['position']}",
@@ -209,3 +222,36 @@ def test_the_standalone_file_is_styled_and_accessible(page, sqlite_server, tmp_p
     page.get_by_role("link", name="other").click()
     expect(page.get_by_role("heading", name="other does worse than old")).to_be_visible()
     check_usable(page)
+
+
+def test_a_live_update_leaves_the_row_being_read_where_it_is(page, own_task):
+    own_task.play(first_round(*(point_fit(f"old{n}", 3 + n / 100) for n in range(12))))
+    page.set_viewport_size({"width": 320, "height": 640})
+    sign_in(page, f"/tasks/{own_task.name}")
+    row = page.get_by_role("link", name="old5", exact=True)
+    row.evaluate("(link) => link.scrollIntoView({ block: 'center' })")
+    before = row.bounding_box()["y"]
+    own_task.play(first_round(*(point_fit(f"new{n}", 1 + n / 100) for n in range(6))))
+    expect(page.get_by_role("link", name="new5")).to_be_attached()
+    assert row.bounding_box()["y"] == pytest.approx(before, abs=1)
+
+
+def test_a_reason_outlives_its_session_and_back_says_that_it_was_done(page, own_task):
+    sign_in(page, f"/verdicts/{own_task.play()['verdicts'][0]['id']}/promote")
+    page.context.clear_cookies()
+    confirm(page, "Promote", "It halves the error.")
+    expect(page.get_by_text("Nothing changed")).to_be_visible()
+    page.get_by_label("Token").fill(ADMIN_TOKEN)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Back to the confirmation").click()
+    expect(page.locator("h1")).to_have_text("Promote v2?")
+    assert own_task.champion == "v1"
+    page.get_by_role("button", name="Promote").click()
+    expect(page.get_by_text("Done: v2 was promoted")).to_be_visible()
+    assert own_task.ledger[-1]["reason"] == "It halves the error."
+
+    page.get_by_role("link", name="Roll back to v1").click()
+    confirm(page, "Roll back", "It is too slow.")
+    expect(page.get_by_text("Done: v2 was rolled back")).to_be_visible()
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("That was done")

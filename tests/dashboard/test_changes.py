@@ -155,3 +155,26 @@ def test_roles_see_and_do_only_what_they_may(sqlite_server, guest, own_task, rol
         if action not in allowed:
             assert "role" in shown(guest.post(address, data=fields), 403).text
     assert own_task.champion == "v2"
+
+
+def test_going_back_after_ones_own_change_says_that_it_was_done(admin, own_task, verdicts):
+    send(admin, promotion(verdicts[0]), reason="Better.")
+    rollback = shown(admin.get(f"/tasks/{own_task.name}")).link("/rollback")
+    send(admin, rollback, reason="Slow.")
+    for address, reason in ((promotion(verdicts[0]), "Better."), (rollback, "Slow.")):
+        text = shown(admin.get(address)).text
+        assert ("That was done" in text, reason in text) == (True, True)
+    assert "Nothing changed" in shown(admin.get(promotion(verdicts[1])), 409).text
+
+
+def test_a_form_of_an_earlier_session_keeps_its_reason_unless_another_site_sent_it(
+    guest, own_task, verdicts
+):
+    address, fields = promotion(verdicts[0]), {"csrf": "earlier", "reason": "My long reason."}
+    foreign = {"Sec-Fetch-Site": "cross-site"}
+    assert guest.post(address, data=fields, headers=foreign).status_code == 303
+    assert "My long reason." in shown(guest.post(address, data=fields), 401).text
+    sign_in(guest)
+    assert "My long reason." in shown(guest.post(address, data=fields), 403).text
+    assert "My long" not in shown(guest.post(address, data=fields, headers=foreign), 403).text
+    assert own_task.champion == "v1"

@@ -23,8 +23,12 @@ def report(body):
     [
         ("series", ["seasonal-v2 beats seasonal-v1", "days went to"], "cumulative forecasts pit"),
         ("sites", ["Blocked", "worst in “west”", "Blocks"], "cumulative forecasts pit"),
-        ("classifier", ["By observed class", "wins were the larger"], "cumulative reliability"),
-        ("untimed", ["could be chance", "more rows could settle it"], "cumulative forecasts pit"),
+        (
+            "classifier",
+            ["By observed class", "wins were the larger"],
+            "cumulative reliability roc precision",
+        ),
+        ("untimed", ["could be chance", "could hide one"], "cumulative forecasts pit"),
         ("in-sample", ["Needs review", "rows that it learned from"], "cumulative forecasts pit"),
         ("one-row", ["too little data", "No test ran"], "forecasts pit"),
         ("impossible", ["Infinitely worse", "without 1 row of infinite loss"], "cumulative"),

@@ -12,27 +12,35 @@ from tests.support.tasks import Task, first_round, point_fit, problem
 
 
 def verdict_links(page):
-    return [href[-28:] for href in page.values("a", "href") if href.startswith("/verdicts/")]
+    return [
+        href[-28:]
+        for href in page.values("a", "href")
+        if href.startswith("/verdicts/") and "#" not in href
+    ]
 
 
 def test_history_is_paged_newest_first_and_filtered(api, task):
-    fits = [point_fit(f"c{n}", 1 + n / 100 if n % 2 else 3 + n / 100) for n in range(30)]
+    fits = [point_fit(f"café{n}", 1 + n / 100 if n % 2 else 3 + n / 100) for n in range(30)]
     ids = [verdict["id"] for verdict in task.play(first_round(*fits))["verdicts"]][::-1]
     home = f"/tasks/{task.name}"
     first = shown(api.get(home))
     second = shown(api.get(first.link("before=")))
     assert (verdict_links(first), verdict_links(second)) == (ids[:25], ids[25:])
-    assert second.link("before=") is None
-    assert verdict_links(shown(api.get(home, params={"outcome": "passed"}))) == ids[::2]
-    assert verdict_links(shown(api.get(home, params={"outcome": "ahead"}))) == ids[::2]
-    assert verdict_links(shown(api.get(home, params={"outcome": "worse"}))) == ids[1::2]
-    assert verdict_links(shown(api.get(home, params={"challenger": "c29"}))) == ids[:1]
-    assert "No verdict matches" in shown(api.get(home, params={"outcome": "tie"})).text
+    assert "Older verdicts" not in second.text
+    third = shown(
+        api.get(home, params={"before": int(first.link("before=").split("=")[1].split("#")[0]) - 2})
+    )
+    assert verdict_links(shown(api.get(third.link("before=")))) == ids[2:27]
+    assert ("Newer verdicts" in second.text, "Newer verdicts" in first.text) == (True, False)
+    assert verdict_links(shown(api.get(home, params={"status": "passes"}))) == ids[::2]
+    assert verdict_links(shown(api.get(home, params={"status": "worse"}))) == ids[1::2]
+    assert verdict_links(shown(api.get(home, params={"challenger": "É2"}))) == [*ids[:10], ids[27]]
+    assert "No verdict matches" in shown(api.get(home, params={"status": "tie"})).text
 
 
 def test_the_list_of_tasks_shows_the_latest_rounds_winner(admin, own_task):
     winner, _ = own_task.play(first_round(point_fit("v2", 1), point_fit("v3", 3)))["verdicts"]
-    assert winner["id"] in verdict_links(shown(admin.get("/")))
+    assert winner["id"] in verdict_links(shown(admin.get("/", params={"search": own_task.name})))
 
 
 def test_the_history_says_which_wins_can_still_be_promoted(admin, own_task):
@@ -148,11 +156,13 @@ def test_users_text_stays_text_on_every_page(admin):
         ("/tasks/nothing", 404),
         ("/tasks/%00", 422),
         ("/tasks/nothing?before=soon", 422),
-        ("/tasks/nothing?outcome=maybe", 422),
+        ("/tasks/nothing?status=maybe", 422),
     ],
 )
 def test_a_pages_error_is_a_page(admin, path, status):
-    assert f"Error {status}" in shown(admin.get(path), status).text
+    text = shown(admin.get(path), status).text
+    assert f"Error {status}" in text
+    assert "should" not in text
 
 
 def test_a_crash_is_a_page_too(admin, own_task, sqlite_server):

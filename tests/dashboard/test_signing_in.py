@@ -12,7 +12,7 @@ from app.services.auth.access import OPERATOR, Authenticator, token_hash
 from app.services.opening import open_database
 from app.settings import Settings
 from tests.support.pages import send, shown, sign_in
-from tests.support.server import ADMIN_TOKEN, Server
+from tests.support.server import ADMIN_TOKEN
 from tests.support.tasks import Task, at_once, problem
 
 ADMIN_HASH = token_hash(ADMIN_TOKEN)
@@ -60,7 +60,7 @@ def test_the_cookie_is_private_and_does_not_open_the_api(guest, sqlite_server):
     assert "HttpOnly" in header
     assert "SameSite=lax" in header
     assert "Secure" not in header
-    secret = guest.cookies["dethrone_session"]
+    secret = header.partition(";")[0].partition("=")[2]
     shown(guest.get("/"))
     problem(guest.get("/v1/tasks"), 401, "no_token")
     problem(guest.get("/v1/tasks", headers={"Authorization": f"Bearer {secret}"}), 401, "bad_token")
@@ -71,8 +71,8 @@ def test_the_cookie_is_private_and_does_not_open_the_api(guest, sqlite_server):
 
 
 def test_signing_out_ends_the_session_on_the_server(guest):
-    sign_in(guest)
-    copied = {"Cookie": f"dethrone_session={guest.cookies['dethrone_session']}"}
+    copied = {"Cookie": sign_in(guest).headers["set-cookie"].partition(";")[0]}
+    shown(guest.get("/", headers=copied))
     shown(guest.post("/sign-out"), 403)
     assert guest.post("/sign-out", data=shown(guest.get("/")).hidden).status_code == 303
     assert guest.get("/", headers=copied).headers["location"] == "/sign-in"
@@ -95,7 +95,7 @@ def test_signing_in_needs_the_forms_own_token(guest, sqlite_server):
     shown(guest.post("/sign-in", data=own | foreign), 403)
     shown(guest.post("/sign-in", data=own, headers={"Sec-Fetch-Site": "same-site"}), 403)
     shown(guest.post("/sign-in", data=own | {"token": "x" * 2**21}), 413)
-    assert "dethrone_session" not in guest.cookies
+    assert list(guest.cookies) == ["dethrone_form"]
 
 
 def test_a_one_time_link_works_once(guest, sqlite_server):
@@ -139,22 +139,3 @@ def test_sessions_and_links_expire_and_do_not_stand_in_for_each_other(authentica
         sign_ins.signed_in_caller(authenticator, sign_ins.sign_in(authenticator, ADMIN_HASH))
     with pytest.raises(UnauthenticatedError):
         sign_ins.redeem_link(authenticator, code_of(authenticator))
-
-
-def test_a_new_service_behind_an_https_proxy(tmp_path):
-    public = "https://models.test/dethrone"
-    with Server(tmp_path, public_url=public) as server, server.client(None) as browser:
-        assert browser.get("/").headers["location"] == "/dethrone/sign-in"
-        form = browser.get("/sign-in")
-        # The client keeps a Secure cookie from plain HTTP, which is what the proxy speaks.
-        passed_on = {"Cookie": form.headers["set-cookie"].partition(";")[0]}
-        fields = shown(form).hidden | {"token": ADMIN_TOKEN}
-        cookie = browser.post("/sign-in", data=fields, headers=passed_on).headers["set-cookie"]
-        assert cookie.startswith("__Host-dethrone_session=")
-        assert "Secure" in cookie
-        page = shown(browser.get("/", headers={"Cookie": cookie.partition(";")[0]}))
-        assert all(href.startswith("/dethrone/") for href in page.values("link", "href"))
-        command = page.text.partition(f"export DETHRONE_URL={public} ")[2].split()
-        assert server.run(*command).returncode == 0
-        with server.client() as admin:
-            assert shown(admin.get("/")).link("/dethrone/tasks/my-task")

@@ -5,6 +5,7 @@ import pytest
 
 from app.reports import exit_status, render
 from app.reports.markdown import MAX_BYTES
+from app.reports.view import as_shown
 from tests.support.reports import alike_fit, flat, judged, normal_fit, round_body
 
 FITS = {
@@ -28,7 +29,7 @@ def crowd():
 @pytest.mark.parametrize("name", FITS)
 def test_the_decision_comes_first_and_every_finding_stands_once(name):
     answer = answer_for(name, min_effect=0.01)
-    verdict, report = answer.verdicts[0], render(answer, "text")
+    verdict, report = as_shown(answer.verdicts[0]), render(answer, "text")
     assert flat(report).startswith(verdict.summary)
     assert max(map(len, report.splitlines())) <= 100
     ran = [check for check in verdict.checks if check.outcome in ("passed", "failed")]
@@ -42,7 +43,7 @@ def test_a_round_names_its_winner_and_explains_every_loser(crowd):
     assert max(map(len, report.splitlines())) <= 100
     for standing in ("wins better", "tie alike", "worse poor", "blocked brash"):
         assert standing in flat(report)
-    for verdict in crowd.verdicts[1:]:
+    for verdict in map(as_shown, crowd.verdicts[1:]):
         assert all(flat(report).count(reason.message) == 1 for reason in verdict.reasons)
 
 

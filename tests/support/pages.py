@@ -10,7 +10,7 @@ from tests.support.tasks import Task
 class Html(HTMLParser):
     def __init__(self, source):
         super().__init__()
-        self.tags, self._pieces = [], []
+        self.tags, self.blocks, self._pieces = [], [], []
         self.feed(source)
         self.text = " ".join("".join(self._pieces).split())
 
@@ -20,6 +20,8 @@ class Html(HTMLParser):
     def handle_data(self, data):
         if self.lasttag != "style":
             self._pieces.append(data)
+        if self.lasttag == "pre" and data.strip():
+            self.blocks.append(data)
 
     def values(self, tag, attribute):
         return [found[attribute] for name, found in self.tags if name == tag and attribute in found]

@@ -24,7 +24,8 @@ class Seen(NamedTuple):
 class Proxy:
     """Each of `faults` meets one request: DROP, HANG, (status, headers), None, or a call first."""
 
-    def __init__(self, target, tls=None):
+    def __init__(self, target, tls=None, prefix=""):
+        self.prefix = prefix
         self.faults, self.seen, self.closing = deque(), [], threading.Event()
         self.upstream = httpx.Client(base_url=target, timeout=180, trust_env=False)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -53,7 +54,12 @@ class _Handler(BaseHTTPRequestHandler):
         if callable(fault):
             fault = fault()
         if fault in (None, DROP):
-            answer = proxy.upstream.request(self.command, self.path, headers=headers, content=body)
+            path = (
+                self.path.removeprefix(proxy.prefix)
+                if self.path.startswith(proxy.prefix)
+                else "/lost"
+            )
+            answer = proxy.upstream.request(self.command, path, headers=headers, content=body)
         elif fault != HANG:
             # Like many an error page, it echoes the request.
             answer = httpx.Response(fault[0], headers=fault[1], text=str(self.headers))
@@ -63,9 +69,9 @@ class _Handler(BaseHTTPRequestHandler):
             proxy.closing.wait()
         elif fault != DROP:
             self.send_response(status)
-            for name in ("content-type", "etag", "location", "retry-after"):
-                if name in answer.headers:
-                    self.send_header(name, answer.headers[name])
+            for name in ("content-type", "etag", "location", "retry-after", "set-cookie"):
+                for value in answer.headers.get_list(name):
+                    self.send_header(name, value)
             self.send_header("content-length", str(len(answer.content)))
             self.end_headers()
             self.wfile.write(answer.content)

@@ -1,11 +1,11 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Query
 
 from app.api.bodies import Json
 from app.api.context import Admin, Db, Reader
 from app.api.parameters import Reference
-from app.schemas.results import Listing
+from app.schemas.results import Listing, Page
 from app.schemas.tasks import PolicyVersion, TaskIn, TaskOut, TaskPatch
 from app.services import tasks
 from scoring.errors import RefusalError
@@ -21,8 +21,16 @@ def create_task(
 
 
 @router.get("")
-def list_tasks(caller: Reader, database: Db) -> Listing[TaskOut]:
-    return Listing(items=tasks.list_tasks(database, caller))
+def list_tasks(
+    caller: Reader,
+    database: Db,
+    search: Annotated[str, Query(description="Part of the name, in any case.")] = "",
+    after: Annotated[str, Query(description="The `next` of the page before.")] = "",
+    limit: Annotated[int | None, Query(ge=1, le=1000, description="Default: all.")] = None,
+) -> Page[TaskOut]:
+    """In the order of their names."""
+    items = tasks.list_tasks(database, caller, search, after, limit)
+    return Page(items=items, next=items[-1].name if items else after)
 
 
 @router.get("/{task}")

@@ -76,6 +76,16 @@ def number_axis(
     return PlotAxis(bare.low, bare.high, ticks)
 
 
+def power_axis(*columns: Any) -> PlotAxis:
+    """For values that are powers of ten, labelled with the numbers that they stand for."""
+    low, high = _span(columns)
+    bare = PlotAxis(low - 0.2, high + 0.2)
+    step = math.ceil((bare.high - bare.low) / 6)
+    powers = [n for n in range(math.ceil(bare.low), math.floor(bare.high) + 1) if n % step == 0]
+    ticks = (Tick(bare.percent(n), _label(10.0**n, 10.0**n, 10.0**n)) for n in powers)
+    return PlotAxis(bare.low, bare.high, tuple(ticks))
+
+
 def time_numbers(time: TimeArray) -> FloatArray:
     return (time.view(np.int64) if is_calendar(time) else time).astype(np.float64)
 

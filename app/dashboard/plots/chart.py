@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from app.dashboard.plots.axes import PlotAxis, drawable
-from app.dashboard.plots.thinning import envelope, extremes, one_per_cell
+from app.dashboard.plots.thinning import envelope, extremes, one_per_cell, stretches
 from scoring.arrays import FloatArray
 from scoring.trace import Trace
 
@@ -29,6 +29,8 @@ class PlottedPair:
     baseline: FloatArray | None
     # From 0 to 1: how much of a page's room for points this pair may use.
     room: float = 1.0
+    # What the gains are of, in words.
+    score_name: str = "score"
 
     @property
     def fits(self) -> dict[str, Trace]:
@@ -51,20 +53,27 @@ class Chart:
     x: PlotAxis
     y: PlotAxis
     note: str = ""
+    # Whether lines break where steps are missing.
+    keeps_gaps: bool = False
     marks: list[Mark] = field(default_factory=list)
 
     def line(self, style: str, x: FloatArray, y: FloatArray, strips: int) -> None:
         shown = drawable(y)
-        x, y = x[shown], y[shown]
-        kept = extremes(x, y, strips)
-        self._add(f"line {style}", f"M{' '.join(self._points(x[kept], y[kept]))}h0", len(kept))
+        x, y, paths = x[shown], y[shown], []
+        for part, own in self._parts(x, strips):
+            kept = extremes(x[part], y[part], own)
+            paths.append(f"M{' '.join(self._points(x[part][kept], y[part][kept]))}h0")
+        self._add(f"line {style}", "".join(paths), len(x))
 
     def band(
         self, style: str, x: FloatArray, lower: FloatArray, upper: FloatArray, strips: int
     ) -> None:
-        x, lower, upper = envelope(x, lower, upper, strips)
-        outline = self._points(np.r_[x, x[::-1]], np.r_[upper, lower[::-1]])
-        self._add(f"band {style}", f"M{' '.join(outline)}Z", len(x))
+        paths = []
+        for part, own in self._parts(x, strips):
+            at, low, high = envelope(x[part], lower[part], upper[part], own)
+            if outline := self._points(np.r_[at, at[::-1]], np.r_[high, low[::-1]]):
+                paths.append(f"M{' '.join(outline)}Z")
+        self._add(f"band {style}", "".join(paths), len(paths))
 
     def whiskers(
         self, style: str, x: FloatArray, lower: FloatArray, upper: FloatArray, strips: int
@@ -88,6 +97,11 @@ class Chart:
 
     def guide(self, start: tuple[float, float], end: tuple[float, float]) -> None:
         self.line("guide", np.array([start[0], end[0]]), np.array([start[1], end[1]]), 1)
+
+    def _parts(self, x: FloatArray, strips: int) -> list[tuple[slice, int]]:
+        """Each unbroken stretch, and its share of the strips."""
+        parts = stretches(x, strips) if self.keeps_gaps else [slice(None)]
+        return [(part, max(1, strips * len(x[part]) // max(len(x), 1))) for part in parts]
 
     def _add(self, style: str, path: str, size: int) -> None:
         if size:

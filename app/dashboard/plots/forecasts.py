@@ -7,13 +7,14 @@ import pandas as pd
 
 from app.dashboard.plots.axes import number_axis, time_axis, time_numbers
 from app.dashboard.plots.chart import Chart, Figure, PlottedPair
-from app.dashboard.wording import period, signed, signed_percent
+from app.dashboard.plots.targets import target_times, value_name
+from app.dashboard.wording import period, signed, signed_percent, time_title
 from app.reports.blocks import shortened
 from gate.breakdown import extreme_stretch
 from scoring.arrays import FloatArray, IntArray
 from scoring.labels import Labels
 from scoring.rows import Rows
-from scoring.times import TimeArray
+from scoring.times import TimeArray, is_calendar
 
 _TITLE = "Forecasts and what happened"
 _OPEN_PANELS = 6
@@ -38,7 +39,7 @@ def forecasts(pair: PlottedPair) -> Figure | None:
     if rows.time is not None and rows.timed and not rows.ambiguous:
         series = _series_numbers(rows)
         if len(rows) >= 2 * (series.max() + 1):
-            return _Panels(pair, rows.time, y, intervals, series).figure()
+            return _Panels(pair, target_times(rows, rows.time, y), y, intervals, series).figure()
     return _against_observed(pair, y, intervals)
 
 
@@ -95,8 +96,10 @@ class _Panels:
             bounded = _has_bounds(interval)
             words = ", with its 90% interval" if bounded else ""
             legend.append((f"line {role}{' banded' * bounded}", f"{role.capitalize()}{words}"))
-        x_title = period(self.time) if longest <= _LONG else ""
-        return Figure("forecasts", _TITLE, caption, charts, x_title, legend=legend, more=more)
+        x_title = "The date that was forecast" if is_calendar(self.time) else "Time"
+        if self.time is self.pair.champion.rows.time:
+            x_title = time_title(self.time) if longest <= _LONG else "Time"
+        return Figure("forecasts", _TITLE, caption, charts, x_title, "Value", legend, more)
 
     def _ranking(self) -> IntArray:
         """From the largest gain to the worst series.
@@ -133,7 +136,7 @@ class _Panels:
         time, y = self.time[rows], self.y[rows]
         intervals = {role: interval[rows] for role, interval in self.intervals.items()}
         x = time_numbers(time)
-        chart = Chart(title, time_axis(time), number_axis(y, *intervals.values()))
+        chart = Chart(title, time_axis(time), number_axis(y, *intervals.values()), keeps_gaps=True)
         if title and self.pair.gains is not None:
             gain, bases = self.gains[rows].mean(), self.pair.baseline
             base = 0 if bases is None else bases[rows].mean()
@@ -154,8 +157,11 @@ class _Panels:
         return chart
 
     def _name(self, rows: IntArray) -> str:
-        keys = self.pair.champion.rows[rows[:1]].keys
-        parts = (f"{shortened(name, 30)} {key.tolist()[0]}" for name, key in keys.items())
+        first = self.pair.champion.rows[rows[:1]]
+        parts = (
+            f"{shortened(name, 30)} {value_name(first, name, 0, str(key.tolist()[0]))}"
+            for name, key in first.keys.items()
+        )
         return shortened(", ".join(parts), 90)
 
 

@@ -1,12 +1,16 @@
 """Gains with their intervals, one to a line, against zero."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.dashboard.plots.axes import PlotAxis, number_axis
 from app.dashboard.wording import signed, signed_percent
 from gate import Verdict
+
+# A loss this many times the size of the other lines is left off the scale.
+_DWARFING = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Line:
     span: tuple[float, float] | None
     text: str
     detail: str
+    # It lies beyond the left end of the axis.
+    off_scale: bool
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ def forest(estimates: Sequence[Estimate], floor: float = 0.0, relative: bool = F
         [100 * (value / each.base) if relative else value for value in (each.delta, *each.ci)]
         for each in estimates
     ]
-    axis = number_axis(scaled, [0, floor], margin=0.08, unit="%" if relative else "")
+    axis = number_axis(_in_scale(scaled), [0, floor], margin=0.08, unit="%" if relative else "")
     lines = [
         Line(
             each,
@@ -62,14 +68,24 @@ def forest(estimates: Sequence[Estimate], floor: float = 0.0, relative: bool = F
             else (axis.percent(low), axis.percent(high)),
             signed_percent(each.delta / each.base) if relative else signed(each.delta),
             f"{signed(each.delta)} per row" if relative else _interval(each.ci),
+            point < axis.low,
         )
         for each, (point, low, high) in zip(estimates, scaled, strict=True)
     ]
     return Forest(lines, axis, axis.percent(0), axis.percent(floor) if floor else None, relative)
 
 
-def gains_forest(verdicts: Sequence[Verdict], floor: float) -> Forest:
+def gains_forest(verdicts: Sequence[Verdict]) -> Forest:
+    floor = verdicts[0].required_gain
     return forest([Estimate(each.challenger, each.delta, each.ci) for each in verdicts], floor)
+
+
+def _in_scale(lines: list[list[float]]) -> list[list[float]]:
+    """Each is a gain and its interval. One very large loss would squeeze the others to a dot."""
+    sizes = [max((abs(v) for v in line if math.isfinite(v)), default=0.0) for line in lines]
+    gains = (size for size, line in zip(sizes, lines, strict=True) if line[0] >= 0)
+    usual = max([statistics.median_low(sizes), *gains])
+    return [line for line in lines if not line[0] < -_DWARFING * usual] if usual else lines
 
 
 def _interval(ci: tuple[float, float]) -> str:

@@ -1,7 +1,7 @@
 """The gain in each value of a column."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from app.dashboard.plots.chart import PlottedPair
 from app.dashboard.plots.forest import Estimate, Forest, forest
+from app.dashboard.plots.targets import named, value_name
 from app.reports.blocks import shortened
 from gate import Verdict
 from gate.breakdown import group_means
@@ -34,6 +35,8 @@ class SlicePlot:
     ahead: int
     # Best first.
     forest: Forest
+    # Of each slice that the gate listed, by its value.
+    listed: Mapping[str, Estimate]
 
 
 def slice_plots(verdict: Verdict, pair: PlottedPair) -> list[SlicePlot]:
@@ -73,23 +76,28 @@ def _plot(column: ColumnSlices, pair: PlottedPair, gains: FloatArray, most: int)
     relative = bool(measurable[list(listed)].all())
     sizes = deltas / np.where(measurable & relative, bases, 1)
 
+    def label(code: int) -> str:
+        row = int(np.argmax(key.codes == code)) if named(rows, column.column) is not None else 0
+        return shortened(value_name(rows, column.column, row, key.names[code].as_py()), 50)
+
     estimates = {
-        code: Estimate(shortened(each.value, 50), each.delta, each.ci, bases[code], each.blocks)
+        code: Estimate(label(code), each.delta, each.ci, bases[code], each.blocks)
         for code, each in listed.items()
     }
     # Of many slices, the gate tests the extremes by size, which need not be those by share.
     eligible = np.flatnonzero(measurable if relative else np.bincount(key.codes))
     eligible = eligible[~np.isnan(deltas[eligible])]
     for code in eligible[[np.argmax(sizes[eligible]), np.argmin(sizes[eligible])]].tolist():
-        label = shortened(key.names[code].as_py(), 50)
-        estimates.setdefault(code, Estimate(label, deltas[code], (math.nan,) * 2, bases[code]))
+        untested = Estimate(label(code), deltas[code], (math.nan,) * 2, bases[code])
+        estimates.setdefault(code, untested)
     ranked = [estimates[code] for code in sorted(estimates, key=lambda code: -sizes[code])]
     return SlicePlot(
-        shortened(column.column, 60),
+        column.column,
         column.guarded,
         column.count,
         int((deltas > 0).sum()),
         forest(_thinned(ranked, most), relative=relative),
+        {each.value: estimates[code] for code, each in listed.items()},
     )
 
 

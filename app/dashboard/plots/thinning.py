@@ -1,5 +1,7 @@
 """Fewer points for the same picture. Whatever is highest or lowest around it is kept."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from scoring.arrays import FloatArray, IntArray
@@ -42,6 +44,18 @@ def one_per_cell(x_share: FloatArray, y_share: FloatArray, side: int) -> IntArra
     occupant[column * side + row] = np.arange(len(column))
     edges = [pick(share) for share in (x_share, y_share) for pick in (np.argmin, np.argmax)]
     return np.union1d(occupant[occupant >= 0], edges)
+
+
+def stretches(x: FloatArray, strips: int) -> list[slice]:
+    """The sorted `x` cut at its gaps, if it is evenly spaced but for them and they can be seen."""
+    steps = np.diff(x)
+    if len(steps) < 3:
+        return [slice(None)]
+    usual = np.quantile(steps, 0.5, method="lower")
+    regular = np.mean(np.abs(steps - usual) <= 0.11 * usual) >= 0.6
+    gaps = steps > max(1.5 * usual, (x[-1] - x[0]) / strips)
+    cuts = [0, *(np.flatnonzero(gaps & regular) + 1).tolist(), len(x)]
+    return [slice(*ends) for ends in pairwise(cuts)]
 
 
 def _strip_starts(x: FloatArray, strips: int) -> IntArray:

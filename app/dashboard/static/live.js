@@ -23,7 +23,25 @@ function replace(part, fresh) {
   }
 }
 
+// The rows on the screen and where they stand, those nearest its middle first.
+function placesInView() {
+  const distance = ({ top, bottom }) => Math.max(top - innerHeight / 2, innerHeight / 2 - bottom);
+  return [...document.querySelectorAll("[data-place]")]
+    .map((row) => [row.dataset.place, row.getBoundingClientRect()])
+    .filter(([, box]) => box.bottom > 0 && box.top < innerHeight)
+    .sort(([, a], [, b]) => distance(a) - distance(b));
+}
+
+function returnTo(places) {
+  for (const [place, { top }] of places) {
+    const row = document.querySelector(`[data-place="${CSS.escape(place)}"]`);
+    if (row) return scrollBy(0, row.getBoundingClientRect().top - top);
+  }
+}
+
 function show(html) {
+  // At the top of the page, news is meant to push the rest down.
+  const places = scrollY > 0 ? placesInView() : [];
   const page = new DOMParser().parseFromString(html, "text/html");
   for (const fresh of page.querySelectorAll("[data-live]")) {
     if (served.get(fresh.id) === fresh.innerHTML) continue;
@@ -31,6 +49,9 @@ function show(html) {
     replace(document.getElementById(fresh.id), fresh);
     updated = ` · updated at ${new Date().toISOString().slice(11, 19)} UTC`;
   }
+  // This line can wrap on a phone, so it changes before the page is put back.
+  say(`Live${updated}`);
+  returnTo(places);
 }
 
 // Resolves to whether it is worth asking again.

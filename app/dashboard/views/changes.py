@@ -17,8 +17,7 @@ from app.api.parameters import Reference
 from app.dashboard.views.pages import page, redirect, with_query
 from app.dashboard.views.visitors import Form, SignedIn
 from app.errors import ConflictError, NotFoundError
-from app.schemas.parsing import invalid_request
-from app.schemas.results import RoundOut, VerdictOut
+from app.schemas.results import Fate, RoundOut, VerdictOut
 from app.schemas.tasks import Change, LedgerEntry, PromotionIn, RollbackIn
 from app.services import browsing, fits, history, promotions
 from app.services.auth.access import Caller
@@ -34,6 +33,12 @@ Seen = Annotated[int, Query(ge=0, le=2**62)]
 VerdictId = Annotated[str, Query(pattern=r"^\w*$", max_length=64)]
 ChangeT = TypeVar("ChangeT", bound=Change)
 _STALE = ("champion_mismatch", "verdict_stale", "key_reused")
+_KINDS = {"promote": "gate", "override": "override", "rollback": "rollback"}
+_FAULTS = {
+    "reason": "The reason is too long, or holds a control character. It may have 4,000 characters.",
+    "approved_by": "The approver's name must be one line of at most 200 characters.",
+    "fit": "Name a fit: one line of at most 200 characters, with no control character.",
+}
 
 
 @dataclass(frozen=True)
@@ -54,10 +59,20 @@ class _Confirmation:
     # To suggest fits, where it did not.
     recent: Sequence[VerdictOut] = ()
 
+    def open(self) -> Response:
+        """Whoever goes back to the confirmation of their own change is told that it was made."""
+        later = history.list_promotions(self.database, self.caller, self.task, self.seen, 2).items
+        if later and (later[0].kind, later[0].actor) == (_KINDS[self.action], self.caller.name):
+            entry = later[0]
+            if entry.verdict_id == self.verdict.id if self.verdict else len(later) == 1:
+                return page(self.request, "done.html", overview=self._overview(), entry=entry)
+        return self.ask({})
+
     def ask(self, form: Mapping[str, str], error: DethroneError | None = None) -> Response:
         overview = self._overview()
         policy_holds = self.policy_version in (None, overview.state.policy_version)
-        if overview.state.position != self.seen or not policy_holds:
+        lapsed = self.action == "promote" and self.verdict and self.verdict.fate is not Fate.WAITING
+        if overview.state.position != self.seen or not policy_holds or lapsed:
             return self._stale(overview)
         name = self.verdict.challenger if self.verdict else None
         name = overview.rollback_target if self.action == "rollback" else name
@@ -82,6 +97,8 @@ class _Confirmation:
         form: Mapping[str, str],
         **fields: str | None,
     ) -> Response:
+        if "resume" in form:
+            return self.ask(form)
         # The same form sent twice, as by a double click, is one change.
         key = digest(self.caller.name, form.get("nonce") or secrets.token_hex(16))
         try:
@@ -115,9 +132,9 @@ def _change(model: type[ChangeT], form: Mapping[str, str], **fields: object) -> 
     try:
         return model.model_validate(typed | fields)
     except ValidationError as invalid:
-        # The API takes a whole fit in place of its name; a form cannot.
-        errors = [error for error in invalid.errors() if error["type"] != "model_type"]
-        raise invalid_request(errors) from None
+        field = str(next(iter(invalid.errors()[0]["loc"]), ""))
+        fault = _FAULTS.get(field, "This form is incomplete. Reload its page and try again.")
+        raise RefusalError("invalid_request", fault) from None
 
 
 def _promotion(request: Request, visitor: SignedIn, id: Reference, database: Db) -> _Confirmation:
@@ -165,7 +182,7 @@ Rollback = Annotated[_Confirmation, Depends(_rollback)]
 
 @router.get("/verdicts/{id}/promote")
 def confirm_promotion(confirmation: Promotion) -> Response:
-    return confirmation.ask({})
+    return confirmation.open()
 
 
 @router.post("/verdicts/{id}/promote")
@@ -175,18 +192,21 @@ def promote_from_page(form: Form, confirmation: Promotion, id: Reference) -> Res
 
 @router.get("/tasks/{task}/override")
 def confirm_override(confirmation: Override) -> Response:
-    return confirmation.ask({})
+    return confirmation.open()
 
 
 @router.post("/tasks/{task}/override")
 def override_from_page(form: Form, confirmation: Override) -> Response:
-    fit = confirmation.verdict.challenger if confirmation.verdict else form.get("fit", "")
-    return confirmation.carry_out(promotions.promote, PromotionIn, form, fit=fit)
+    verdict = confirmation.verdict
+    fit, overruled = (verdict.challenger, verdict.id) if verdict else (form.get("fit", ""), None)
+    return confirmation.carry_out(
+        promotions.promote, PromotionIn, form, fit=fit, verdict_id=overruled
+    )
 
 
 @router.get("/tasks/{task}/rollback")
 def confirm_rollback(confirmation: Rollback) -> Response:
-    return confirmation.ask({})
+    return confirmation.open()
 
 
 @router.post("/tasks/{task}/rollback")

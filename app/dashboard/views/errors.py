@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from fastapi import Request, Response
 
 from app.api.problems import Problem, as_document
-from app.dashboard.views.pages import page, redirect, with_query
+from app.dashboard.views.pages import own_path, page, redirect, with_query
+from app.dashboard.views.signing_in import form_page
 
 
 async def mark_as_page(request: Request) -> None:
@@ -15,8 +16,13 @@ async def mark_as_page(request: Request) -> None:
 def page_or_document(request: Request, problem: Problem, headers: Mapping[str, str]) -> Response:
     if not _is_page(request):
         return as_document(request, problem, headers)
+    here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+    typed = getattr(request.state, "typed", None)
+    if typed and problem.code == "bad_csrf" and hasattr(request.state, "visitor"):
+        return page(request, "unsent.html", problem.status, address=own_path(here), typed=typed)
     if problem.status == 401 and not _has_bearer(request):
-        here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        if typed:
+            return form_page(request, here, typed=typed)
         return redirect(request, with_query("/sign-in", next=here if here != "/" else None))
     shown = page(request, "error.html", problem.status, problem=problem)
     shown.headers.update(headers)

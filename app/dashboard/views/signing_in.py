@@ -2,14 +2,13 @@
 
 import secrets
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from app.api.context import context_of
+from app.dashboard.views import visitors
 from app.dashboard.views.pages import own_path, page, redirect, with_query
-from app.dashboard.views.visitors import checked_form, cookie, csrf_of, set_cookie
+from app.dashboard.views.visitors import SentForm, checked_form, csrf_of, session, set_cookie
 from app.errors import UnauthenticatedError
 from app.services.auth import sign_ins
 from app.services.auth.access import token_hash
@@ -17,31 +16,27 @@ from app.services.auth.access import token_hash
 router = APIRouter()
 
 
-async def _sign_in_form(request: Request) -> Mapping[str, str]:
-    secret = cookie(request, "form")
-    return await checked_form(request, csrf_of(secret) if secret else None)
-
-
-async def _sign_out_form(request: Request) -> None:
-    if secret := cookie(request, "session"):
-        await checked_form(request, csrf_of(secret))
-
-
 @router.get("/sign-in")
 def sign_in_page(request: Request, next: str = "/") -> Response:
-    return redirect(request, next) if _is_signed_in(request) else _form_page(request, next)
+    return redirect(request, next) if session(request) else form_page(request, next)
 
 
 @router.post("/sign-in")
-def sign_in(
-    request: Request, form: Annotated[Mapping[str, str], Depends(_sign_in_form)], next: str = "/"
-) -> Response:
-    presented = token_hash(form.get("token", "").strip())
+def sign_in(request: Request, form: SentForm, next: str = "/") -> Response:
+    own = visitors.form_secret(request)
+    checked_form(form, csrf_of(own) if own else None)
+    authenticator, typed = context_of(request).authenticator, visitors.typed_in(form)
     try:
-        secret = sign_ins.sign_in(context_of(request).authenticator, presented)
+        secret = sign_ins.sign_in(authenticator, token_hash(form.get("token", "").strip()))
     except UnauthenticatedError as error:
-        return _form_page(request, next, error)
-    return _enter(request, secret, next)
+        return form_page(request, next, error, typed)
+    if not typed:
+        return _enter(request, secret, redirect(request, next))
+    visitor = visitors.Visitor(
+        sign_ins.signed_in_caller(authenticator, secret), csrf_of(secret), True
+    )
+    resume = page(request, "unsent.html", visitor=visitor, address=own_path(next), typed=typed)
+    return _enter(request, secret, resume)
 
 
 @router.get(sign_ins.LINK_PATH)
@@ -50,51 +45,47 @@ def follow_link(request: Request, code: str = "", next: str = "/") -> Response:
         secret = sign_ins.redeem_link(context_of(request).authenticator, code)
     except UnauthenticatedError as error:
         # Whoever used the link a moment ago may well click it again.
-        return (
-            redirect(request, next) if _is_signed_in(request) else _form_page(request, next, error)
-        )
-    return _enter(request, secret, next)
+        return redirect(request, next) if session(request) else form_page(request, next, error)
+    return _enter(request, secret, redirect(request, next))
 
 
-@router.post("/sign-out", dependencies=[Depends(_sign_out_form)])
-def sign_out(request: Request) -> Response:
-    response = redirect(request, "/sign-in")
-    if _end_session(request):
-        set_cookie(request, response, "session", "")
-    return response
+@router.post("/sign-out")
+def sign_out(request: Request, form: SentForm) -> Response:
+    if found := session(request):
+        checked_form(form, csrf_of(found[0]))
+    return _end_session(request, redirect(request, "/sign-in"))
 
 
-def _is_signed_in(request: Request) -> bool:
-    with suppress(UnauthenticatedError):
-        sign_ins.signed_in_caller(context_of(request).authenticator, cookie(request, "session"))
-        return True
-    return False
-
-
-def _end_session(request: Request) -> bool:
-    if secret := cookie(request, "session"):
-        sign_ins.sign_out(context_of(request).database, secret)
-    return bool(secret)
-
-
-def _enter(request: Request, secret: str, next_path: str) -> Response:
-    _end_session(request)
-    response = redirect(request, next_path)
-    set_cookie(request, response, "session", secret)
-    return response
-
-
-def _form_page(
-    request: Request, next_path: str, error: UnauthenticatedError | None = None
+def form_page(
+    request: Request,
+    next_path: str,
+    error: UnauthenticatedError | None = None,
+    typed: Mapping[str, str] | None = None,
 ) -> Response:
-    secret = cookie(request, "form") or secrets.token_urlsafe(32)
+    """`typed` is what a confirmation held when it was sent with no session."""
+    secret = visitors.form_secret(request) or secrets.token_urlsafe(32)
     response = page(
         request,
         "sign_in.html",
-        401 if error else 200,
+        401 if error or typed else 200,
         action=with_query("/sign-in", next=own_path(next_path)),
         csrf=csrf_of(secret),
         error=error,
+        typed=typed,
     )
-    set_cookie(request, response, "form", secret)
+    set_cookie(request, response, visitors.FORM_COOKIE, secret)
+    return response
+
+
+def _end_session(request: Request, response: Response) -> Response:
+    if found := session(request):
+        set_cookie(request, response, visitors.session_cookie(found[0]), "")
+    # Also one whose token no longer counts, lest it come back with that token.
+    for secret in visitors.session_secrets(request):
+        sign_ins.sign_out(context_of(request).database, secret)
+    return response
+
+
+def _enter(request: Request, secret: str, response: Response) -> Response:
+    set_cookie(request, _end_session(request, response), visitors.session_cookie(secret), secret)
     return response

@@ -1,10 +1,13 @@
 """A verdict, and the round that it belongs to."""
 
+from dataclasses import replace
+
 from fastapi import APIRouter, Request, Response
 
 from app.api.context import Db
 from app.api.parameters import Reference
 from app.api.routes.reports import get_pointwise
+from app.dashboard.plots.trial import trial_figure
 from app.dashboard.verdict_page import verdict_pages
 from app.dashboard.views.pages import HEADERS, page
 from app.dashboard.views.visitors import SignedIn
@@ -20,7 +23,18 @@ def verdict_page(request: Request, visitor: SignedIn, id: Reference, database: D
     (shown,) = verdict_pages(answer, [verdict], scored)
     overview = browsing.task_overview(database, visitor.caller, str(verdict.task))
     judged_at = browsing.position_when_judged(database, visitor.caller, verdict)
-    return page(request, "verdict.html", page=shown, overview=overview, judged_at=judged_at)
+    looks, latest = browsing.trial_around(database, visitor.caller, verdict, judged_at)
+    if trial := trial_figure(looks, answer.policy):
+        shown = replace(shown, figures=[trial, *shown.figures])
+    return page(
+        request,
+        "verdict.html",
+        page=shown,
+        overview=overview,
+        judged_at=judged_at,
+        own_submission=browsing.needs_another_promoter(database, visitor.caller, verdict),
+        later_look=latest if latest != id else None,
+    )
 
 
 @router.get("/verdicts/{id}/rows.csv")

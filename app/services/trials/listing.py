@@ -14,17 +14,20 @@ _MOST_LISTED = 10 * MAX_CHALLENGERS
 
 
 def list_trials(database: Database, caller: Caller, task: str) -> Trials:
-    """Those against today's champion, then those that ended, newest first."""
     caller.require("reader", task)
     with database.read() as tx:
-        state = task_state(tx, task)
-        ended = [
-            _described(tx, trial, current=False, active=False)
-            for trial in trials.newest(tx, task, _MOST_LISTED)
-            if trial.ledger_position != state.position
-        ]
-        _, health = trials.health(tx, task, state.position)
-        return Trials(items=[*current_trials(tx, state), *ended], health=health)
+        return trials_of(tx, task_state(tx, task))
+
+
+def trials_of(tx: Transaction, state: TaskState) -> Trials:
+    """Those against today's champion, then those that ended, newest first."""
+    ended = [
+        _described(tx, trial, current=False, active=False)
+        for trial in trials.newest(tx, state.task, _MOST_LISTED)
+        if trial.ledger_position != state.position
+    ]
+    _, health = trials.health(tx, state.task, state.position)
+    return Trials(items=[*current_trials(tx, state), *ended], health=health)
 
 
 def stored_trials(tx: Transaction, state: TaskState) -> dict[str, StoredTrial]:

@@ -1,0 +1,147 @@
+"""What a reader should do about a verdict, and what they must not overlook."""
+
+import math
+from collections.abc import Sequence
+
+from app.reports import numbers
+from app.reports.blocks import shortened
+from app.schemas.results import Fate, VerdictOut
+from gate import ReasonCode, Status, Verdict
+from gate.checks.slices import SliceGain
+from gate.codes import ObjectionKind
+from gate.effect_size import relative_gain
+from gate.wording import counted
+
+HARMS_NAMED = 3
+# A tie that needs this many times its steps again is not worth settling.
+_HOPELESS = 10
+# It is a likeness only if the interval is within this share of the score, or has no share and
+# rests on this many steps.
+_NARROW, _MANY_STEPS = 0.05, 100
+_DONE = {
+    Fate.PROMOTED: "Nothing is left to do: it was promoted.",
+    Fate.OVERRIDDEN: "Nothing is left to do: an admin made it the champion by override.",
+    Fate.ROLLED_BACK: "It was rolled back, and needs a new round or an override to return.",
+}
+
+
+def next_step(verdict: VerdictOut, winner: str | None) -> str:
+    keep, is_look = f"Keep '{verdict.champion}'", verdict.conditioning == "prospective"
+    if verdict.fate is Fate.STALE:
+        return "Go by the task's latest looks." if is_look else "Judge it again in a new round."
+    if verdict.fate in _DONE:
+        return _DONE[verdict.fate]
+    if verdict.promote and verdict.challenger != winner:
+        return f"Promote the round's winner, '{winner}', unless you have a reason to prefer this."
+    if verdict.promote:
+        harmful = harmed_slices(verdict)
+        return "Promote it only if its harm is acceptable." if harmful else "Promote it."
+    if is_as_good_as_equal(verdict):
+        return f"{keep}: the two are as good as equal."
+    unproven = all(each.code.kind in (None, ObjectionKind.UNPROVEN) for each in verdict.reasons)
+    too_early = any(each.code is ReasonCode.MIN_STEPS for each in verdict.reasons)
+    if verdict.status is Status.WORSE and not (is_look and too_early):
+        return f"{keep}."
+    if unproven and (wait := steps_to_settle(verdict)):
+        return (
+            f"{'Let the trial run on' if is_look else f'{keep} for now'}: {wait} could settle it."
+        )
+    if unproven and is_look:
+        return "Let the trial run on."
+    if is_beyond_settling(verdict):
+        return f"{keep}: no difference shows, though these rows could hide one."
+    return f"{keep} for now; {_remedy(verdict)}"
+
+
+def is_beyond_settling(verdict: Verdict) -> bool:
+    """A plain tie whose difference is too small for any likely number of further steps to show."""
+    paired, power = verdict.evidence.paired, verdict.evidence.power
+    if verdict.status is not Status.TIE or paired is None or power is None:
+        return False
+    # Under a margin, equal fits are just what more steps would show.
+    if verdict.reasons[0].code is not ReasonCode.NOT_SIGNIFICANT or verdict.required_gain < 0:
+        return False
+    # The gain that can be shown falls with the root of the number of steps.
+    growth = _HOPELESS * max(1, _MANY_STEPS / paired.steps)
+    return math.sqrt(growth) * abs(verdict.delta) < power.detectable_gain < math.inf
+
+
+def is_as_good_as_equal(verdict: Verdict) -> bool:
+    paired = verdict.evidence.paired
+    if paired is None or not is_beyond_settling(verdict):
+        return False
+    share = relative_gain(verdict, reach := max(map(abs, verdict.ci)))
+    if math.isnan(share):
+        return paired.steps >= _MANY_STEPS and math.isfinite(reach)
+    return share <= _NARROW
+
+
+def steps_to_settle(verdict: Verdict) -> str:
+    """Such as "about 12 more time steps"; empty if that is unknown or out of reach."""
+    power = verdict.evidence.power
+    if power is None or not power.more_steps or is_beyond_settling(verdict):
+        return ""
+    return f"about {steps_text(verdict, power.more_steps, 'more ')}"
+
+
+def steps_text(verdict: Verdict, count: int, adjective: str = "") -> str:
+    """In the unit that the deciding test counted as one piece of evidence."""
+    paired = verdict.evidence.paired
+    if paired is not None and paired.step_column:
+        return f"{counted(count, f'{adjective}value')} of `{paired.step_column}`"
+    units = {"row": "row", "time": "time step"}
+    return counted(count, adjective + units.get(paired.step_unit if paired else "", "step"))
+
+
+def harmed_slices(verdict: Verdict) -> list[tuple[str, SliceGain]]:
+    """Those whose own interval is below zero, the clearest first. A plain loss names none."""
+    if verdict.evidence.slices is None or verdict.status is Status.WORSE:
+        return []
+    found = [
+        (column.column, each)
+        for column in verdict.evidence.slices.columns
+        for each in column.slices
+        if column.count > 1 and (each.blocks or each.ci[1] < 0 or each.delta == -math.inf)
+    ]
+    return sorted(found, key=lambda each: (not each[1].blocks, each[1].p_value))
+
+
+def harms(verdict: Verdict) -> list[str]:
+    found = harmed_slices(verdict)
+    told = [harm(verdict, *each) for each in found[:HARMS_NAMED]]
+    if len(found) > len(told):
+        told.append(f"It is worse in {counted(len(found) - len(told), 'more slice')}.")
+    return told
+
+
+def harm(verdict: Verdict, column: str, worse: SliceGain) -> str:
+    slices = verdict.evidence.slices
+    tried = sum(each.count for each in slices.columns) if slices else 1
+    clear = worse.blocks or worse.p_value * tried < 0.05
+    return (
+        f"'{verdict.challenger}' is worse in {shortened(column)}={shortened(worse.value)}, by "
+        f"{numbers.number(-worse.delta)} on {counted(worse.rows, 'row')}"
+        f"{'' if clear else f'; among {tried:,} slices, that could be chance'}."
+    )
+
+
+def gaps(verdicts: Sequence[Verdict]) -> list[str]:
+    """Whose missing predictions cost the whole round its rows."""
+    found = {each.challenger: each.evidence.rows for each in verdicts if each.evidence.rows}
+    lacking = [
+        f"'{name}' lacks {rows.challenger_lacking:,}"
+        for name, rows in found.items()
+        if rows.challenger_lacking
+    ]
+    if not lacking or len(verdicts) < 2:
+        return []
+    dropped = counted(max(rows.champion_dropped for rows in found.values()), "row")
+    return [f"Every challenger was judged without {dropped}, because {', '.join(lacking)}."]
+
+
+def _remedy(verdict: Verdict) -> str:
+    """The gate's own, for the objection that gave the verdict its status."""
+    weak = (None, ObjectionKind.UNPROVEN)
+    reason = min(verdict.reasons, key=lambda each: each.code.kind in weak)
+    finding = next(each.message for each in verdict.checks if each.name is reason.check)
+    return reason.message.removeprefix(f"{finding[:-1]}; ")

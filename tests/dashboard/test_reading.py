@@ -1,0 +1,173 @@
+"""Nothing on a verdict's page or in its report contradicts the headline, or hides harm."""
+
+import re
+
+import numpy as np
+import pytest
+
+from app.dashboard.effects import effect_of
+from app.dashboard.plots.forest import Estimate, forest
+from app.dashboard.plots.targets import target_times, value_name
+from app.dashboard.standalone import render_standalone
+from app.dashboard.verdict_page import verdict_pages
+from app.reports import render
+from app.reports.comparison import comparison
+from scoring.labels import Labels
+from scoring.rows import Rows
+from tests.support import showcase
+from tests.support.pages import Html
+from tests.support.reports import flat, judged, normal_fit, round_body
+from tests.support.showcase import compared, duel, given
+
+
+def page_and_report(body):
+    answer, scored = compared(body)
+    return Html(render_standalone(answer, scored)).text, flat(render(answer, "text"))
+
+
+def losses(gains, **policy):
+    old = np.full(len(gains), 10.0)
+    fits = given("old", "scores", loss=old), given("new", "scores", loss=old - gains)
+    return duel(None, *fits, **policy)
+
+
+def noise(size, mean, sd):
+    values = np.random.default_rng(0).normal(0, sd, size)
+    return values - values.mean() + mean
+
+
+@pytest.mark.parametrize("mean", [7e-4, -7e-4])
+def test_a_tie_on_many_rows_is_as_good_as_equal(mean):
+    for text in page_and_report(losses(noise(5048, mean, 1))):
+        assert "Keep 'old': the two are as good as equal." in text
+        assert not re.search(r"\d\d,\d{3},\d{3}|more steps|could settle", text)
+
+
+@pytest.mark.parametrize(
+    ("gains", "said"),
+    [(noise(10, 0.01, 3), "could hide one"), (noise(200, 0.1, 1), "more rows could settle it")],
+)
+def test_a_tie_that_proves_little_is_not_called_equal(gains, said):
+    for text in page_and_report(losses(gains)):
+        assert (said in text, "as good as equal" in text) == (True, False)
+
+
+def test_only_an_effect_floor_that_was_set_is_passed():
+    for floor, badge in ((0, "Not run"), (0.1, "Passed")):
+        text, _ = page_and_report(losses(noise(50, 1, 1), min_effect=floor))
+        assert f"{badge} Effect floor" in text
+        assert ("The gain is large enough" in text) == bool(floor)
+
+
+def test_an_error_never_falls_by_more_than_all_of_it():
+    old = given("old", "scores", loss=[1, 1, 1, 1, 1, 1, 1, 2, 9, 12])
+    answer, _ = compared(duel(None, old, given("new", "scores", loss=[0.1] * 10)))
+    assert answer.verdicts[0].ci[1] > 3
+    assert re.fullmatch(
+        r"at \w+ [\d.]+% \w+", effect_of(answer.verdicts[0], answer.policy).relative_range
+    )
+
+
+def test_the_tables_evidence_has_a_direction_and_is_only_of_the_objective():
+    body = round_body(normal_fit("old", 0.3), normal_fit("new"), normal_fit("poor", -0.9))
+
+    def evidence(objective):
+        answer = judged(body, objective=objective)[0]
+        columns = comparison(answer, answer.verdicts).columns
+        return [each.cells for each in columns if each.title == "evidence"]
+
+    assert evidence("log_score") == [["overwhelming for", "", "overwhelming against"]]
+    assert evidence("crps") == []
+
+
+def test_harm_in_the_fourth_key_comes_before_all_else():
+    n = np.arange(4000)
+    keys = {name: (n // 3**place % 3).tolist() for place, name in enumerate("abc")}
+    keys |= {"id": n.tolist(), "segment": np.where(n < 400, "new users", "others").tolist()}
+    old = np.where(n < 400, n % 100 < 63, n % 10 < 6)
+    new = np.where(n < 400, n % 100 < 49, n % 10 < 8)
+    y = np.where(n % 2, "cat", "dog")
+    wrong = np.where(n % 2, "dog", "cat")
+    fits = [
+        given(k, "labels", values=np.where(v, y, wrong))
+        for k, v in {"old": old, "new": new}.items()
+    ]
+    body = duel({"y": y.tolist(), "keys": keys}, *fits, objective="accuracy", independent=True)
+    page, report = page_and_report(body)
+    assert "new beats old" in page
+    assert page.index("accuracy goes from 63% to 49%") < page.index("By how much")
+    assert report.index("'new' is worse in segment=new users") < report.index("Why")
+    assert "By segment" in page.partition("What stood in its way")[0]
+    assert "its way Nothing" not in page
+
+
+def test_a_round_says_whose_gaps_dropped_its_rows():
+    rows = {"y": [0] * 40, "time": list(range(40))}
+    old, whole = (
+        given(name, "point", values=noise(40, 3, sd)) for name, sd in (("a", 1), ("b", 2))
+    )
+    short = given("short", "point", values=[1] * 36) | {"rows": {"time": list(range(36))}}
+    for text in page_and_report(duel(rows, old, whole, short, common_rows=True)):
+        assert "judged without 4 rows, because 'short' lacks 4." in text
+
+
+def test_lost_weeks_are_named_and_a_gap_stays_a_gap():
+    weeks = [each for n, each in enumerate(showcase.days(30, step=7)) if n not in (10, 11)]
+    errors = np.ones(28)
+    errors[[2, 5, 20]] = 2.5, 3.5, 3
+    fits = given("old", "point", values=[2] * 28), given("new", "point", values=errors)
+    body = duel({"y": [0] * 28, "time": weeks}, *fits)
+    assert "It lost at 8 Feb 2025; 7 Jun 2025; 18 Jan 2025." in page_and_report(body)[0]
+    answer, scored = compared(body)
+    figures = verdict_pages(answer, answer.verdicts, scored)[0].figures
+    assert all(each.x_title and each.y_title for each in figures)
+    (total, by_step), (forecasts,) = (each.charts for each in figures)
+    for chart in (total, forecasts):
+        assert next(m for m in chart.marks if "line challenger" in m.style).path.count("M") == 2
+    assert [mark.path.count("M") for mark in by_step.marks[:2]] == [25, 3]
+
+
+@pytest.mark.parametrize("days", [1, 7])
+@pytest.mark.parametrize("by_origin", [True, False])
+def test_forecasts_are_drawn_at_the_date_that_they_are_for(days, by_origin):
+    origin, horizon = np.divmod(np.arange(30), 3)
+    start, step = np.datetime64("2025-01-04", "us"), np.timedelta64(days, "D")
+    target = start + (origin + horizon) * step
+    time = start + origin * step if by_origin else target
+    rows = Rows.build(30, time, {"horizon": Labels.of(horizon.tolist())})
+    assert (target_times(rows, time, np.sin(origin + horizon)) == target).all()
+
+
+def test_a_place_is_shown_by_its_name():
+    rows = Rows.build(2, None, {"location": Labels.of(["06", "US"])})
+    assert value_name(rows, "location", 0, "06") == "06"
+    names = {"location_name": Labels.of(["California", "US"])}
+    rows = Rows(rows.ids, None, rows.keys, attributes=names)
+    assert [value_name(rows, "location", *each) for each in enumerate(["06", "US"])] == [
+        "California (06)",
+        "US",
+    ]
+
+
+def test_one_very_bad_challenger_does_not_flatten_the_others():
+    gains = {"good": 1.0, "poor": -1.0, "awful": -500.0}
+    good, poor, awful = forest([Estimate(k, v, (v - 0.5, v + 0.5)) for k, v in gains.items()]).lines
+    assert good.point - poor.point > 50
+    assert [each.off_scale for each in (good, poor, awful)] == [False, False, True]
+
+
+def test_a_page_says_what_was_counted_as_evidence_and_what_was_weighted():
+    n = np.arange(400)
+    rows = {"y": [0] * 400, "keys": {"id": n.tolist(), "customer": (n % 40).tolist()}}
+    fits = (
+        given("old", "point", values=[3] * 400),
+        given("new", "point", values=noise(40, 1, 1)[n % 40]),
+    )
+    page, _ = page_and_report(duel(rows | {"weight": (1 + n % 3).tolist()}, *fits))
+    assert "Tested over 40 values of customer (400 rows)" in page
+    assert "Weighted mean 3.000" in page
+
+
+def test_a_metric_of_the_whole_sample_is_not_called_a_mean_per_row():
+    page, _ = page_and_report(showcase.classifier() | {"policy": {"objective": "auc"}})
+    assert re.search(r"Score 0\.\d+ → 0\.\d+ \(higher is better\) Gain \+", page)
