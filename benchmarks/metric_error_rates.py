@@ -2,7 +2,7 @@
 
 import argparse
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -30,22 +30,30 @@ OF_CLASSES = (
 )
 OF_FORECASTS = ("mase", "rmsse", "wape", "mape", "rmse")
 # Rows, the share of positives, and how many runs they get for each one of `--runs`.
-SIZES = ((200, 0.02, 0.5), (200, 0.1, 1), (200, 0.5, 1), (2000, 0.02, 1), (20_000, 0.02, 0.15))
+SIZES = ((200, 0.02, 0.3), (200, 0.1, 1), (200, 0.5, 1), (2000, 0.02, 1), (20_000, 0.02, 0.2))
 
 
-def wins(dataset: Dataset, fits: FloatArray, policy: Policy, names: tuple[str, ...]) -> list[bool]:
-    """Whether the second fit passes the paired test. The other checks could only veto that."""
-    options = policy.scoring_options()
+def _pairs(dataset: Dataset, fits: FloatArray, policies: Sequence[Policy]) -> list[Pair]:
+    options = policies[0].scoring_options()
     old, new = (
         score(Candidate(f"{n}", Point(values=v)), dataset, options) for n, v in enumerate(fits)
     )
-    found = []
-    for name in names:
-        own = policy.model_copy(update={"objective": name})
-        aligned = align(old, [new], own)
-        test = Pair(aligned, aligned.challengers[0], own).test
-        found.append(test.delta > 0 and test.p_value < own.alpha * test.level_share)
-    return found
+    alignments = ((align(old, [new], policy), policy) for policy in policies)
+    return [Pair(each, each.challengers[0], policy) for each, policy in alignments]
+
+
+def leads(dataset: Dataset, fits: FloatArray, policies: Sequence[Policy]) -> list[float]:
+    """1 where the second fit passes the paired test, and -1 where the first would.
+
+    The other checks could only veto that.
+    """
+    tests = [(pair.test, pair.policy.alpha) for pair in _pairs(dataset, fits, policies)]
+    return [np.sign(t.delta) * (t.p_value < alpha * t.level_share) for t, alpha in tests]
+
+
+def _class_policies(share: float) -> list[Policy]:
+    least = min(0.85, 0.2 + 3 * share)
+    return [Policy(objective=name, threshold=1.2, min_precision=least) for name in OF_CLASSES]
 
 
 def classifiers(
@@ -66,27 +74,41 @@ def classifiers(
 def no_better_classifiers(runs: int) -> Iterator[Line]:
     for (size, share, part), grouped in product(SIZES, (False, True)):
         name = f"{size:,} rows, {share:.0%} positive{', grouped' if grouped else ''}"
-        policy = Policy(threshold=1.2, min_precision=min(0.85, 0.2 + 3 * share))
-        rng = np.random.default_rng(zlib.crc32(name.encode()))
+        rng, policies = np.random.default_rng(zlib.crc32(name.encode())), _class_policies(share)
         draws = (classifiers(rng, size, share, grouped) for _ in range(round(runs * part)))
-        # The fits are exchangeable, so each run counts both ways.
-        won = [wins(d, each, policy, OF_CLASSES) for d, s in draws for each in (s, s[::-1])]
-        yield _rates(f"no better: {name}", OF_CLASSES, np.array(won))
+        found = [leads(*each, policies) for each in draws]
+        yield _rates(f"no better: {name}", OF_CLASSES, _both_ways(found))
+
+
+def worse_by_the_margin(runs: int) -> Iterator[Line]:
+    """Each margin is the challenger's loss on 500,000 rows."""
+    rng = np.random.default_rng(2)
+    for size, share in ((200, 0.1), (2000, 0.02)):
+        truth = _pairs(*classifiers(rng, 500_000, share, False, -0.3), _class_policies(share))
+        policies = [pair.policy.model_copy(update={"margin": -pair.test.delta}) for pair in truth]
+        found = [leads(*classifiers(rng, size, share, False, -0.3), policies) for _ in range(runs)]
+        name = f"worse by the `margin`: {size:,} rows, {share:.0%} positive"
+        yield _rates(name, OF_CLASSES, np.array(found) > 0)
+
+
+def _both_ways(found: list[list[float]]) -> BoolArray:
+    """Exchangeable fits make two runs of one, each as the challenger in turn."""
+    return np.r_[np.array(found) > 0, np.array(found) < 0]  # type: ignore[no-any-return]
 
 
 def no_better_forecasts(runs: int) -> Iterator[Line]:
     """Ten series that span three magnitudes, with heavy-tailed errors and 24 training steps."""
-    rng, policy = np.random.default_rng(0), Policy(objective="mase")
+    rng, policies = np.random.default_rng(0), [Policy(objective=name) for name in OF_FORECASTS]
     for steps in (20, 200):
         time, series = np.divmod(np.arange(10 * (24 + steps)), 10)
         rows = Rows.build(len(time), time * 1.0, {"id": Labels.from_arrow(pa.array(series))})
-        level, won = 2.0**series, []
+        level, found = 2.0**series, []
         for _ in range(runs):
             y = level * (20 + rng.normal(size=len(time)))
             fits = level * (20 + 0.7 * rng.standard_t(5, (2, len(time))))
             dataset = Dataset(y, rows, holdout_after=23.0)
-            won += [wins(dataset, each, policy, OF_FORECASTS) for each in (fits, fits[::-1])]
-        yield _rates(f"no better: 10 series, {steps} steps", OF_FORECASTS, np.array(won))
+            found.append(leads(dataset, fits, policies))
+        yield _rates(f"no better: 10 series, {steps} steps", OF_FORECASTS, _both_ways(found))
 
 
 def delong_z(positive: BoolArray, scores: FloatArray) -> float:
@@ -106,7 +128,7 @@ def auc_power(runs: int) -> Iterator[Line]:
         ours, theirs = np.zeros((2, runs))
         for run in range(runs):
             dataset, scores = classifiers(rng, 2000, share, False, lead)
-            ours[run] = wins(dataset, scores, Policy(), ("auc",))[0]
+            ours[run] = leads(dataset, scores, [Policy(objective="auc")])[0] > 0
             theirs[run] = delong_z(np.asarray(dataset.y == 1), scores) > stats.norm.ppf(0.975)
         yield (
             f"better AUC: 2,000 rows, {share:.0%} positive",
@@ -123,7 +145,7 @@ def _rates(work: str, names: tuple[str, ...], won: BoolArray) -> Line:
 
 
 def lines(runs: int) -> Iterator[Line]:
-    for measure in (no_better_classifiers, no_better_forecasts, auc_power):
+    for measure in (no_better_classifiers, worse_by_the_margin, no_better_forecasts, auc_power):
         yield from measure(runs)
 
 
