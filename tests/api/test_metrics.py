@@ -104,3 +104,30 @@ def test_a_live_classifier_waits_for_its_rare_class(api):
         task.observe({"y": (y * 1).tolist(), **rows})
         reasons.append(task.verdicts[-1]["reasons"][0]["code"])
     assert reasons == ["too_few_cases", "too_few_cases", "better"]
+
+
+def test_rows_of_one_class_give_a_verdict_and_a_page(api):
+    rng, task = np.random.default_rng(0), Task(api, objective="auc", guard_slices=["region"])
+    old, new = (
+        {"name": name, "predictions": {"kind": "point", "values": rng.random(60).tolist()}}
+        for name in ("old", "new")
+    )
+    dataset = {"y": [0] * 60, "keys": {"id": list(range(60)), "region": ["a", "b"] * 30}}
+    (verdict,) = task.play({"dataset": dataset, "champion": old, "challengers": [new]})["verdicts"]
+    assert verdict["reasons"][0]["code"] == "too_few_cases"
+    assert "too few to decide" in page_of(api, verdict)
+
+
+def test_a_backtest_from_the_command_line_is_stored_with_its_training_rows(server, api, tmp_path):
+    rng, task = np.random.default_rng(0), Task(api, objective="mase")
+    series = pd.DataFrame({"unique_id": "a", "ds": range(100), "y": rng.normal(size=100)})
+    table = pd.concat(series[end : end + 4].assign(cutoff=end - 1) for end in range(20, 96, 2))
+    table = table.assign(old=table.y + rng.normal(0, 3, 152), new=table.y + rng.normal(size=152))
+    series.to_csv(tmp_path / "series.csv", index=False)
+    table.to_csv(tmp_path / "cv.csv", index=False)
+    files = ["--table", str(tmp_path / "cv.csv"), "--training", str(tmp_path / "series.csv")]
+    sent = server.run("dethrone-ci", "submit", task.name, *files, "old", "new")
+    assert task.verdicts[0]["promote"], sent.stderr
+    # No series is long enough for this season, which only the stored training rows can show.
+    replayed = server.run("dethrone", "replay", task.name, "--season", "50", "--format", "json")
+    assert "`season` of 50" in replayed.stdout + replayed.stderr
