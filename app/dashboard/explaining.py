@@ -50,6 +50,7 @@ OBSTACLES = {
     ReasonCode.IDENTICAL: "The two score the same",
     ReasonCode.SLOW_SWING: "The lead could be one long lucky spell",
     ReasonCode.IMPOSSIBLE_OUTCOME: "It ruled out something that then happened",
+    ReasonCode.TOO_FEW_CASES: "A class has too few cases to decide on",
     ReasonCode.NO_TEST: "There is too little data for a test",
     ReasonCode.MIN_STEPS: "There is too little data to trust a win",
     ReasonCode.MIN_EFFECT: "The gain is too small to be worth a change",

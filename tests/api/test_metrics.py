@@ -126,7 +126,7 @@ def test_a_backtest_from_the_command_line_is_stored_with_its_training_rows(serve
     series.to_csv(tmp_path / "series.csv", index=False)
     table.to_csv(tmp_path / "cv.csv", index=False)
     files = ["--table", str(tmp_path / "cv.csv"), "--training", str(tmp_path / "series.csv")]
-    sent = server.run("dethrone-ci", "submit", task.name, *files, "old", "new")
+    sent = server.run("dethrone-ci", "submit", task.name, *files, "--time-column=ds", "old", "new")
     assert task.verdicts[0]["promote"], sent.stderr
     # No series is long enough for this season, which only the stored training rows can show.
     replayed = server.run("dethrone", "replay", task.name, "--season", "50", "--format", "json")
