@@ -129,6 +129,12 @@ def test_probabilities_that_do_not_sum_to_one_are_told_so(tmp_path):
     assert refusal(write(tmp_path / "f.csv", frame.assign(y=ACTUAL))).code == "bad_probabilities"
 
 
+@pytest.mark.parametrize("cell", ["", "inf", "#DIV/0!"])
+def test_one_bad_probability_is_refused_and_does_not_leave_the_labels_to_decide(tmp_path, cell):
+    lines = f"id,y,prediction,a,b\n1,a,a,{cell},0.25\n2,b,a,0.6,0.4\n3,b,b,0.1,0.9\n"
+    assert refusal(write(tmp_path / "f.csv", lines)).code in ("not_finite", "bad_number")
+
+
 def test_a_wide_table_holds_labels_or_probabilities(tmp_path):
     frame = pd.DataFrame(SHARES, columns=["new_a", "new_b", "new_c"])
     frame = frame.assign(id=range(4), y=list("accb"), old=list("abcb"), other=list("aabb"))

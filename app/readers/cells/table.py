@@ -76,8 +76,9 @@ class Table:
             places = np.arange(places.start, places.stop)
         return replace(self, columns=columns, places=places[lines])
 
-    def head(self) -> "Table":
-        columns = {name: values[:HEAD] for name, values in self.columns.items()}
+    def head(self, *names: str) -> "Table":
+        """The first lines of these columns, or of all."""
+        columns = {name: self.columns[name][:HEAD] for name in names or self.columns}
         return replace(self, columns=columns, places=self.places[:HEAD])
 
     def heading(self, name: str) -> str:

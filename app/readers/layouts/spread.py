@@ -5,13 +5,17 @@ Such a column is named by a stem, which says whose it is, and a place, which say
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from app.readers.cells.column import HEAD, listed
+from app.readers.cells.numbers import are_numbers, tidy
 from app.readers.cells.roles import NO_COLUMN, ROLES, fold, loose
 from app.readers.cells.table import INDEX, Table
+from scoring.arrays import FloatArray
 from scoring.errors import RefusalError
 
 _GAP = r"[-_ .]"
@@ -125,7 +129,7 @@ def _bare_classes(
         return None
     found = _shares(table, columns)
     # Dummy variables sum to 1 too, but they are whole numbers.
-    if not any(table.content(column) == "fraction" for column in found.values()):
+    if not any((_first_numbers(table, column) % 1 > 0).any() for column in found.values()):
         return None
     named = set() if label is None else set(table.labels(label).names[:HEAD].to_pylist())
     is_label = {fold(each) for each in named} <= {fold(each) for each in found}
@@ -173,19 +177,30 @@ def _stated_coverage(table: Table) -> float:
 
 
 def _shares(table: Table, columns: Mapping[str, str]) -> dict[str, str]:
-    """Those whose first cells are numbers between 0 and 1."""
-    head, found = table.head(), {}
-    for name, column in columns.items() if len(columns) > 1 else ():
-        try:
-            numbers = head.numbers(column)
-        except RefusalError:
-            continue
-        if not np.isnan(numbers).all() and not ((numbers < 0) | (numbers > 1)).any():
-            found[name] = column
-    return found
+    """Those whose first cells are mostly numbers between 0 and 1."""
+    if len(columns) < 2:
+        return {}
+    heads = ((name, _first_numbers(table, column)) for name, column in columns.items())
+    return {
+        name: columns[name]
+        for name, numbers in heads
+        if np.isfinite(numbers).mean() >= 0.5 and not ((numbers < 0) | (numbers > 1)).any()
+    }
 
 
 def _sum_to_one(table: Table, columns: Mapping[str, str]) -> bool:
-    head = table.head()
-    total = sum(map(head.numbers, columns.values()), np.zeros(len(head)))
-    return len(columns) > 1 and bool((np.abs(total - 1) <= _ROUNDING).mean() > 0.9)
+    if len(columns) < 2:
+        return False
+    off = np.abs(np.sum([_first_numbers(table, column) for column in columns.values()], axis=0) - 1)
+    return bool(np.count_nonzero(off <= _ROUNDING) > 0.9 * np.isfinite(off).sum())
+
+
+def _first_numbers(table: Table, column: str) -> FloatArray:
+    """NaN for any other cell, so that a bad one is refused later and does not hide the layout."""
+    head = table.head(column)
+    readable = are_numbers(tidy(head.columns[column].cast(pa.string())))
+    numbers = np.full(len(head), np.nan)
+    if readable.any():
+        with suppress(RefusalError):
+            numbers[readable] = head.keep(readable).numbers(column)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
