@@ -16,6 +16,8 @@ from scoring.arrays import BoolArray, FloatArray, IntArray
 LARGEST_T = 1e50
 # Capping leaves so few steps nearly equal by luck: on three, it would triple the error rate.
 _FEWEST_CAPPED = 8
+# Of g t: halfway to where Hall's cubic is flat. Its tangent there is t / 4 - 1 / (2 g).
+_TANGENT_FROM = -1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +64,10 @@ def diebold_mariano(steps: FloatArray, serial: BoolArray, terms: int, alpha: flo
     For a serial line, v = `terms` and V = (c_1^2 + ... + c_v^2) / v, where c is the orthonormal
     DCT-II of d (Lazarus, Lewis, Stock and Watson 2018). Otherwise v = n - 1 and V is the sample
     variance. With g = min(skewness, 0) / sqrt(n), the leader's t is lowered to
-    t + g t^2 / 3 + g^2 t^3 / 27 + g / 6 (Hall 1992). From 8 steps, the test is run again with the
-    leader's wins capped at median |d|, and the larger t counts.
+    t + g t^2 / 3 + g^2 t^3 / 27 + g / 6 (Hall 1992). That cubic is flat at g t = -3, far outside
+    the range of its expansion, so from g t = -3/2 it may not fall under its tangent there. From 8
+    steps, the test is run again with the leader's wins capped at median |d|, and the larger t
+    counts.
     """
     df = np.where(serial, terms, steps.shape[1] - 1)
     return tests_against(steps, serial, terms, critical_t(df, alpha))
@@ -103,7 +107,11 @@ def needed_t(critical: FloatArray, skew: FloatArray) -> FloatArray:
     target = critical - g / 6
     root = np.cbrt(1 + g * target)
     # The inverse of Hall's cubic, 3 (root - 1) / g, in a form that holds at g = 0.
-    return np.asarray(np.maximum(critical, 3 * target / (root**2 + root + 1)))
+    cubic = 3 * target / (root**2 + root + 1)
+    tangent = np.where(
+        g * cubic < _TANGENT_FROM, 4 * target + 2 * ratio(np.ones_like(g), g), np.inf
+    )
+    return np.asarray(np.maximum(critical, np.minimum(cubic, tangent)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +140,11 @@ class _Moments:
         """t, lowered by Hall's cubic transformation where the long tail is the losses'."""
         t, g = _t_ratio(self.mean, self.se), np.minimum(self.skew, 0)
         finite = np.clip(t, -LARGEST_T, LARGEST_T)
-        shrunk = finite + g * finite**2 / 3 + g**2 * finite**3 / 27 + g / 6
+        cubic = finite + g * finite**2 / 3 + g**2 * finite**3 / 27
+        tangent = np.where(
+            g * finite < _TANGENT_FROM, finite / 4 - ratio(np.ones_like(g), 2 * g), -np.inf
+        )
+        shrunk = np.maximum(cubic, tangent) + g / 6
         return np.asarray(np.where(np.isinf(t), t, np.minimum(t, shrunk)))
 
     def lower_bound(self, critical: FloatArray) -> FloatArray:

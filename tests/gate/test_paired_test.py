@@ -21,7 +21,11 @@ def auto_by_hand(steps, series, cosines=None):
     def p_value(x):
         t = x.mean() / np.sqrt((np.mean((waves @ x) ** 2) if series else x.var(ddof=1)) / n)
         g = min(stats.skew(x), 0) / np.sqrt(n)
-        return 2 * stats.t.sf(min(t, t + g * t**2 / 3 + g**2 * t**3 / 27 + g / 6), df)
+        hall = np.polynomial.Polynomial([g / 6, 1, g / 3, g**2 / 27])
+        touch = -1.5 / g if g * t < -1.5 else t
+        return 2 * stats.t.sf(
+            min(t, max(hall(t), hall(touch) + hall.deriv()(touch) * (t - touch))), df
+        )
 
     cap = np.median(np.abs(steps)) if n >= 8 else np.inf
     return min(1, p_value(steps), p_value(np.minimum(steps, cap)))
@@ -249,3 +253,13 @@ def test_min_effect_is_an_absolute_gain_per_row(new, floor, met):
     result = verdict(given("old", loss=[10] * 10), given("new", loss=[new] * 10), min_effect=floor)
     assert (result.promote, result.favored) == (met, "challenger" if met else "tie")
     assert codes(result.reasons) == ["better" if met else "min_effect"]
+
+
+@pytest.mark.parametrize("shift", [0, 0.2, 0.5, 2])
+def test_a_clear_winner_is_not_stuck_where_the_skew_correction_is_flat(shift):
+    gains = np.log(3) - np.random.default_rng(1).normal(size=60) ** 2 * 4 / 9 + shift
+    result = on_gains(gains, time=np.arange(60))
+    assert result.promote
+    assert result.p_value == pytest.approx(auto_by_hand(gains, series=True))
+    edge = on_gains(gains, time=np.arange(60), alpha=result.p_value).ci[0]
+    assert edge == pytest.approx(0, abs=1e-7)
