@@ -55,12 +55,12 @@ class _Multiset:
 
     @cached_property
     def _repeat(self) -> IntArray:
-        return np.arange(len(self.hashes)) - np.searchsorted(self.hashes, self.hashes)
+        return np.arange(len(self.hashes)) - np.repeat(self.firsts, self.counts)
 
     @cached_property
     def firsts(self) -> IntArray:
         """Where each distinct hash begins."""
-        return np.flatnonzero(self._repeat == 0)
+        return np.flatnonzero(np.r_[True, self.hashes[1:] != self.hashes[:-1]][: len(self.hashes)])
 
     @cached_property
     def counts(self) -> IntArray:
@@ -77,6 +77,8 @@ class _Multiset:
         """The k-th copy of a hash is found if the footprint has at least k of them."""
         if not len(footprint):
             return np.zeros(len(self.hashes), dtype=np.bool_)
+        if np.array_equal(self.hashes, self.part_of(footprint).hashes):
+            return np.ones(len(self.hashes), dtype=np.bool_)
         at = footprint.searchsorted(self.hashes) + self._repeat
         return np.asarray((at < len(footprint)) & (footprint.take(at, mode="clip") == self.hashes))
 
@@ -96,8 +98,7 @@ class Footprint:
         place, constants = _places(rows)
         self._place = place
         outcomes = self._outcomes * _OUTCOME
-        predicted = outcomes + champion.fingerprints * _CHAMPION
-        self._predictions = place + champion.fingerprints * _CHAMPION
+        self._fingerprints = champion.fingerprints
         self._views: dict[RowView, _Multiset] = {}
         # With a time, all the keys name a row for good, even if its observation is revised.
         self._full_place: _Multiset | None = None
@@ -110,15 +111,18 @@ class Footprint:
                 same if constants is None else _Multiset.of(place + constants, RowView.PLACE)
             )
         if not rows.timed:
-            self._add(RowView.PREDICTED_OUTCOME, predicted)
+            self._add(RowView.PREDICTED_OUTCOME, outcomes + self._fingerprints * _CHAMPION)
             self._add(RowView.OUTCOME, outcomes)
 
     def _add(self, view: RowView, hashes: HashArray) -> None:
         self._views[view] = _Multiset.of(hashes, view)
 
     def hashes(self) -> HashArray:
-        parts = {*self._views.values(), self._full_place, self._without_keys}
-        return np.sort(np.concatenate([multiset.hashes for multiset in parts if multiset]))
+        parts = filter(None, {*self._views.values(), self._full_place, self._without_keys})
+        hashes = np.concatenate([each.hashes for each in sorted(parts, key=lambda m: m.view)])
+        # Only the parts of one view are out of order, and a stable sort just merges them.
+        hashes.sort(kind="stable")
+        return hashes
 
     def digests(self, challenger: Trace) -> tuple[str, ...]:
         """Equal for the same two fits' predictions on the same rows, in any order.
@@ -137,7 +141,8 @@ class Footprint:
         return self._digests(challenger, slice(len(earlier.hashes)))
 
     def _digests(self, challenger: Trace, rows: BoolArray | slice) -> tuple[str, ...]:
-        predictions = self._predictions[rows] + challenger.fingerprints[rows] * _CHALLENGER
+        predictions = self._place[rows] + self._fingerprints[rows] * _CHAMPION
+        predictions += challenger.fingerprints[rows] * _CHALLENGER
         views = predictions + self._outcomes[rows] * _OUTCOME, predictions
         count = 2 if self._rows.timed else 1
         return tuple(f"{len(each)}-{int(mix(each).sum()):016x}" for each in views[:count])
