@@ -28,5 +28,5 @@ def _is_beaten(pairs: Sequence[Pair], place: int, leader: int) -> bool:
     if place and leader:
         first, second = pairs[leader - 1].challenger, pairs[place - 1].challenger
         alignment = replace(pair.alignment, champion=first)
-        pair = Pair(alignment, AlignedChallenger(second), pair.policy)
+        pair = Pair(alignment, AlignedChallenger(second), pair.policy).superiority
     return pair.test.p_value < pair.policy.alpha / len(pairs) * pair.test.level_share

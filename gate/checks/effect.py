@@ -12,6 +12,8 @@ from gate.wording import amount, counted, gain_text, per_row
 from scoring.objectives import row_scores
 from scoring.wire import Number, Record
 
+_MOST_ROWS = 1e15
+
 
 class EffectEvidence(Record):
     delta: Number
@@ -42,14 +44,12 @@ def check_effect(pair: Pair, _: Adjustment) -> Finding:
 
 def _within_margin(pair: Pair) -> Finding:
     """A loss that strikes few rows may not have struck these, and then no test sees its spread."""
-    assert pair.gains is not None
-    sizes = np.abs(pair.gains.values[pair.gains.values != 0])
-    loss = float(
-        np.median(sizes) if sizes.size else np.ptp(row_scores(pair.champion, pair.objective))
-    )
+    loss, weights = _typical_loss(pair), pair.plain_steps.weights
     rows = pair.timeline.rows if pair.timeline else len(pair.champion)
-    needed = math.log(2 / pair.policy.alpha) * loss / pair.margin
-    enough = rows >= needed or not math.isfinite(needed)
+    # Kish's design effect: a few heavy rows are few chances for the loss to show.
+    unevenness = 1.0 if weights is None else float(np.mean(weights**2))
+    needed = min(math.log(2 / pair.policy.alpha) * unevenness * loss / pair.margin, _MOST_ROWS)
+    enough = rows >= needed
     delta = pair.superiority.test.delta
     passed = enough and pair.test.delta > 0
     evidence = EffectEvidence(delta=delta, min_effect=0, margin=pair.margin, passed=passed)
@@ -62,3 +62,16 @@ def _within_margin(pair: Pair) -> Finding:
     gist = "there are too few rows to show so small a margin"
     remedy = f"score {math.ceil(needed):,} rows or more, or widen the margin"
     return Finding("failed", message, evidence, Objection(ReasonCode.MARGIN_TOO_FINE, gist, remedy))
+
+
+def _typical_loss(pair: Pair) -> float:
+    """The median size of the gains that are not zero, or else the range of the scores."""
+    assert pair.gains is not None
+    sizes, weights = np.abs(pair.gains.values), pair.plain_steps.weights
+    differ = sizes > pair.gains.resolution
+    if differ.any():
+        return float(np.median(sizes[differ] / (1 if weights is None else weights[differ])))
+    scores = row_scores(pair.champion, pair.objective)
+    finite = scores[np.isfinite(scores)]
+    # Two fits that got every row right show no scale. A miss costs 1 under `accuracy`.
+    return (float(np.ptp(finite)) if finite.size else 0.0) or 1.0

@@ -1,5 +1,7 @@
 """Non-inferiority, percentages, proof for guards, limits and the ranking."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -52,6 +54,28 @@ def test_rows_on_which_no_loss_happened_to_show_prove_no_small_margin(size, pass
     errors = np.arange(size) % 5 == 0
     found = verdict(given("old", loss=errors), given("new", loss=errors), margin=0.01)
     assert codes(found.reasons) == ["no_worse" if passes else "margin_too_fine"]
+
+
+@pytest.mark.parametrize(("size", "reason"), [(20, "margin_too_fine"), (400, "no_worse")])
+@pytest.mark.parametrize("first", [0, -1, -np.inf])
+def test_flawless_or_infinite_scores_prove_no_small_margin_either(first, size, reason):
+    scores = np.r_[first, np.zeros(size - 1)]
+    found = verdict(given("old", scores), given("new", scores), margin=0.01)
+    assert codes(found.reasons) == [reason]
+
+
+@pytest.mark.parametrize(("heavy", "reason"), [(1, "no_worse"), (1000, "margin_too_fine")])
+def test_light_rows_do_not_make_up_the_number_that_a_margin_needs(heavy, reason):
+    old, new = (given(name, loss=np.arange(400) % 5 == 0) for name in ("old", "new"))
+    rows = replace(old.rows, weights=np.where(np.arange(400) < 20, heavy, 1.0))
+    found = verdict(replace(old, rows=rows), replace(new, rows=rows), margin=0.01)
+    assert codes(found.reasons) == [reason]
+
+
+def test_a_percentage_margin_has_no_part_in_the_best_set():
+    fits = [given(name, -BASE * 0.01 + 5 + more) for name, more in (("a", 0), ("b", NOISE / 9))]
+    table = judge(given("old", np.zeros(SIZE)), fits, Policy(margin="5%")).table
+    assert [row.in_best_set for row in table] == [False, True, True]
 
 
 @pytest.mark.parametrize("test", ["auto", "sequential"])
