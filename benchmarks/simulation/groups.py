@@ -85,6 +85,20 @@ def harmless_columns(rng: Generator) -> pd.DataFrame:
     return pd.DataFrame({"id": range(2000), **columns})
 
 
+def customers_among_columns(rng: Generator) -> pd.DataFrame:
+    counts = (20, 24, 30, 50, 100, 200)
+    columns = {f"x{count}": [f"v{v}" for v in rng.integers(0, count, 600)] for count in counts}
+    customers = [f"c{v}" for v in rng.integers(0, 20, 600)]
+    return pd.DataFrame({"id": range(600), "customer": customers, **columns})
+
+
+def unequal_customers(power: float, rng: Generator) -> pd.DataFrame:
+    """Of 40 customers, the k-th largest has 300 / k^power rows, rounded up."""
+    sizes = np.ceil(300 / np.arange(1, 41) ** power).astype(np.intp)
+    owners = rng.permutation(np.repeat(rng.permutation(40), sizes))
+    return pd.DataFrame({"id": range(len(owners)), "customer": [f"c{v}" for v in owners]})
+
+
 @dataclass(frozen=True)
 class SharedLuck:
     """Each row's gain is its own standard normal, plus one draw for each of its groups."""

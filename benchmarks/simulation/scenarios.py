@@ -1,6 +1,7 @@
 """What is simulated, and the share of runs that each scenario may or must reach."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 from benchmarks.simulation import groups, noise
@@ -100,6 +101,18 @@ GROUPS = [
     _shared("5 seeds, questions with luck too", groups.Repeats("seed", 5), seed=0.25, id=1),
     *(_shared(f"{n} origins", groups.Origins(n), cutoff=1) for n in (2, 4, 12)),
     _shared("12 origins that overlap, days with luck too", groups.Origins(12, 3), cutoff=1, ds=1),
+    Scenario(
+        "20 customers, doubled variance, six harmless columns",
+        SharedLuck(groups.customers_among_columns, {"customer": 0.18}),
+    ),
+    Scenario(
+        "40 customers, sizes 1/k, doubled variance",
+        SharedLuck(partial(groups.unequal_customers, 1), {"customer": 0.095}),
+    ),
+    Scenario(
+        "40 customers, sizes 1/k², doubled variance",
+        SharedLuck(partial(groups.unequal_customers, 2), {"customer": 0.072}),
+    ),
     Scenario("12 customers", SharedLuck(groups.Customers(12), {"customer": 1})),
     Scenario("24 week labels, AR(1) 0.5", SharedLuck(groups.WeekLabels(24), {"week": 1}, rho=0.5)),
     Scenario("6 origins, AR(1) 0.5", SharedLuck(groups.Origins(6, 3), {"cutoff": 1}, rho=0.5)),

@@ -29,7 +29,7 @@ from scoring.series import is_of_forecast
 
 # A column with fewer values is taken for a fixed set of categories, not a sample of groups.
 FEWEST_GROUPS = 20
-# The chance that a lone harmless column is taken for a grouping.
+# The chance that a lone harmless column is taken for a grouping. Many have at most twice that.
 FALSE_GROUPING_RATE = 0.15
 # In effect, the fewest rows that must carry the variance for a test to find shared luck.
 _SHOWS_LUCK = 50
@@ -187,7 +187,7 @@ def _found_groupings(
         level = FALSE_GROUPING_RATE if steps.count >= _FEWEST_TO_WIN_ON else CLEAR_LUCK
         if steps.unit == "group" and is_fixed_panel(steps, plain):
             continue
-        level /= math.sqrt(len(candidates))
+        level *= 2 / (len(candidates) + 1)
         if (waived and steps.count >= FEWEST_GROUPS) or _p_of_luck(residuals, steps) < level:
             found.append(steps)
     return found

@@ -144,6 +144,17 @@ def test_independent_rows_seldom_seem_to_share_luck(shares):
     assert np.mean(np.array(found) < 0.05) == pytest.approx(0.05, abs=0.025)
 
 
+def test_harmless_columns_do_not_hide_the_one_whose_rows_share_luck():
+    rng, owner = np.random.default_rng(0), np.arange(600) % 20
+    noise = stats.zscore(rng.normal(size=(30, 20))).ravel()
+    gains = noise + 0.233 * stats.zscore(rng.normal(size=20))[owner] + 0.1
+    assert 0.15 / 7 < shared_luck_p_value(gains - 0.1, owner, np.full(20, 0.05)) < 0.3 / 8
+    others = {f"x{n}": rng.integers(0, 50, 600).tolist() for n in range(6)}
+    assert with_attributes(gains, {}).promote
+    result = with_attributes(gains, {"customer": owner.tolist(), **others})
+    assert (result.status, decided_by(result)) == ("tie", ("customer", 20))
+
+
 def test_rows_with_no_customer_are_each_a_step_and_together_a_slice():
     owner = np.random.default_rng(0).permutation(np.r_[np.arange(200) % 25, np.arange(100, 140)])
     gains = lucky(owner, 3) - 4 * (owner >= 100)
