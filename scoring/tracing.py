@@ -13,6 +13,7 @@ from scoring.dataset import Dataset
 from scoring.errors import BadRowsError, RefusalError, refuse_rows
 from scoring.hashing import uniforms
 from scoring.joining import Joined, join
+from scoring.kinds import Quantiles
 from scoring.kinds.base import ObservedRows
 from scoring.models.base import Model, Request
 from scoring.models.forecasts import gather
@@ -60,6 +61,10 @@ def _score(
     if predictions.kind == "distribution" and "crps" not in scores.objectives:
         message = f"Fit '{candidate.name}' has too many rows and draws for a CRPS; thin its draws."
         candidate = replace(candidate, notes=(*candidate.notes, Note("crps_skipped", message)))
+    if isinstance(predictions, Quantiles):
+        repairs = predictions.repairs(observed, options).items()
+        notes = (Note(code, f"Fit '{candidate.name}' has {what}.") for code, what in repairs)
+        candidate = replace(candidate, notes=(*candidate.notes, *notes))
     return _trace(candidate, joined, scores, predictions.fingerprints(size))
 
 

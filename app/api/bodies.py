@@ -23,7 +23,7 @@ from app.services.uploads import Upload
 from scoring.errors import RefusalError
 
 _LARGE_BYTES = 2**20
-_PLAIN_ENDINGS = (".csv", ".tsv", ".txt", ".json")
+_PLAIN_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 # 40 kB of Parquet can hold two million rows.
 _PACKING_RATIO = 100
 

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app import errors
+from app.readers.options import in_request_terms
 from app.schemas.parsing import invalid_request
 from scoring.errors import DethroneError, RefusalError
 from scoring.wire import Record
@@ -58,7 +59,11 @@ def problem_of(error: DethroneError, status: int | None = None) -> Problem:
     status = status or next(each for kind, each in STATUSES.items() if isinstance(error, kind))
     title = HTTPStatus(status).phrase
     return Problem(
-        title=title, status=status, code=error.code, detail=str(error), rows=list(error.rows)
+        title=title,
+        status=status,
+        code=error.code,
+        detail=in_request_terms(str(error)),
+        rows=list(error.rows),
     )
 
 

@@ -1,10 +1,13 @@
 """How to read a round's files. Each field but `or_stored` is also a command-line option."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
 
 from scoring.wire import Record
+
+_SOURCES = {"observed": "`dataset.file`", "hub": "a `hub` upload", "table": "a `table` upload"}
 
 
 class ReadOptions(Record):
@@ -93,3 +96,15 @@ class ReadOptions(Record):
 def flag(field: str) -> str:
     """A field as the command line spells it."""
     return f"`--{field.replace('_', '-')}`"
+
+
+def in_request_terms(message: str) -> str:
+    """A refusal with each command-line option as the request's field. `dethrone-ci` undoes this."""
+
+    def field(found: re.Match[str]) -> str:
+        name, value = found[1].replace("-", "_"), found[2]
+        if name in ReadOptions.model_fields:
+            return f"`read.{name}:{value}`" if value else f"`read.{name}`"
+        return _SOURCES.get(name, found[0])
+
+    return re.sub(r"`--([a-z-]+)( [^`]+)?`", field, message)

@@ -25,7 +25,7 @@ from scoring.kinds import GivenScores
 from scoring.labels import Labels
 from scoring.outcomes import outcomes_of
 from scoring.rows import Rows
-from scoring.times import parse_moment, parse_times
+from scoring.times import parse_moment, parse_zoned_times
 
 # Finds the file or folder that a request names: on disk for a command, among uploads for the API.
 Files = Callable[[str], Path]
@@ -53,7 +53,7 @@ def checked_name(name: str) -> str:
 def with_fit_in_file(spec: FitT, files: Files) -> FitT:
     """What the request says goes over what a fit's JSON file says."""
     path = files(spec.file) if spec.file else None
-    if path is None or path.suffix.lower() != ".json" or is_camdl_trace(path):
+    if path is None or path.suffix.lower() != ".json" or path.is_dir() or is_camdl_trace(path):
         return spec
     held = _fit_in_file(path)
     unsaid = {
@@ -77,9 +77,11 @@ def _fit_in_file(path: Path) -> FitIn:
         raise refusal.about(path.name) from None
 
 
-def candidate_of(name: str, spec: FitIn, read: Candidate | None = None) -> Candidate | None:
+def candidate_of(
+    name: str, spec: FitIn, read: Candidate | None = None, zone: str | None = None
+) -> Candidate | None:
     """`read` is what its file held. None when the request only names the fit."""
-    candidate = read or _inline_candidate(name, spec)
+    candidate = read or _inline_candidate(name, spec, zone)
     return candidate and restated(candidate, spec)
 
 
@@ -107,7 +109,9 @@ def dataset_of(spec: DatasetIn, options: ReadOptions, files: Files) -> Dataset:
 def read_all(spec: DatasetIn, sources: Sources, options: ReadOptions, files: Files) -> Reading:
     """The observations of `spec`, and the fits of `sources` joined to them."""
     if spec.y is not None:
-        rows = replace(_rows(len(spec.y), spec, "The dataset"), weights=spec.weight)
+        rows = replace(
+            _rows(len(spec.y), spec, "The dataset", options.time_zone), weights=spec.weight
+        )
         dataset = Dataset(outcomes_of(spec.y), rows, spec.covariates or {})
         sources = replace(sources, dataset=dataset)
     elif spec.file or spec.training_file:
@@ -129,7 +133,7 @@ def windowed(dataset: Dataset | None, spec: DatasetIn) -> Dataset | None:
     return holdout.split(dataset, spec.holdout_after)
 
 
-def _inline_candidate(name: str, spec: FitIn) -> Candidate | None:
+def _inline_candidate(name: str, spec: FitIn, zone: str | None) -> Candidate | None:
     if spec.predictions is not None:
         candidate = Candidate(name, spec.predictions)
     elif spec.elpd_pointwise is not None:
@@ -141,16 +145,16 @@ def _inline_candidate(name: str, spec: FitIn) -> Candidate | None:
     columns = [c for c in (spec.rows.time, *(spec.rows.keys or {}).values()) if c is not None]
     return replace(
         candidate,
-        rows=_rows(len(columns[0]), spec.rows, f"Fit '{name}'") if columns else None,
+        rows=_rows(len(columns[0]), spec.rows, f"Fit '{name}'", zone) if columns else None,
         y=None if spec.rows.y is None else outcomes_of(spec.rows.y),
     )
 
 
-def _rows(size: int, spec: DatasetIn | RowsIn, owner: str) -> Rows:
-    time = None if spec.time is None else parse_times(spec.time)
+def _rows(size: int, spec: DatasetIn | RowsIn, owner: str, zone: str | None) -> Rows:
+    time, zoned = (None, None) if spec.time is None else parse_zoned_times(spec.time, zone)
     # Files match column names in any letter case, so these must too.
     given = spec.keys or {}
     keys = {name.casefold(): Labels.of(values) for name, values in given.items()}
     if len(keys) < len(given):
         raise RefusalError("duplicate_key", f"{owner} has key columns that differ only in case.")
-    return Rows.build(size, time, keys, owner)
+    return replace(Rows.build(size, time, keys, owner), zoned=zoned)

@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -54,9 +55,11 @@ class Upload:
 
     def _path(self, name: str) -> Path:
         parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
+        # Python counts a no-break space as unprintable, and macOS puts one in names that it makes.
+        if not "".join(c for c in name if unicodedata.category(c) != "Zs").isprintable():
+            raise RefusalError("bad_file_name", "A file's name must have no control characters.")
         if (
-            not name.isprintable()
-            or not 0 < len(parts) <= _MAX_DEPTH
+            not 0 < len(parts) <= _MAX_DEPTH
             or any(part == ".." or ":" in part[1:2] for part in parts)
             or max(len(part.encode()) for part in parts) >= _MAX_NAME_BYTES
         ):

@@ -3,6 +3,7 @@
 import json
 import sys
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,3 +128,24 @@ def test_a_refusal_names_its_rows_once(client):
     with pytest.raises(DethroneError) as caught:
         client.compare(dataset=[1, 2], champion=old, challengers=[new])
     assert str(caught.value).count("First at fault: row 2.") == 1
+
+
+def test_a_refusal_names_the_option_in_the_callers_own_terms(client, name, ci, folder):
+    for fit in ("old", "new"):
+        (folder / f"{fit}.csv").write_text("id;loss\na;1,234\n")
+    with pytest.raises(DethroneError) as caught:
+        client.compare(champion=folder / "old.csv", challengers=[folder / "new.csv"])
+    assert "pass `read.decimal: point` or `read.decimal: comma`" in str(caught.value)
+    told = ci("submit", name, "old.csv", "new.csv", status=2).output
+    assert "pass `--decimal point` or `--decimal comma`" in told
+
+
+def test_a_files_name_may_have_a_no_break_space(sqlite_server):
+    fits = {"champion": {"file": "old.csv"}, "challengers": [{"file": "new\xa02.csv"}]}
+    files = [("files", (name, "id,loss\na,1\nb,2\n")) for name in ("old.csv", "new\xa02.csv")]
+    answer = httpx.post(
+        f"{sqlite_server.url}/v1/compare",
+        files=[("round", (None, json.dumps(fits))), *files],
+        headers={"Authorization": f"Bearer {ADMIN_TOKEN}"},
+    )
+    assert answer.json()["verdicts"][0]["challenger"] == "new\xa02"

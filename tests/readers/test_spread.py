@@ -154,6 +154,9 @@ def test_a_slight_crossing_is_sorted_and_mislabelled_levels_are_refused(tmp_path
     crossed[1] = crossed[1, [1, 0, 2]]
     fit = write(tmp_path / "f.csv", wide(LEVELS, crossed))
     assert scores("wis", fit, observed=observed) == wis
+    (note,) = traces(fit, observed=observed)[0].notes
+    assert note.code == "crossing_quantiles"
+    assert "1 of 4 rows" in note.message
     fit = write(tmp_path / "f.csv", wide(LEVELS[::-1]))
     assert refusal(fit, observed=observed).code == "crossing_quantiles"
 
@@ -164,8 +167,9 @@ def test_on_the_log_scale_a_negative_bound_of_counts_is_zero(tmp_path, observed)
         reading = read(fit, observed=observed)
         assert isinstance(reading.fits[0].predictions, Quantiles)
         trace = score(reading.fits[0], reading.dataset, ScoringOptions(scale="log"))
+        assert [note.code for note in trace.notes] == ["negative_quantiles"] * (min(lower) < 0)
         return trace.scores.objectives["wis"].tolist()
 
     assert on_log_scale([-7, -0.5, 0, 1], observed) == on_log_scale([0, 0, 0, 1], observed)
     with pytest.raises(RefusalError, match="at or below -1"):
-        on_log_scale(-7, write(tmp_path / "o.csv", OBSERVED.assign(y=-0.5)))
+        on_log_scale([-7] * 4, write(tmp_path / "o.csv", OBSERVED.assign(y=-0.5)))

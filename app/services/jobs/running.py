@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from app.errors import UnavailableError
+from app.readers.options import in_request_terms
 from app.schemas.jobs import FAILURE_KINDS, Failure
 from app.schemas.results import RoundOut
 from app.schemas.submissions import RoundIn
@@ -133,4 +134,6 @@ def _patiently(work: Callable[[], None]) -> None:
 
 def _failure(error: DethroneError) -> dict[str, object]:
     kind, rows = FAILURE_KINDS.get(type(error), ""), list(error.rows)
-    return Failure(kind=kind, code=error.code, message=error.message, rows=rows).model_dump()
+    return Failure(
+        kind=kind, code=error.code, message=in_request_terms(error.message), rows=rows
+    ).model_dump()

@@ -18,6 +18,7 @@ from app.services.submissions import (
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
+from scoring.matching import check_sent
 from scoring.rows import Rows
 
 
@@ -83,10 +84,14 @@ def parse_round(request: RoundIn, files: Files, stored: Dataset | None = None) -
         unsaid = dict.fromkeys(("train_end", "seal", "provenance"))
         specs[0] = specs[0][0], specs[0][1].model_copy(update=unsaid)
     fits = [
-        SentFit(name, spec, candidate_of(name, spec, read.get(place)))
+        SentFit(name, spec, candidate_of(name, spec, read.get(place), options.time_zone))
         for place, (name, spec) in enumerate(specs)
     ]
     dataset = windowed(reading.dataset or _carried_dataset(fits), observed)
+    for place, fit in enumerate(fits):
+        # The readers have checked the fits that came in files.
+        if dataset and reading.dataset and fit.candidate and place not in read:
+            check_sent(fit.candidate.rows, f"Fit '{fit.name}'", dataset)
     if request.in_sample and dataset is not None:
         dataset = replace(dataset, holdout_after=None)
     if stored is not None or observed.y is not None:

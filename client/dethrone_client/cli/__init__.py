@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from dethrone_client.cli import champions, jobs, split, submit, sync_mlflow, task, trials
+from dethrone_client.cli.options import in_command_terms
 from dethrone_client.cli.output import tell
 from dethrone_client.errors import DethroneError
 
@@ -32,7 +33,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         except typer.Exit:
             raise
         except DethroneError as error:
-            message = f"{error} [{error.code}]"
+            message = f"{in_command_terms(str(error))} [{error.code}]"
         except OSError as error:
             message = str(error)
         except KeyboardInterrupt:

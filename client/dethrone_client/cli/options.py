@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Annotated, Any
@@ -125,6 +126,13 @@ def pairs(name: str, texts: Iterable[str]) -> dict[str, Any]:
 
 def flag(name: str) -> str:
     return f"`--{name.replace('_', '-')}`"
+
+
+def in_command_terms(message: str) -> str:
+    """The service's message, with each field of the request as the option that sets it."""
+    message = message.replace("`dataset.file`", flag("observed"))
+    message = re.sub(r"a `(hub|table)` upload", r"`--\1`", message)
+    return re.sub(r"`read\.(\w+):?", lambda found: flag(found[1])[:-1], message)
 
 
 def _option(name: str, kind: type, description: str, panel: str) -> inspect.Parameter:
