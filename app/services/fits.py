@@ -1,6 +1,7 @@
 """Fits are immutable: a name keeps the artifact, the metadata and the model that it came with."""
 
 import secrets
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -109,7 +110,8 @@ def register_spec(tx: Transaction, task: str, spec: FitIn) -> tuple[FitOut, bool
 
 def predictions_digest(candidate: Candidate) -> str:
     """Of its predictions and their rows, whatever is said about them."""
-    return digest(pack(Candidate("", candidate.predictions, candidate.rows)).manifest)
+    rows = candidate.rows and replace(candidate.rows, zoned=None)
+    return digest(pack(Candidate("", candidate.predictions, rows)).manifest)
 
 
 def _keep_predictions(tx: Transaction, task: str, candidate: Candidate) -> None:

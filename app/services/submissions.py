@@ -1,11 +1,12 @@
 """A fit or a dataset as users send it -> scoring's types. Reads no database."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
@@ -18,13 +19,15 @@ from app.schemas.parsing import parse_json
 from app.schemas.results import FitOut
 from app.schemas.submissions import DatasetIn, FitIn, RowsIn
 from scoring import holdout
+from scoring.arrays import FloatArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
+from scoring.draws import draw_named
 from scoring.errors import RefusalError
 from scoring.kinds import GivenScores
 from scoring.labels import Labels
 from scoring.outcomes import outcomes_of
-from scoring.rows import Rows
+from scoring.rows import Rows, row_ids
 from scoring.times import parse_moment, parse_zoned_times
 
 # Finds the file or folder that a request names: on disk for a command, among uploads for the API.
@@ -109,9 +112,7 @@ def dataset_of(spec: DatasetIn, options: ReadOptions, files: Files) -> Dataset:
 def read_all(spec: DatasetIn, sources: Sources, options: ReadOptions, files: Files) -> Reading:
     """The observations of `spec`, and the fits of `sources` joined to them."""
     if spec.y is not None:
-        rows = replace(
-            _rows(len(spec.y), spec, "The dataset", options.time_zone), weights=spec.weight
-        )
+        rows = _observed_rows(len(spec.y), spec, options.time_zone)
         dataset = Dataset(outcomes_of(spec.y), rows, spec.covariates or {})
         sources = replace(sources, dataset=dataset)
     elif spec.file or spec.training_file:
@@ -150,11 +151,46 @@ def _inline_candidate(name: str, spec: FitIn, zone: str | None) -> Candidate | N
     )
 
 
+def _observed_rows(size: int, spec: DatasetIn, zone: str | None) -> Rows:
+    """Described as a file's rows are, by the columns whose values they share."""
+    keys = _keys(spec, "The dataset")
+    describing = {
+        name.casefold(): Labels.from_arrow(pa.array(values, from_pandas=True).cast(pa.int64()))
+        for name, values in (spec.covariates or {}).items()
+        if len(values) == size and name.casefold() not in keys and _groups_rows(name, values)
+    }
+    if spec.time is None and _name_groups(size, keys):
+        rows, describing = Rows.build(size), describing | keys
+    else:
+        rows = _rows(size, spec, "The dataset", zone)
+    return replace(rows, attributes=describing, weights=spec.weight)
+
+
+def _groups_rows(name: str, values: FloatArray) -> bool:
+    known = values[~np.isnan(values)]
+    if not known.size or not ((known == np.rint(known)) & (np.abs(known) < 2**53)).all():
+        return False
+    count = len(np.unique(values))
+    return count < len(values) and (count > 1 or draw_named(name) is not None)
+
+
+def _name_groups(size: int, keys: Mapping[str, Labels]) -> bool:
+    """Whether most rows repeat another's keys. A few repeats are more likely a fault."""
+    if not keys or "id" in keys or any(len(column) != size for column in keys.values()):
+        return False
+    _, sizes = np.unique(row_ids(size, None, keys), return_counts=True)
+    return len(sizes) > 1 and bool(2 * sizes[sizes > 1].sum() > size)
+
+
 def _rows(size: int, spec: DatasetIn | RowsIn, owner: str, zone: str | None) -> Rows:
     time, zoned = (None, None) if spec.time is None else parse_zoned_times(spec.time, zone)
+    return replace(Rows.build(size, time, _keys(spec, owner), owner), zoned=zoned)
+
+
+def _keys(spec: DatasetIn | RowsIn, owner: str) -> dict[str, Labels]:
     # Files match column names in any letter case, so these must too.
     given = spec.keys or {}
     keys = {name.casefold(): Labels.of(values) for name, values in given.items()}
     if len(keys) < len(given):
         raise RefusalError("duplicate_key", f"{owner} has key columns that differ only in case.")
-    return replace(Rows.build(size, time, keys, owner), zoned=zoned)
+    return keys

@@ -98,7 +98,7 @@ def _parsed(
     if source := request.file or request.hub:
         read, notes = read_predictions(files(source), name, request.read, like)
     name = name or (checked_name(read.name) if read else None)
-    candidate = candidate_of(name, request, read) if name else None
+    candidate = candidate_of(name, request, read, request.read.time_zone) if name else None
     if candidate is None:
         raise RefusalError(
             "invalid_request", "A batch needs its fit's `name`, and `predictions` or a `file`."
