@@ -1,6 +1,9 @@
 """An objective that nobody chose is a guess, so a win must not be a loss on its companion."""
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
@@ -9,11 +12,18 @@ from gate.pairing.pair import Pair
 from gate.pairing.significance import paired_test
 from gate.reuse.accounting import Adjustment
 from gate.wording import amount, p_text
-from scoring.classification import ranks_two
+from scoring.arrays import FloatArray
+from scoring.classification import ranks
 from scoring.metrics import METRICS
 from scoring.objectives import chooses_classes, has_row_scores, is_classifier, mean_score
 from scoring.options import Objective
+from scoring.trace import Trace
 from scoring.wire import Number, Record
+
+# Nobody hits a quantity exactly this often, unless it is the commonest value.
+_HITS_OF_A_CLASSIFIER = 0.2
+# AUC sorts the rows once for each class.
+_MOST_RANKED_CLASSES = 20
 
 
 class CompanionScore(Record):
@@ -33,7 +43,8 @@ class CompanionEvidence(Record):
 
 @check("Companion objective")
 def check_companion(pair: Pair, _: Adjustment) -> Finding:
-    scores = tuple(each for name in _companions(pair) if (each := _score(pair, name)))
+    fits = _with_hits(*pair.fits)
+    scores = tuple(each for name in _companions(pair, fits) if (each := _score(pair, fits, name)))
     if not scores:
         return Finding("unavailable", f"`{pair.objective}` has no companion for these predictions")
     evidence = CompanionEvidence(objective_named=pair.objective_named, companions=scores)
@@ -60,19 +71,44 @@ def check_companion(pair: Pair, _: Adjustment) -> Finding:
     return Finding("failed", message, evidence, objection)
 
 
-def _companions(pair: Pair) -> list[Objective]:
+def _with_hits(champion: Trace, challenger: Trace) -> tuple[Trace, Trace]:
+    """Whole numbers of many values may be classes too, if the champion often hits them exactly."""
+    fits, y = (champion, challenger), champion.y
+    if not isinstance(y, np.ndarray) or all(has_row_scores(fit, "accuracy") for fit in fits):
+        return fits
+    said = [
+        fit.scores.interval[:, 1]
+        for fit in fits
+        if fit.kind == "point" and fit.scores.interval is not None and not is_classifier(fit)
+    ]
+    if len(said) < 2 or any((each != np.rint(each)).any() for each in (*said, y)):
+        return fits
+    values, counts = np.unique(y, return_counts=True)
+    hits = (said[0] == y)[y != values[counts.argmax()]]
+    if not hits.size or hits.mean() < _HITS_OF_A_CLASSIFIER:
+        return fits
+
+    def scored(fit: Trace, own: FloatArray) -> Trace:
+        objectives = {**fit.scores.objectives, "accuracy": (own == y).astype(np.float64)}
+        return replace(fit, scores=replace(fit.scores, objectives=objectives))
+
+    return scored(champion, said[0]), scored(challenger, said[1])
+
+
+def _companions(pair: Pair, fits: tuple[Trace, Trace]) -> list[Objective]:
     """A guarded one is left to its guard, whose margin the user has stated."""
-    fits = pair.fits
     points, classifiers = any(fit.kind == "point" for fit in fits), any(map(is_classifier, fits))
     # A score that only ranks has no error.
     points = points and not METRICS[pair.objective].of_classes
     choices = all(map(chooses_classes, fits))
+    classes = max(len(fit.scores.classes) for fit in fits)
+    ranked = not choices and all(map(ranks, fits))
     applies = {
         # A classifier has absolute error only if it is named, or an earlier round fixed it.
         "squared_error": points and (not classifiers or pair.objective == "absolute_error"),
-        "accuracy": points and not classifiers,
+        "accuracy": (points and not classifiers) or (ranked and classes > 2),
         "balanced_accuracy": choices or any(fit.kind == "labels" for fit in fits),
-        "auc": not choices and all(map(ranks_two, fits)),
+        "auc": ranked and classes <= _MOST_RANKED_CLASSES,
     }
     return [
         name
@@ -83,10 +119,10 @@ def _companions(pair: Pair) -> list[Objective]:
     ]
 
 
-def _score(pair: Pair, name: Objective) -> CompanionScore | None:
+def _score(pair: Pair, fits: tuple[Trace, Trace], name: Objective) -> CompanionScore | None:
     """None where the rows are too few to give it."""
-    old, new = (mean_score(fit, name) for fit in pair.fits)
-    gains = None if math.isnan(old + new) else gains_between(*pair.fits, name)
+    old, new = (mean_score(fit, name) for fit in fits)
+    gains = None if math.isnan(old + new) else gains_between(*fits, name)
     if gains is None or gains.shortage:
         return None
     test = paired_test(gains, pair.steps, pair.policy)

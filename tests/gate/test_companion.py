@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from scoring.kinds import Point, PredictedLabels
+from scoring.kinds import Point, PredictedLabels, Probabilities
 from tests.support.judged import codes, observed_on, verdict
 
 
@@ -11,6 +11,18 @@ def labels_as_numbers(rng):
     far, near = (y + 5) % 10, np.where(y < 9, y + 1, 8)
     old, new = (np.where(rng.random(600) < hit, y, miss) for hit, miss in ((0.8, far), (0.6, near)))
     return y, Point(values=old), Point(values=new)
+
+
+def many_labels_as_numbers(rng):
+    y = rng.integers(0, 1000, 2000)
+    misses = (0.8, rng.integers(0, 1000, 2000)), (0.57, y + 1)
+    return y, *(Point(values=np.where(rng.random(2000) < hit, y, miss)) for hit, miss in misses)
+
+
+def constant_among_three(rng):
+    y = rng.choice(3, 2000, p=[0.9, 0.05, 0.05])
+    both = 0.25 + 0.25 * np.eye(3)[y], np.tile([0.9, 0.05, 0.05], (2000, 1))
+    return y, *(Probabilities(classes=[0, 1, 2], values=each) for each in both)
 
 
 def constant_classifier(rng):
@@ -58,3 +70,30 @@ def test_a_true_winner_passes_its_companion():
     result = verdict(*fits)
     assert result.promote
     assert result.evidence.companion.companions[0].delta > 0
+
+
+@pytest.mark.parametrize("case", [many_labels_as_numbers, constant_among_three])
+def test_classes_have_a_companion_however_many_they_are(case):
+    y, old, new = case(np.random.default_rng(0))
+    result = verdict(observed_on("old", old, y), observed_on("new", new, y))
+    assert (result.status, codes(result.reasons)) == ("review", ["companion_worse"])
+    assert "worse in `accuracy`" in result.reasons[0].message
+
+
+def test_rounded_counts_that_are_hit_only_at_zero_are_no_classes():
+    rng = np.random.default_rng(0)
+    y = rng.integers(1, 1000, 600) * (rng.random(600) < 0.5)
+    old = np.where(y > 0, y + rng.integers(50, 99, 600), 0)
+    fits = observed_on("old", Point(values=old), y), observed_on("new", Point(values=y + 1), y)
+    assert verdict(*fits).promote
+
+
+def test_a_sharper_classifier_of_three_passes_its_companions():
+    rng = np.random.default_rng(0)
+    truth = rng.dirichlet([0.5] * 3, 1000)
+    y = (rng.random(1000)[:, None] > truth.cumsum(axis=1)).sum(axis=1)
+    blurred = (truth + rng.dirichlet([1] * 3, 1000)) / 2
+    old, new = (Probabilities(classes=[0, 1, 2], values=each) for each in (blurred, truth))
+    result = verdict(observed_on("old", old, y), observed_on("new", new, y))
+    assert result.promote
+    assert [each.objective for each in result.evidence.companion.companions] == ["accuracy", "auc"]
