@@ -37,10 +37,11 @@ _SHOWS_LUCK = 50
 _SHORTEST_AXIS = 8
 # From this many values, categories that share luck may be a sample all the same.
 FEWEST_DOUBTED = 8
-# The level for luck where a harmless column, taken for a grouping, could hold back a clear win.
+# The level at which such categories clearly share luck.
 CLEAR_LUCK = 0.01
-# A clear win still holds over this many steps.
+# Even a clear win often fails over fewer steps, so fewer harmless columns may be taken for those.
 _FEWEST_TO_WIN_ON = 4
+_FALSE_FEW_RATE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +185,7 @@ def _found_groupings(
             else:
                 candidates.append(groups)
     for steps in candidates:
-        level = FALSE_GROUPING_RATE if steps.count >= _FEWEST_TO_WIN_ON else CLEAR_LUCK
+        level = FALSE_GROUPING_RATE if steps.count >= _FEWEST_TO_WIN_ON else _FALSE_FEW_RATE
         if steps.unit == "group" and is_fixed_panel(steps, plain):
             continue
         level *= 2 / (len(candidates) + 1)
