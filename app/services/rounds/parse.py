@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from app.limits import MAX_CHALLENGERS
 from app.readers import fit_name
+from app.readers.models import models_in
 from app.readers.sources import FitSource, Sources
 from app.schemas.submissions import DatasetIn, FitIn, RoundIn
 from app.services.submissions import (
@@ -20,6 +22,8 @@ from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.matching import check_sent
 from scoring.rows import Rows
+
+EVERY_MODEL = "*"
 
 
 class RowsFrom(Enum):
@@ -57,10 +61,14 @@ def dataset_spec(request: RoundIn) -> DatasetIn:
     return DatasetIn(id=given) if isinstance(given, str) else given or DatasetIn()
 
 
-def parse_round(request: RoundIn, files: Files, stored: Dataset | None = None) -> ParsedRound:
+def parse_round(
+    request: RoundIn, files: Files, stored: Dataset | None = None, reigning: str | None = None
+) -> ParsedRound:
     """`stored` is the dataset that the request names by id, or that the policy pins."""
     sent = [fit for fit in (request.champion, *request.challengers) if fit is not None]
     specs = [_named(fit, files, in_sample=request.in_sample) for fit in sent]
+    if request.table is not None and any(name == EVERY_MODEL for name, _ in specs):
+        specs = _with_every_model(specs, models_in(files(request.table), request.read), reigning)
     in_folder = request.hub is not None or request.table is not None
     to_read = {
         place: FitSource(name, files(spec.file) if spec.file else None)
@@ -102,6 +110,22 @@ def parse_round(request: RoundIn, files: Files, stored: Dataset | None = None) -
         rows_from = RowsFrom.OBSERVATIONS
     champion = fits.pop(0) if request.champion is not None else None
     return ParsedRound(dataset, rows_from, champion, tuple(fits), request.in_sample, reading.notes)
+
+
+def _with_every_model(
+    specs: list[tuple[str, FitIn]], models: list[str], reigning: str | None
+) -> list[tuple[str, FitIn]]:
+    every = next(spec for name, spec in specs if name == EVERY_MODEL)
+    named = [(name, spec) for name, spec in specs if name != EVERY_MODEL]
+    known = {name.casefold() for name in (reigning or "", *dict(named))}
+    others = [name for name in map(checked_name, models) if name.casefold() not in known]
+    if not 0 < len(others) <= MAX_CHALLENGERS + 1 - len(named):
+        raise RefusalError(
+            "invalid_request",
+            f"`{EVERY_MODEL}` finds {len(others)} other models in the table, and a round takes 1 "
+            f"to {MAX_CHALLENGERS} challengers; name them. Columns of whole numbers must be named.",
+        )
+    return [*named, *((name, every.model_copy(update={"name": name})) for name in others)]
 
 
 def _named(fit: FitIn | str, files: Files, *, in_sample: bool) -> tuple[str, FitIn]:

@@ -54,11 +54,13 @@ def plan_round(
     spec = dataset_spec(request)
     brings_rows = spec.y is not None or any((spec.file, request.hub, request.table))
     with database.read() as tx:
-        pinned = task_state(tx, task).policy.dataset
-        dataset_id = spec.id or (None if brings_rows else pinned)
+        state = task_state(tx, task)
+        dataset_id = spec.id or (None if brings_rows else state.policy.dataset)
         stored = stored_dataset(tx, task, dataset_id) if dataset_id else None
     origin = Origin(commit=request.commit, ci_run_url=request.ci_run_url)
-    return _plan(database, caller, task, origin, parse_round(request, files, stored))
+    return _plan(
+        database, caller, task, origin, parse_round(request, files, stored, state.champion)
+    )
 
 
 def play_round(
