@@ -282,6 +282,7 @@ def _slow_swing(
     if test.level_share < 1:
         short = "short for its persistence" if test.steps >= LONG_SERIES else "so short"
         message += f", where a series {short} must reach p < {level:.3g}"
+        message += f" after adjustment, which gives {p_value:.3g}" if p_value > test.p_value else ""
     if p_value >= adjustment.level or not (p_value >= level or cautious >= level):
         return message, None
     if p_value < level:

@@ -80,4 +80,6 @@ def layout(markdown):
 def test_the_benchmark_prints_the_tables_of_the_docs(capsys):
     error_rates.main(["--runs", "1", "--jobs", "1"])
     page = (ROOT / "docs/error-rates.md").read_text("utf-8")
+    # The tables from there on come from the other benchmarks.
+    page = page.partition("## Looking at every step")[0]
     assert layout(capsys.readouterr().out) == layout(page)
