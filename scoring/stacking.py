@@ -1,6 +1,7 @@
 """Puts batches of rows, outcomes or predictions one after another."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,18 @@ def stack_rows(parts: Sequence[Rows]) -> Rows:
         attributes={name: stack_labels(attribute(part, name) for part in parts) for name in names},
         weights=np.concatenate(weights) if any(p.weights is not None for p in parts) else None,
     )
+
+
+def trimmed(rows: Rows) -> Rows:
+    """Without the names that only the rest of their table had."""
+
+    def of(column: Labels) -> Labels:
+        used = np.unique(column.codes[~column.missing])
+        codes = np.where(column.missing, -1, np.searchsorted(used, column.codes))
+        return Labels(codes.astype(np.int32), column.names.take(used))
+
+    keys, attributes = ({k: of(v) for k, v in c.items()} for c in (rows.keys, rows.attributes))
+    return replace(rows, keys=keys, attributes=attributes)
 
 
 def stack_predictions(parts: Sequence[RowPredictions], sizes: Sequence[int]) -> RowPredictions:

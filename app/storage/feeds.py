@@ -123,6 +123,12 @@ def latest_artifact(
     return _summary(document) if document else None
 
 
+def latest_metadata(tx: Transaction, task: str, fit: str) -> dict[str, Any] | None:
+    query = select(live_batches.c.document).filter_by(task=task, fit=fit)
+    documents = tx.execute(query.order_by(live_batches.c.position.desc())).scalars().all()
+    return next(filter(None, (_summary(document).metadata for document in documents)), None)
+
+
 def submitters(tx: Transaction, task: str, fit: str) -> set[str]:
     documents = tx.execute(select(live_batches.c.document).filter_by(task=task, fit=fit)).scalars()
     return {_summary(document).submitted_by for document in documents}
@@ -139,22 +145,24 @@ class LiveFit:
     first_batch: int
     width: int
     awaited: int
-    # The latest outcomes that were new to one of its rows.
+    # The first and the latest outcomes that were new to one of its rows.
+    first_observed: int
     last_observed: int
 
 
 def live_fits(tx: Transaction, task: str) -> dict[str, LiveFit]:
     batch = live_batches.c
     sent = select(batch.fit, func.min(batch.position), func.max(batch.width), func.sum(batch.rows))
-    seen = select(batch.fit, func.sum(matches.c.added), func.max(matches.c.outcomes))
+    met = matches.c.outcomes
+    seen = select(batch.fit, func.sum(matches.c.added), func.min(met), func.max(met))
     seen = seen.where(_MATCHED, matches.c.task == task, matches.c.added > 0).group_by(batch.fit)
-    observed = {fit: (int(rows), last) for fit, rows, last in tx.execute(seen)}
+    observed = {fit: (int(rows), *span) for fit, rows, *span in tx.execute(seen)}
     found = {}
     for fit, first, width, rows in tx.execute(
         sent.where(batch.task == task, ~batch.late).group_by(batch.fit).order_by(batch.fit)
     ):
-        added, last = observed.get(fit, (0, 0))
-        found[fit] = LiveFit(first, width, int(rows) - added, last)
+        added, *span = observed.get(fit, (0, 0, 0))
+        found[fit] = LiveFit(first, width, int(rows) - added, *span)
     return found
 
 

@@ -28,12 +28,15 @@ def put(tx: Transaction, task: str, trial: StoredTrial) -> None:
 
 
 def latest_look(tx: Transaction, task: str, ledger_position: int, challenger: str) -> str | None:
-    trial = {"task": task, "ledger_position": ledger_position, "challenger": challenger}
-    return tx.execute(select(trials.c.verdict_id).filter_by(**trial)).scalar()
+    """Its verdict's id, or words that stand for one."""
+    for trial in newest(tx, task, 1, ledger_position=ledger_position, challenger=challenger):
+        return "which could not be judged" if trial.problem else trial.verdict_id
+    return None
 
 
-def newest(tx: Transaction, task: str, limit: int) -> list[StoredTrial]:
-    query = select(*(trials.c[field.name] for field in fields(StoredTrial))).filter_by(task=task)
+def newest(tx: Transaction, task: str, limit: int | None, **wanted: Any) -> list[StoredTrial]:
+    columns = (trials.c[field.name] for field in fields(StoredTrial))
+    query = select(*columns).filter_by(task=task, **wanted)
     order = trials.c.ledger_position.desc(), trials.c.challenger
     return [StoredTrial(*row) for row in tx.execute(query.order_by(*order).limit(limit))]
 

@@ -15,6 +15,9 @@ from app.services.trials import looks
 from app.services.trials.outcomes import add_outcomes
 from app.services.trials.predictions import add_predictions
 from app.settings import Settings
+from app.storage import feeds
+from app.storage.manifests import Unpacker
+from app.storage.tables import outcome_batches
 from tests.support.feeds import LiveTask, batch, outcomes
 from tests.support.receiver import Receiver
 from tests.support.server import Server
@@ -193,3 +196,32 @@ def test_outcomes_whose_look_was_cut_short_get_it_when_they_are_sent_again(datab
         observe(outcomes(0))
     answer = observe(outcomes(0))
     assert (answer.added, answer.trials[0].steps) == (0, 1)
+
+
+@pytest.mark.parametrize("first", [{"y": ["cat"] * 4}, {"weight": [0, 0, 0, 0]}])
+def test_an_old_batch_that_could_not_be_scored_alone_stops_nothing(database, monkeypatch, first):
+    monkeypatch.setattr(looks, "RECENT_ROWS", 1)
+    predict, observe = live(database, "pets")
+    said = {"old": ["dog", "dog", "dog", "cat"], "new": ["cat", "cat", "cat", "dog"]}
+    for day in range(14):
+        rows = {"time": [day] * 4, "keys": {"id": [1, 2, 3, 4]}}
+        for name, values in said.items():
+            predict(
+                {"name": name, "predictions": {"kind": "labels", "values": values}, "rows": rows}
+            )
+    table = {"y": ["cat", "dog"] * 28, "weight": [1] * 56}
+    table |= {name: values + table[name][4:] for name, values in first.items()}
+    rows = {"time": np.repeat(range(14), 4).tolist(), "keys": {"id": [1, 2, 3, 4] * 14}}
+    (trial,) = observe(table | rows).trials
+    # On an ordinary day the challenger has 3 right and the champion 1; of the cats, 3 and 1 too.
+    assert (trial.steps, trial.delta) == (14 if "y" in first else 13, pytest.approx(0.5))
+
+
+def test_of_a_table_that_is_sent_whole_only_the_new_ids_are_stored(database):
+    _, observe = live(database, "whole")
+    for size in (100, 102):
+        observe({"y": list(range(size)), "keys": {"id": list(range(size))}})
+    with database.read() as tx:
+        record = feeds.latest(tx, outcome_batches, "whole")
+        ids = Unpacker(tx, "whole").unpack(record.manifest).rows.keys["id"]
+    assert ids.names.to_pylist() == ids.tolist() == ["100", "101"]

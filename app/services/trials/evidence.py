@@ -106,9 +106,23 @@ class TrialEvidence:
             name = f"{len(fields(PastSteps))}:{state}"
             if name in known:
                 found[name] = batch.position, known[name]
-            elif rows := self._champion_rows([batch]):
-                found[name] = batch.position, past_steps(*self._pair(rows, challenger), self.policy)
+            elif steps := self._sums(batch, challenger):
+                found[name] = batch.position, steps
         return found
+
+    def _sums(self, batch: MatchedBatch, challenger: str) -> PastSteps | None:
+        def among(others: Sequence[MatchedBatch]) -> PastSteps | None:
+            if (rows := self._champion_rows([batch, *others])) is None:
+                return None
+            champion, trace = self._pair(rows, challenger)
+            own = rows.trace.rows[rows.batches == batch.position].positions_of(champion.rows) >= 0
+            return past_steps(champion[own], trace, self.policy)
+
+        try:
+            return among([])
+        except RefusalError:
+            # A batch alone may lack a class, or any weight.
+            return among(self._split[0])
 
     @cached_property
     def _since(self) -> int:
@@ -194,10 +208,12 @@ class TrialEvidence:
         if rows.time is None and self._split[1]:
             # Sums need steps, so traffic that has outgrown the recent rows goes by its batches.
             rows = replace(rows, time=positions.astype(np.float64))
+        if outcomes.rows.weights is not None:
+            rows = replace(rows, weights=None)
         kept = np.flatnonzero(counts)
         kept = kept[rows[kept].canonical_order()]
         observed = last[kept]
-        dataset = Dataset(outcomes.y[observed], rows[kept].described_as(outcomes.rows[observed]))
+        dataset = Dataset(outcomes.at(observed), rows[kept].described_as(outcomes.rows[observed]))
         dataset = replace(dataset, history=history)
         trace = self._trace(candidate, kept, dataset, None)
         return ChampionRows(dataset, trace, positions[kept], arrivals[kept])
@@ -235,6 +251,9 @@ class TrialEvidence:
             return champion.trace[entered], None
         dataset = Dataset(champion.dataset.y[both], rows[both], history=champion.dataset.history)
         trace = self._trace(candidate, places[both], dataset, champion.trace.scores.levels)
+        # It took part in a batch that came before its first one if it predicted some of it.
+        begun = champion.arrivals >= self._live_fits[challenger].first_observed
+        entered |= begun & np.isin(champion.batches, champion.batches[both])
         return champion.trace[entered | both], trace
 
     def _challenger_batches(self, challenger: str) -> list[MatchedBatch]:

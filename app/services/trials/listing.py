@@ -34,11 +34,10 @@ def stored_trials(tx: Transaction, state: TaskState) -> dict[str, StoredTrial]:
     """One for every live fit but the champion, whether or not it has had a look."""
     if state.champion is None:
         return {}
-    stored = {
-        (t.ledger_position, t.challenger): t for t in trials.newest(tx, state.task, _MOST_LISTED)
-    }
+    found = trials.newest(tx, state.task, None, ledger_position=state.position)
+    stored = {trial.challenger: trial for trial in found}
     return {
-        name: stored.get((state.position, name), StoredTrial(state.position, name, state.champion))
+        name: stored.get(name, StoredTrial(state.position, name, state.champion))
         for name in feeds.live_fits(tx, state.task)
         if name != state.champion
     }

@@ -9,7 +9,7 @@ from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime
 
 from app.errors import ConflictError
-from app.schemas.results import RoundOut
+from app.schemas.results import FitOut, RoundOut
 from app.schemas.submissions import Origin
 from app.schemas.tasks import PromotionIn
 from app.schemas.trials import ChampionHealth, TrialOut, TrialState
@@ -24,9 +24,11 @@ from app.services.trials.evidence import TrialEvidence, joined
 from app.services.trials.health import health_of
 from app.services.trials.listing import current_trials, stored_trials
 from app.services.webhooks.events import announce_degradation
-from app.storage import feeds, sequences, trials
+from app.storage import feeds, ledger, rounds, sequences, trials, verdicts
 from app.storage.database import Database, Transaction
+from app.storage.manifests import Unpacker
 from app.storage.rounds import LookMoment, RoundKey
+from app.storage.tables import live_batches
 from gate import PastSteps
 from scoring.errors import RefusalError
 from scoring.hashing import digest
@@ -73,8 +75,12 @@ def promote_winner(
     database: Database, caller: Caller, state: TaskState, current: list[TrialOut], origin: Origin
 ) -> str | None:
     """Under `auto_promote`, on the authority of the admin who set it."""
-    winners = [trial for trial in current if trial.state is TrialState.WON]
-    if not state.policy.auto_promote or not winners:
+    if not state.policy.auto_promote:
+        return None
+    with database.read() as tx:
+        won = (trial for trial in current if trial.state is TrialState.WON)
+        winners = [trial for trial in won if not _only_takes_turns(tx, state.task, trial)]
+    if not winners:
         return None
     best = max(winners, key=lambda trial: trial.delta)
     policy = Caller(f"auto_promote (outcomes by {caller.name})", "promoter")
@@ -86,6 +92,15 @@ def promote_winner(
         # A later look, or another change of champion, came first.
         return None
     return best.challenger
+
+
+def _only_takes_turns(tx: Transaction, task: str, trial: TrialOut) -> bool:
+    """Under a margin, two equal fits would replace each other without end."""
+    verdict = verdicts.find(tx, str(trial.verdict_id))
+    assert verdict is not None
+    return verdict.only_no_worse and any(
+        entry.champion == trial.challenger for entry in ledger.page(tx, task, 0, None)
+    )
 
 
 def _origin(request: Origin) -> dict[str, str | None]:
@@ -108,12 +123,14 @@ def _judge(evidence: TrialEvidence, state: TaskState, challenger: str) -> _Resul
     try:
         scored = evidence.scored(challenger)
         if scored is None:
-            return _Result()
+            return _Result(problem=_why_no_rows(tx, state, challenger))
         known = trials.stored_past_steps(tx, task, challenger)
         by_batch = evidence.past(challenger, known)
         past = joined([steps for _, steps in by_batch.values()])
-        fits = [as_deployed(tx, task, stored_fit(tx, task, t.name).summary) for t in scored.traces]
-        rollback = rolled_back(tx, task).get(("name", challenger))
+        fits = [_latest_fit(tx, state, trace.name) for trace in scored.traces]
+        undone = rolled_back(tx, task)
+        same_artifact = undone.get(("artifact", fits[1].artifact_digest))
+        rollback = undone.get(("name", challenger), same_artifact)
         judgement = evidence.judge(
             replace(
                 scored,
@@ -135,6 +152,30 @@ def _judge(evidence: TrialEvidence, state: TaskState, challenger: str) -> _Resul
     )
 
 
+def _latest_fit(tx: Transaction, state: TaskState, name: str) -> FitOut:
+    fit = as_deployed(tx, state.task, stored_fit(tx, state.task, name).summary)
+    # A batch may report what is limited without naming an artifact.
+    reported = feeds.latest_metadata(tx, state.task, name) if state.policy.limits else None
+    return fit.model_copy(update={"metadata": reported or fit.metadata})
+
+
+def _why_no_rows(tx: Transaction, state: TaskState, challenger: str) -> str | None:
+    """None if they may yet come."""
+    trial = {"ledger_position": state.position, "challenger": challenger}
+    if any(each.verdict_id for each in trials.newest(tx, state.task, 1, **trial)):
+        return "Of the latest rows that count, none was predicted by both fits."
+    names = state.champion, challenger
+    records = filter(None, (feeds.latest(tx, live_batches, state.task, fit=name) for name in names))
+    unpacker = Unpacker(tx, state.task)
+    columns = [unpacker.unpack_field(each.manifest, "rows").columns_text for each in records]
+    if len(set(columns)) == 1:
+        return None
+    return (
+        f"The champion knows its rows by {columns[0]}, but '{challenger}' by {columns[1]}; "
+        "send it under a new name, with the champion's columns."
+    )
+
+
 def _store(
     tx: Transaction,
     state: TaskState,
@@ -151,6 +192,9 @@ def _store(
         if result.answer is not None and seen != trial.evidence_digest:
             content = digest("look", challenger, str(moment.through), seen)
             key = RoundKey(task, content, state.policy_version, state.position)
+            if rounds.find_by_key(tx, key) is not None:
+                # On the same outcomes, a look by a later clock has overtaken this one.
+                continue
             _, answer = store_answer(tx, key, result.answer.model_copy(update=marks), look=moment)
             trial = replace(trial, verdict_id=answer.verdicts[0].id, evidence_digest=seen)
         if trial != before[challenger]:

@@ -9,11 +9,14 @@ import pandas as pd
 
 from app.services.state import TaskState
 from app.storage.manifests import Unpacker
-from scoring.arrays import HashArray, IntArray
+from scoring.arrays import BoolArray, HashArray, IntArray
+from scoring.classes import ObservedClasses
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.hashing import combine, hash_numbers
-from scoring.outcomes import Outcomes
+from scoring.labels import Labels
+from scoring.matching import check_zones
+from scoring.outcomes import Outcomes, outcomes_of
 from scoring.rows import Rows
 from scoring.stacking import stack_outcomes, stack_rows
 from scoring.times import is_calendar
@@ -36,6 +39,16 @@ class StoredOutcomes:
             stack_outcomes([part.y for part in parts]),
             np.repeat([record.position for record in records], [len(part.y) for part in parts]),
         )
+
+    def at(self, places: IntArray) -> Outcomes:
+        """As numbers, if text was only on other rows or has been revised."""
+        y = self.y[places]
+        if not isinstance(y, Labels):
+            return y
+        seen = ObservedClasses.of(y)
+        numbers = outcomes_of(seen.names)
+        is_text = isinstance(numbers, Labels) or not np.isfinite(numbers).all()
+        return y if is_text else numbers[seen.actual]
 
 
 def first_and_last(wanted: Rows, among: Rows) -> tuple[IntArray, IntArray]:
@@ -76,6 +89,19 @@ def shared_ids(predicted: Rows, observed: Rows) -> tuple[HashArray, HashArray]:
     return ids(predicted), ids(observed)
 
 
+def check_joinable(predicted: Rows, observed: Rows) -> None:
+    """Refuses columns that would give a prediction no outcome, several, or another hour's."""
+    repeats: BoolArray = pd.Index(shared_ids(predicted[:1], observed)[1]).duplicated()
+    if repeats.any():
+        raise RefusalError(
+            "duplicate_key",
+            f"The predictions know their rows by {predicted.columns_text}, which fits several "
+            f"outcomes, as those go by {observed.columns_text}; give both the same keys.",
+            observed.describe(repeats),
+        )
+    check_zones(predicted, "the predictions", observed, "the outcomes")
+
+
 def refuse_pinned(state: TaskState) -> None:
     """Whoever sends the feeds chooses the rows, which a pin is there to prevent."""
     if state.policy.dataset is not None:
@@ -106,4 +132,6 @@ def check_identified(rows: Rows | None, owner: str, earlier: Rows | None) -> Row
             f"{earlier.columns_text}; send the same columns in every batch.",
             rows[:1].names(),
         )
+    if earlier is not None:
+        check_zones(rows, "this batch", earlier, "the earlier ones")
     return rows

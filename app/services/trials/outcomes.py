@@ -1,14 +1,12 @@
 """Adds or revises outcomes, matches them with the predictions that came before, and looks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from app.readers.feeds import read_outcomes
 from app.schemas.trials import OutcomesIn, OutcomesOut
 from app.services.auth.access import Caller
-from app.services.datasets import stored_dataset
 from app.services.state import TaskState, task_state
 from app.services.submissions import Files, dataset_of
 from app.services.trials.listing import current_trials
@@ -16,9 +14,9 @@ from app.services.trials.looks import look, promote_winner
 from app.services.trials.matching import (
     StoredOutcomes,
     check_identified,
+    check_joinable,
     first_and_last,
     refuse_pinned,
-    shared_ids,
 )
 from app.storage import feeds, sequences
 from app.storage.batches import span_of
@@ -28,12 +26,12 @@ from app.storage.manifests import Unpacker, pack
 from app.storage.tables import live_batches, outcome_batches
 from gate import Policy
 from scoring import score
-from scoring.arrays import BoolArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.outcomes import outcomes_differ, unobserved
 from scoring.rows import Rows
+from scoring.stacking import stack_outcomes, trimmed
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,7 @@ class _News:
     # The added and the revised rows; None if there is neither.
     outcomes: Dataset | None = None
     added: int = 0
+    revised: int = 0
     unmatched: int = 0
     matches: tuple[Match, ...] = ()
     matched_fits: frozenset[str] = frozenset()
@@ -57,10 +56,12 @@ def add_outcomes(
         state = task_state(tx, task)
         refuse_pinned(state)
         like, predicted = _example_rows(tx, state)
-        stored = stored_dataset(tx, task, request.id) if request.id else None
-    sent, reading = (stored, []) if stored else _parsed(request, files, like, predicted)
+    sent, reading = _parsed(request, files, like, predicted)
     observed = ~unobserved(sent.y)
     sent = Dataset(sent.y[observed], check_identified(sent.rows, "The outcomes", like)[observed])
+    if like is None and predicted is not None:
+        # The first outcomes settle the columns for good.
+        check_joinable(predicted, sent.rows)
     with database.read() as tx:
         news = _news(tx, state, sent)
     with database.write() as tx:
@@ -76,11 +77,10 @@ def add_outcomes(
     look(database, caller, task, request)
     with database.read() as tx:
         state = task_state(tx, task)
-        refuse_pinned(state)
         trials = current_trials(tx, state)
     return OutcomesOut(
         added=news.added,
-        revised=len(news.outcomes.y) - news.added if news.outcomes else 0,
+        revised=news.revised,
         unmatched=news.unmatched,
         trials=trials,
         promoted=promote_winner(database, caller, state, trials, request),
@@ -109,6 +109,9 @@ def _parsed(
     if request.holdout_after is not None or request.training_file is not None:
         message = "Outcomes take no holdout: every prediction that came before them is scored."
         raise RefusalError("invalid_request", message)
+    if request.id is not None:
+        message = "Send the outcomes themselves: a stored dataset may be older than a prediction."
+        raise RefusalError("invalid_request", message)
     if source := request.file or request.hub:
         return read_outcomes(files(source), request.read, like, predicted)
     return dataset_of(request, request.read, files), []
@@ -117,29 +120,37 @@ def _parsed(
 def _news(tx: Transaction, state: TaskState, sent: Dataset) -> _News:
     task, version = state.task, feeds.version(tx, state.task)
     check_identified(sent.rows, "The outcomes", _example_rows(tx, state)[0])
-    added, changed = np.ones((2, len(sent.y)), dtype=np.bool_)
+    rows, (added, changed) = sent.rows, np.ones((2, len(sent.y)), dtype=np.bool_)
     records = feeds.manifests_near(tx, outcome_batches, task, sent.rows)
     before = StoredOutcomes.of(Unpacker(tx, task), records) if records else None
     if before is not None:
         last = first_and_last(sent.rows, before.rows)[1]
         added = last < 0
-        changed = added | outcomes_differ(sent.y, before.y[last])
+        both = stack_outcomes([sent.y, before.y[last]])
+        changed = added | outcomes_differ(both[: len(last)], both[len(last) :])
+        weights = before.rows.weights
+        stored = np.ones(len(last)) if weights is None else np.where(added, 1, weights[last])
         if sent.rows.weights is not None:
-            weights = before.rows.weights
-            changed |= sent.rows.weights != (1 if weights is None else weights[last])
+            changed |= sent.rows.weights != stored
+        elif weights is not None:
+            rows = replace(rows, weights=stored)
     if not changed.any():
         return _News(version)
-    outcomes, added = Dataset(sent.y[changed], sent.rows[changed]), added[changed]
+    revised = int((changed & ~added).sum())
+    if rows.weights is not None and not rows.weights[changed].any():
+        # A dataset needs some weight, so a row that has it is stored once more.
+        changed[rows.weights.argmax()] = True
+    outcomes, added = Dataset(sent.y[changed], trimmed(rows[changed])), added[changed]
     matches, fits, matched = [], set(), np.zeros(len(added), dtype=np.bool_)
     for record in feeds.manifests_near(tx, live_batches, task, outcomes.rows, late=False):
         unpacker = Unpacker(tx, task)
-        rows: Rows = unpacker.unpack_field(record.manifest, "rows")
+        rows = unpacker.unpack_field(record.manifest, "rows")
         if record.fit != state.champion and not _can_match(rows, outcomes.rows):
             continue
         places = first_and_last(rows, outcomes.rows)[0]
         if not (hit := places >= 0).any():
             continue
-        _refuse_several(rows, outcomes.rows)
+        check_joinable(rows, outcomes.rows)
         if record.fit == state.champion:
             matched_rows = Dataset(outcomes.y[places[hit]], rows[hit])
             _check_scorable(unpacker.unpack(record.manifest), matched_rows, state.policy)
@@ -149,7 +160,8 @@ def _news(tx: Transaction, state: TaskState, sent: Dataset) -> _News:
         matched[places[hit]] = True
         fits.add(record.fit)
     unmatched = int((added & ~matched).sum())
-    return _News(version, outcomes, int(added.sum()), unmatched, tuple(matches), frozenset(fits))
+    counts = int(added.sum()), revised, unmatched
+    return _News(version, outcomes, *counts, tuple(matches), frozenset(fits))
 
 
 def _check_scorable(champion: Candidate, outcomes: Dataset, policy: Policy) -> None:
@@ -157,27 +169,18 @@ def _check_scorable(champion: Candidate, outcomes: Dataset, policy: Policy) -> N
     # Whether labels are spelled as the outcomes are shows only on many rows.
     if champion.predictions.kind != "labels":
         options = Policy(scale=policy.scale, positive_class=policy.positive_class).scoring_options()
-        score(champion, outcomes, options)
+        # Under `auc`, any real score may meet classes.
+        ranks = policy.scoring_options().objectives & {"auc"}
+        score(champion, outcomes, replace(options, objectives=ranks))
 
 
 def _can_match(predicted: Rows, observed: Rows) -> bool:
     """A challenger with columns of its own must not hold up the others' outcomes."""
     try:
-        shared_ids(predicted[:1], observed[:1])
+        check_joinable(predicted, observed)
     except RefusalError:
         return False
     return True
-
-
-def _refuse_several(predicted: Rows, observed: Rows) -> None:
-    repeats: BoolArray = pd.Index(shared_ids(predicted[:1], observed)[1]).duplicated()
-    if repeats.any():
-        raise RefusalError(
-            "duplicate_key",
-            f"The predictions know their rows by {predicted.columns_text}, which fits several "
-            f"outcomes, as those go by {observed.columns_text}; send one outcome for each.",
-            observed.describe(repeats),
-        )
 
 
 def _notes(state: TaskState, news: _News, predicted: Rows | None) -> list[str]:

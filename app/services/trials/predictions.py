@@ -15,6 +15,7 @@ from app.services.submissions import Files, candidate_of, checked_name, summary_
 from app.services.trials.matching import (
     StoredOutcomes,
     check_identified,
+    check_joinable,
     first_and_last,
     refuse_pinned,
 )
@@ -33,7 +34,7 @@ from scoring.kinds.base import RowPredictions
 from scoring.labels import Labels
 from scoring.outcomes import Outcomes
 from scoring.rows import Rows
-from scoring.stacking import form_of, values_per_row
+from scoring.stacking import form_of, trimmed, values_per_row
 from scoring.times import moment_value
 
 
@@ -149,6 +150,8 @@ def _sort(tx: Transaction, task: str, fit: str, rows: Rows, predictions: RowPred
             rows[:1].names(),
         )
     check_identified(rows, f"The predictions of '{fit}'", _earlier_rows(tx, task, fit))
+    if outcomes := feeds.latest(tx, outcome_batches, task):
+        check_joinable(rows, Unpacker(tx, task).unpack_field(outcomes.manifest, "rows"))
     new, late = np.ones(len(rows), dtype=np.bool_), np.zeros(len(rows), dtype=np.bool_)
     for record in feeds.manifests_near(tx, live_batches, task, rows, fit=fit):
         unpacker = Unpacker(tx, task)
@@ -191,9 +194,8 @@ def _store(
         register(tx, task, summary_of(candidate.name, request))
     for late in (True, False):
         if (kept := found.new & (found.late == late)).any():
-            part = Candidate(
-                candidate.name, predictions.take(kept), rows[kept], provenance=candidate.provenance
-            )
+            own, provenance = trimmed(rows[kept]), candidate.provenance
+            part = Candidate(candidate.name, predictions.take(kept), own, provenance=provenance)
             feeds.add_predictions(
                 tx,
                 task,
