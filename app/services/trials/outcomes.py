@@ -29,6 +29,7 @@ from scoring import score
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
+from scoring.metrics import METRICS
 from scoring.outcomes import outcomes_differ, unobserved
 from scoring.rows import Rows
 from scoring.stacking import stack_outcomes, trimmed
@@ -169,8 +170,9 @@ def _check_scorable(champion: Candidate, outcomes: Dataset, policy: Policy) -> N
     # Whether labels are spelled as the outcomes are shows only on many rows.
     if champion.predictions.kind != "labels":
         options = Policy(scale=policy.scale, positive_class=policy.positive_class).scoring_options()
-        # Under `auc`, any real score may meet classes.
-        ranks = policy.scoring_options().objectives & {"auc"}
+        # Under such objectives as `auc`, any real score may meet classes.
+        asked = policy.scoring_options().objectives
+        ranks = frozenset(name for name in asked if METRICS[name].of_classes)
         score(champion, outcomes, replace(options, objectives=ranks))
 
 
