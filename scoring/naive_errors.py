@@ -11,6 +11,8 @@ from scoring.rows import Rows
 from scoring.rules.logs import rescaled
 from scoring.series import hashed, origins, series_keys
 
+# Their names among a trace's details.
+SCALES = ("naive_absolute_error", "naive_squared_error")
 # A scale from fewer errors is now and then so small that one row would outweigh a whole trial.
 FEWEST_LIVE_ERRORS = 5
 
@@ -18,7 +20,7 @@ FEWEST_LIVE_ERRORS = 5
 def has_scale(rows: Rows, history: Dataset, options: ScoringOptions) -> BoolArray:
     """Which rows of a live trial come late enough in their series to be scaled."""
     found = _naive_errors(rows, history.rows, history.y, options, FEWEST_LIVE_ERRORS)
-    return np.asarray(found.get("naive_absolute_error", np.zeros(len(rows))) > 0)
+    return np.asarray(found.get(SCALES[0], np.zeros(len(rows))) > 0)
 
 
 def naive_errors(
@@ -65,4 +67,4 @@ def _naive_errors(
     end = np.searchsorted(slots, own * len(times) + before) - 1
     count, absolute, squared = sums.to_numpy(np.float64)[end].T
     count = np.where((end >= 0) & (series[end] == own) & (count >= fewest), count, np.nan)
-    return {"naive_absolute_error": absolute / count, "naive_squared_error": squared / count}
+    return dict(zip(SCALES, (absolute / count, squared / count), strict=True))

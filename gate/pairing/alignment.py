@@ -7,9 +7,10 @@ import numpy as np
 
 from gate.pairing.refusals import refuse_incomparable
 from gate.policy import Policy
-from scoring.arrays import BoolArray, IntArray
+from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.codings import in_one_unit
 from scoring.errors import RefusalError
+from scoring.naive_errors import SCALES
 from scoring.objectives import default_objective
 from scoring.options import Objective
 from scoring.outcomes import outcomes_differ
@@ -73,11 +74,14 @@ def align(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> Alig
     fits = [judged, *(each.trace for each in aligned if len(each.trace))]
     _check_observations(fits)
     rows = _described(fits)
-    counted = _counted(rows)
+    counted, scales = _counted(rows), _scales(fits)
 
     def on_rows(fit: Trace) -> Trace:
         if len(fit) and fit.rows is not rows:
             fit = replace(fit, rows=rows)
+        if len(fit) and scales:
+            details = {**fit.scores.details, **scales}
+            fit = replace(fit, scores=replace(fit.scores, details=details))
         return fit[counted] if len(fit) and not counted.all() else fit
 
     aligned = tuple(replace(each, trace=on_rows(each.trace)) for each in aligned)
@@ -103,6 +107,12 @@ def _described(fits: Sequence[Trace]) -> Rows:
     for fit in fits[1:]:
         rows = rows.described_as(fit.rows)
     return rows
+
+
+def _scales(fits: Sequence[Trace]) -> dict[str, FloatArray]:
+    """One scale for all. The latest fit's, as a stored one may have met other training rows."""
+    details = (fit.scores.details for fit in reversed(fits))
+    return next(({name: d[name] for name in SCALES} for d in details if SCALES[0] in d), {})
 
 
 def _counted(rows: Rows) -> BoolArray:

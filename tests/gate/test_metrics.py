@@ -124,3 +124,17 @@ def test_a_large_series_gets_the_scaled_objective_named():
     (caveat,) = (c for c in judged(dataset, old, new).caveats if c.code == "concentrated")
     assert "`mase`" in caveat.message
     assert judged(dataset, old, new, objective="mase").status == "worse"
+
+
+def test_fits_that_met_other_training_rows_get_one_scale():
+    y, guess = np.random.default_rng(0).normal(size=(2, 80))
+    policy, rows = Policy(objective="mase"), Rows.build(80, np.arange(80.0))
+    champion, challenger = (
+        score(
+            Candidate(name, Point(values=guess)),
+            Dataset(np.r_[factor * y[:30], y[30:]], rows, holdout_after=29.0),
+            policy.scoring_options(),
+        )
+        for name, factor in (("old", 1), ("new", 10))
+    )
+    assert codes(judge(champion, [challenger], policy).verdicts[0].reasons) == ["identical"]

@@ -13,6 +13,7 @@ from scoring.errors import RefusalError
 from scoring.hashing import digest
 from scoring.kinds import Point, Probabilities
 from scoring.models import Cost, Model
+from scoring.naive_errors import SCALES
 from scoring.objectives import available, default_objective
 from scoring.options import Progress, ScoringOptions
 from scoring.trace import Trace
@@ -92,6 +93,8 @@ def options_digest(policy: Policy) -> str:
 
 def _trace(fit: ResolvedFit, options: ScoringOptions, progress: Progress | None) -> Trace:
     trace = _reusable(fit, options) or score(fit.candidate, fit.dataset, options, progress)
+    # A trace of the first format does not say which scale it was scored on.
+    trace = replace(trace, scores=replace(trace.scores, scale=options.scale))
     return replace(trace, n_params=fit.summary.n_params, nonnested=fit.candidate.nonnested)
 
 
@@ -100,7 +103,7 @@ def _reusable(fit: ResolvedFit, options: ScoringOptions) -> Trace | None:
     # These cost little, and how their numbers are read depends on the observations and the policy.
     if trace is None or isinstance(fit.candidate.predictions, Point | Probabilities):
         return None
-    if options.scaled and "naive_absolute_error" not in trace.scores.details:
+    if options.scaled and SCALES[0] not in trace.scores.details:
         return None
     same_levels = options.levels in (None, trace.scores.levels) or not trace.scores.levels
     return trace if same_levels and options.objectives <= set(available(trace)) else None
