@@ -15,6 +15,7 @@ from gate.stats.variance import (
     lag1_autocorrelation,
     newey_west_lag,
     short_series_share,
+    sparse_widening,
 )
 from scoring.arrays import BoolArray, FloatArray
 
@@ -129,8 +130,11 @@ def paired_test(
             return PairedTest(0.0, count, 1.0, (0.0, 0.0), 0.0, 0.0, count - 1)
         return PairedTest(delta, count, 0.0, (delta, delta), 0.0, delta * math.inf, count - 1)
     sums = steps.sums(gains.values)[None, :]
-    if steps.widening > 1:
-        sums = sums.mean() + steps.widening * (sums - sums.mean())
+    widening = steps.widening
+    if gains.of_classes and count < len(gains.values) and policy.test in ("auto", "sequential"):
+        widening *= sparse_widening(sums[0], policy.alpha)
+    if widening > 1:
+        sums = sums.mean() + widening * (sums - sums.mean())
     serial, lag1 = serial_lines(sums, steps, policy), float(lag1_autocorrelation(sums)[0])
     tests = mean_tests(sums, serial, policy, terms, anytime)
     per_row = count / len(gains.values)

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import fft
+from scipy import fft, special
 
 from scoring.arrays import FloatArray
 
@@ -72,3 +72,18 @@ def ratio(top: FloatArray, bottom: FloatArray) -> FloatArray:
     """Division in which x / 0 is infinite and 0 / 0 is NaN, both without a warning."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(top / bottom)
+
+
+def sparse_widening(steps: FloatArray, alpha: float) -> float:
+    """The factor on an SE that rests on a few of the steps, as those with a rare class's cases.
+
+    It trades the t-test's degrees of freedom for Satterthwaite's, taken from the steps' squares.
+    """
+    squares = (steps - steps.mean()) ** 2
+    usual = len(steps) - 1
+    if not squares.any():
+        return 1.0
+    squares /= squares.max()
+    df = min(2 * float(squares.sum() ** 2 / (squares @ squares)), usual)
+    critical = special.stdtrit([df, usual], max(alpha, 1e-3) / 2)
+    return float(critical[0] / critical[1] * np.sqrt((1 + 1 / df) / (1 + 1 / usual)))

@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from gate import Policy, judge
+from gate.stats.variance import sparse_widening
 from scoring import score
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
@@ -138,3 +139,11 @@ def test_fits_that_met_other_training_rows_get_one_scale():
         for name, factor in (("old", 1), ("new", 10))
     )
     assert codes(judge(champion, [challenger], policy).verdicts[0].reasons) == ["identical"]
+
+
+def test_an_se_that_rests_on_few_steps_is_widened():
+    assert sparse_widening(np.tile([-1.0, 1.0], 200), 0.05) == 1
+    # Six equal steps among 400 give 12 degrees of freedom; the quantiles are from tables.
+    few = np.r_[np.tile([-1.0, 1.0], 3), np.zeros(394)]
+    expected = 2.1788 / 1.9659 * np.sqrt(13 / 12 * 399 / 400)
+    assert sparse_widening(few, 0.05) == pytest.approx(expected, rel=1e-4)
