@@ -21,7 +21,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 soak: .venv/.dev
-	KILLS=50 $(BIN)/pytest --capture=no tests/production/test_kills.py
+	KILLS=50 $(BIN)/pytest --capture=no tests/production/test_kills.py tests/production/test_live_feeds.py
 
 bench: .venv/.dev .venv/.bench .venv/particles
 	$(BIN)/python -m benchmarks.kernels

@@ -9,7 +9,7 @@ from sqlalchemy import Select, func, insert, select
 from app.schemas.results import VerdictOut
 from app.storage import formats, sequences
 from app.storage.database import Transaction
-from app.storage.tables import ledger, policies, rounds, verdicts
+from app.storage.tables import champion_health, ledger, policies, rounds, verdicts
 from gate import Status
 from scoring.hashing import digest
 
@@ -103,11 +103,13 @@ def fate_changes(tx: Transaction, tasks: Collection[str] | None) -> int:
     """A count that rises whenever a verdict of these tasks may have met another fate."""
     marks = {
         ledger: select(func.count()).select_from(ledger),
+        champion_health: select(func.sum(champion_health.c.through)),
         policies: select(func.count()).select_from(policies),
         verdicts: select(func.max(verdicts.c.position)),
     }
     scoped = (q if tasks is None else q.where(t.c.task.in_(tasks)) for t, q in marks.items())
-    return sum(filter(None, tx.execute(select(*(q.scalar_subquery() for q in scoped))).one()))
+    found = tx.execute(select(*(query.scalar_subquery() for query in scoped))).one()
+    return int(sum(filter(None, found)))
 
 
 def page(tx: Transaction, selection: Selection) -> dict[int, VerdictOut]:
