@@ -170,7 +170,7 @@ def _found_groupings(
         for name, column in rows.columns.items()
         if (draw := draw_named(name)) and len(value_counts(column)) > 1
     ]
-    candidates = []
+    candidates: list[Steps] = []
     for name, count in _repeating(rows).items():
         few = count < FEWEST_GROUPS
         if draw_named(name):
