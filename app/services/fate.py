@@ -6,7 +6,7 @@ from functools import cache, partial
 from app.errors import ConflictError
 from app.schemas.results import Fate, RoundOut, VerdictOut
 from app.services.state import TaskState, task_state
-from app.storage import ledger, rounds, trials, verdicts
+from app.storage import feeds, ledger, rounds, trials, verdicts
 from app.storage.database import Transaction
 from app.storage.rounds import RoundKey
 
@@ -75,6 +75,9 @@ def _stale_since(
         latest = trials.latest_look(tx, state.task, state.position, verdict.challenger)
         if latest != verdict.id:
             return f"its trial had a later look, {latest}"
+        reported = state.policy.limits and feeds.latest_metadata(tx, state.task, verdict.challenger)
+        if reported and (breaches := state.policy.breaches(reported)):
+            return f"a batch of '{verdict.challenger}' reported that its {breaches[0]}"
     if loss := next((v for v in verdicts.later_refusals(tx, verdict) if v.found_worse), None):
         return f"verdict {loss.id} found '{verdict.challenger}' worse"
     return None

@@ -119,8 +119,8 @@ def _check_approver(tx: Transaction, caller: Caller, verdict: VerdictOut) -> Non
     if is_own_submission(tx, caller, verdict):
         raise ForbiddenError(
             "approval_required",
-            f"The policy has `require_approval`, and token '{caller.name}' submitted this round or "
-            "its predictions; have another promoter promote it.",
+            f"The policy has `require_approval`, and token '{caller.name}' submitted this round, "
+            "or this look's outcomes or predictions; have another promoter promote it.",
         )
 
 

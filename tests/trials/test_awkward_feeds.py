@@ -69,6 +69,22 @@ def test_limits_are_held_to_the_latest_metadata(api):
     assert any("50" in reason["message"] for reason in task.verdicts[-1]["reasons"])
 
 
+def test_a_win_is_not_promoted_while_a_later_batch_breaks_the_limits(api):
+    task = LiveTask(api, limits={"latency": {"max": 10}})
+    task.predict(batch("new", 1, 0, horizon=2, metadata={"latency": 5}))
+    assert task.run(range(14), old=3, new=1)["trials"][0]["state"] == "won"
+    won = task.verdicts[-1]
+    task.predict(batch("new", 1, 14, metadata={"latency": 900}))
+    assert "`latency` is 900" in problem(task.promote(won), 409, "verdict_stale")["detail"]
+    task.predict(batch("new", 1, 15, metadata={"latency": 6}))
+    answered(task.promote(won), 201)
+
+
+def test_notes_say_what_became_of_outcomes_that_nothing_uses(api):
+    early, empty = LiveTask(api).observe({"y": [1, None], "time": [0, 1]})["notes"]
+    assert ("none yet" in early, empty.startswith("1 row with no outcome")) == (True, True)
+
+
 def test_an_artifact_that_was_rolled_back_is_known_under_a_new_name(api):
     task, artifact = LiveTask(api), {"artifact_digest": "sha256:" + "a" * 64}
     override = {"fit": {"name": "bad", **artifact}, "reason": "Try.", "expected_champion": "old"}

@@ -25,6 +25,7 @@ from app.storage.feeds import Match
 from app.storage.manifests import Unpacker, pack
 from app.storage.tables import live_batches, outcome_batches
 from gate import Policy
+from gate.wording import counted
 from scoring import score
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
@@ -85,7 +86,7 @@ def add_outcomes(
         unmatched=news.unmatched,
         trials=trials,
         promoted=promote_winner(database, caller, state, trials, request),
-        notes=_notes(state, news, predicted),
+        notes=[*_notes(state, news, predicted), *_passed_over(int((~observed).sum()))],
         reading=reading,
     )
 
@@ -185,12 +186,19 @@ def _can_match(predicted: Rows, observed: Rows) -> bool:
     return True
 
 
+def _passed_over(missing: int) -> list[str]:
+    what = counted(missing, "row")
+    return [f"{what} with no outcome changed nothing; a stored one stays."] if missing else []
+
+
 def _notes(state: TaskState, news: _News, predicted: Rows | None) -> list[str]:
     if news.outcomes is not None and not news.matches:
-        like = f", and a prediction for {predicted[:1].names()[0]}" if predicted else ""
+        if predicted is None:
+            return ["These outcomes match no prediction: the task has none yet."]
         return [
-            f"These outcomes match no prediction. One is for {news.outcomes.rows[:1].names()[0]}"
-            f"{like}. Check that times and keys are spelled alike, and that predictions come first."
+            f"These outcomes match no prediction. One is for {news.outcomes.rows[:1].names()[0]}, "
+            f"and a prediction for {predicted[:1].names()[0]}. Check that times and keys are "
+            "spelled alike, and that predictions come first."
         ]
     if state.champion is None:
         return ["The task has no champion, so no trial runs; an admin can name one."]

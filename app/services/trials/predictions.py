@@ -120,7 +120,8 @@ def _checked(
         raise RefusalError(
             "not_a_prediction",
             "A live trial takes predictions of rows whose outcomes are still to come. A `model`, "
-            "ready-made scores, log densities, `in_sample` and seals belong in a round.",
+            "ready-made scores, log densities, `in_sample` and seals belong in a round; there, "
+            "`test: sequential` lets you look again as the rows grow.",
         )
     assert isinstance(predictions, RowPredictions)
     rows = check_identified(candidate.rows, f"The predictions of '{candidate.name}'", like)
@@ -172,8 +173,8 @@ def _refuse_changes(fit: str, rows: Rows, before: RowPredictions, now: RowPredic
         raise ConflictError(
             "fit_conflict",
             f"Fit '{fit}' has other predictions stored for {differ.sum()} of these rows, and they "
-            "never change. If these are newer forecasts of the same times, give every batch a "
-            "`horizon` or `origin` key.",
+            "never change. If these are newer forecasts of the same times, tell them apart by a "
+            "`horizon` or `origin` key; if they are another model's, give it a new name.",
             rows.describe(differ),
         )
 
