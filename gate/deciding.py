@@ -138,4 +138,8 @@ def _summary(
         )
     others = len(objections) - 1
     more = f", and {others} more {'check objects' if others == 1 else 'checks object'}"
-    return f"{new} does not replace {old}: {objections[0].gist}{more if others else ''}."
+    first = objections[0]
+    if first.code is ReasonCode.NOT_SIGNIFICANT and pair.rare_rows_seen is None:
+        # More rows could lift a lead out of the noise, but would not mend harm.
+        first = next((each for each in objections if each.code.kind is ObjectionKind.HARM), first)
+    return f"{new} does not replace {old}: {first.gist}{more if others else ''}."

@@ -56,8 +56,10 @@ def check_power(pair: Pair, adjustment: Adjustment) -> Finding:
     return Finding("info", message, evidence)
 
 
-def _detectable(pair: Pair, size: int, level: float, power: float = TARGET_POWER) -> float:
-    """The gain that `size` steps like these would show with that power."""
+def _detectable(
+    pair: Pair, size: int, level: float, power: float = TARGET_POWER, *, of_loss: bool = False
+) -> float:
+    """The gain, or the loss, that `size` steps like these would show with that power."""
     test = pair.test
     df = size - 1
     if test.series and pair.policy.test == "auto":
@@ -68,7 +70,7 @@ def _detectable(pair: Pair, size: int, level: float, power: float = TARGET_POWER
         if math.isinf(critical := boundary_t(size, test.series, level)):
             return math.inf
     shrink = math.sqrt(test.steps / size)
-    skew = min(test.skew, 0) * shrink
+    skew = min(-test.skew if of_loss else test.skew, 0) * shrink
     bar = float(needed_t(np.array(critical), np.array(skew)))
     # The bar moves too: the SE is an estimate, and a large loss raises it as it lowers the mean.
     spread = math.sqrt(1 + bar**2 / df) * (1 - skew * bar / 2)
@@ -91,22 +93,29 @@ def _more_steps(pair: Pair, adjustment: Adjustment) -> int | None:
 
 def _steps_to_decision(pair: Pair, adjustment: Adjustment) -> int | None:
     test, policy = pair.test, pair.policy
+    short = policy.min_steps - pair.fewest_steps.effective_count
     if test.delta < 0 and test.p_value >= policy.alpha:
-        return max(_steps_needed(pair, policy.alpha, _POWER_AT_TYPICAL_WAIT) - test.steps, 1)
+        return max(_typical_wait(pair, policy.alpha), short)
     if test.delta <= 0 or not pair.reaches_min_effect:
         return None
-    short = policy.min_steps - pair.fewest_steps.effective_count
     if adjustment.p_adjusted < adjustment.level:
         return short if short > 0 else None
-    needed = _steps_needed(pair, adjustment.level / adjustment.pool_size, _POWER_AT_TYPICAL_WAIT)
-    return max(needed - test.steps, short, 1)
+    return max(_typical_wait(pair, adjustment.level / adjustment.pool_size), short)
+
+
+def _typical_wait(pair: Pair, level: float) -> int:
+    """The steps so far have not crossed, so chance can only shorten the part that is left."""
+    steps = pair.test.steps
+    with_luck = _steps_needed(pair, level, _POWER_AT_TYPICAL_WAIT) - steps
+    at_this_pace = _steps_needed(pair, level, power=0.5) - steps
+    return max(with_luck, math.ceil(at_this_pace / 2), 1)
 
 
 def _steps_needed(pair: Pair, level: float, power: float = TARGET_POWER) -> int:
     """The fewest steps at which the observed gain is detectable, by bisection."""
-    low, high = 1, _MOST_STEPS
+    low, high, delta = 1, _MOST_STEPS, pair.test.delta
     while high - low > 1:
         size = max(low + 1, math.isqrt(low * high))
-        enough = _detectable(pair, size, level, power) <= abs(pair.test.delta)
+        enough = _detectable(pair, size, level, power, of_loss=delta < 0) <= abs(delta)
         low, high = (low, size) if enough else (size, high)
     return high

@@ -64,10 +64,12 @@ def _check_objectives(fit: Trace, policy: Policy, objective: Objective) -> None:
         if wanted not in offered:
             field = "objective" if wanted == objective else "guard_objectives"
             listed = ", ".join(f"`{name}`" for name in sorted(offered)) or "no objective"
+            bounds = (fit.kind, wanted) == ("point", "wis")
+            level = " (bounds in a file need `--interval-level`)" if bounds else ""
             raise RefusalError(
                 "objective_unavailable",
                 f"Fit '{fit.name}' ({fit.kind}) gives {listed}, but not `{wanted}`; send it as a "
-                f"kind that does, or change the policy's `{field}`.",
+                f"kind that does{level}, or change the policy's `{field}`.",
             )
 
 

@@ -147,6 +147,22 @@ def test_more_steps_is_the_typical_wait_for_a_decision(gain):
     assert 30 + np.median(said) == pytest.approx(typical, rel=0.25)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_wait_is_no_shorter_than_min_steps_nor_one_step_when_far_from_a_decision(sign):
+    assert weekly(sign * (5 + stats.zscore(noise(5)))).evidence.power.more_steps >= 3
+    near = weekly(sign * (0.9 + stats.zscore(noise(14))))
+    assert (near.p_value > 0.1, near.evidence.power.more_steps > 1) == (True, True)
+
+
+def test_harm_is_named_before_a_lead_that_is_within_noise():
+    sites = np.tile(["a", "b"], 40)
+    gains = noise(80) + np.where(sites == "a", 1.1, -1)
+    rows = {"time": np.repeat(np.arange(40), 2), "keys": {"site": sites}, "guard_slices": ["site"]}
+    verdict = on_gains(gains, **rows)
+    assert codes(verdict.reasons)[:2] == ["not_significant", "slice_worse"]
+    assert ("site" in verdict.summary, "noise" in verdict.summary) == (True, False)
+
+
 class Archive:
     def __init__(self, policy=POLICY, timed=True):
         self.policy, self.timed, self.attempts = policy, timed, []
