@@ -61,6 +61,14 @@ def test_a_mean_beside_the_quantiles_is_the_point_forecast(tmp_path, observed, w
     assert scores("squared_error", fit, observed=observed) == [[1, 16, 1, 56.25]]
 
 
+@pytest.mark.parametrize(
+    "columns", [["0.1", "predictions", "0.9"], ["mean_ci_lower", "mean", "mean_ci_upper"]]
+)
+def test_a_point_column_between_the_bounds_is_their_median(tmp_path, observed, wis, columns):
+    fit = write(tmp_path / "f.csv", wide(columns))
+    assert scores("wis", fit, observed=observed, interval_level="0.8") == wis
+
+
 @pytest.mark.parametrize("level", ["0.8", "80", "80%", 0.8])
 def test_prophets_interval_needs_its_level(tmp_path, observed, wis, level):
     frame = wide(["yhat_lower", "yhat", "yhat_upper"], trend=1, trend_lower=0, trend_upper=2)

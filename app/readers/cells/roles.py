@@ -36,7 +36,7 @@ OF_OBSERVATIONS = ("y", "time", "weight")
 # As scoringutils, Prophet and scikit-learn have them. They count only where a role has no column.
 SYNONYMS: dict[str, tuple[str, ...]] = {
     "y": ("y_true",),
-    "prediction": ("predicted", "y_pred", "yhat"),
+    "prediction": ("predicted", "predictions", "y_pred", "yhat"),
 }
 # The day on which a forecast was made.
 ORIGINS = ("reference_date", "origin_date", "forecast_date", "nowcast_date")

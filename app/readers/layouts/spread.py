@@ -25,7 +25,7 @@ _PLACES = (
     rf"{_SIDE}{_GAP}?(?P<share>0\.\d+)",
     rf"{_SIDE}{_GAP}?(?P<percent>\d\d?(\.\d+)?)%?",
     rf"(?P<share>0\.\d+){_GAP}{_SIDE}",
-    rf"{_SIDE}(_bound)?",
+    rf"(ci_)?{_SIDE}(_bound)?",
     rf"((p|q|ql|quantile){_GAP}?)?(?P<share>0[.,]\d+)",
     rf"(p|q|quantile){_GAP}?(?P<percent>\d\d?(\.\d+)?)",
     r"(?P<percent>\d\d?(\.\d+)?)%",
