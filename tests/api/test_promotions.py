@@ -47,7 +47,7 @@ def test_a_refused_verdict_cannot_be_promoted(task):
 
 def test_a_policy_change_makes_verdicts_stale_and_a_repeat_of_the_policy_does_not(task):
     first, second = task.play(first_round(point_fit("a", 1), point_fit("b", 0.5)))["verdicts"]
-    assert task.patch(alpha=0.05, objective="absolute_error")["policy_version"] == 1
+    assert task.patch(alpha=0.05)["policy_version"] == 1
     assert task.patch(min_effect=0.1)["policy_version"] == 2
     assert "version 1 to 2" in problem(task.promote(first), 409, "verdict_stale")["detail"]
     task.patch(min_effect=0)

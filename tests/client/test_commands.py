@@ -69,6 +69,14 @@ def test_task_creates_updates_and_repeats_without_change(ci, sqlite_server, name
     assert "alpha" in ci("task", name, "--alpha", "2", status=2).stderr
 
 
+def test_task_names_an_objective_that_was_only_the_default(ci, client, sqlite_server, name):
+    client.submit(name, **first_round())
+    line = "task", name, "--objective", client.task(name)["policy"]["objective"], "--format=json"
+    reader = sqlite_server.new_token("reader")
+    versions = [ci(*line, DETHRONE_TOKEN=reader), ci(*line), ci(*line)]
+    assert [as_json(each)["policy_version"] for each in versions] == [1, 2, 2]
+
+
 def test_promote_rollback_champion_and_history(ci, client, name):
     verdict = client.submit(name, **first_round())["verdicts"][0]["id"]
     before = datetime.now(UTC).isoformat()

@@ -1,3 +1,4 @@
+from http import HTTPStatus
 from typing import Annotated, Any
 
 import typer
@@ -45,9 +46,16 @@ def _ensured(client: Client, name: str, policy: dict[str, Any]) -> Answer:
         if error.code != "task_not_found":
             raise
         return client.create_task(name, policy)
-    if all(_same(value, found["policy"].get(field)) for field, value in policy.items()):
-        return found
-    return client.update_task(name, policy)
+    if not all(_same(value, found["policy"].get(field)) for field, value in policy.items()):
+        return client.update_task(name, policy)
+    if policy.get("objective"):
+        # It may be only the default so far, and naming it settles a review by the companion.
+        try:
+            return client.update_task(name, policy)
+        except ServiceError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+    return found
 
 
 def _same(given: Any, stored: Any) -> bool:
