@@ -58,6 +58,8 @@ def _problem(error: ErrorDetails) -> str:
     match error["type"]:
         case "extra_forbidden":
             return "unknown field"
+        case "literal_error" | "enum":
+            return error["msg"]
         case "union_tag_invalid":
             return f"expected one of {error['msg'].rpartition('expected tags: ')[2]}"
         case "string_pattern_mismatch" if "x00" in error["msg"]:

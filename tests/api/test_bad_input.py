@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from app import limits
+from scoring.metrics import METRICS
 from tests.support.tasks import answered, first_round, point_fit, problem
 
 SECRET = "a-value-that-must-not-come-back"
@@ -76,6 +77,12 @@ def test_a_body_that_is_not_json(task, content):
 def test_a_bad_policy(task, policy):
     response = task.api.patch(task.path, json={"policy": policy})
     assert f"`policy.{next(iter(policy))}`" in problem(response, 422, "invalid_request")["detail"]
+
+
+def test_an_unknown_objective_is_answered_with_all_the_known_ones(task):
+    response = task.api.patch(task.path, json={"policy": {"objective": "roc_auc"}})
+    detail = problem(response, 422, "invalid_request")["detail"]
+    assert [name for name in METRICS if f"'{name}'" not in detail] == []
 
 
 def test_bad_multipart_bodies(task):
