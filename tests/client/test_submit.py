@@ -187,7 +187,7 @@ def test_files_with_one_name_are_called_as_compare_calls_them(submit):
 @pytest.mark.parametrize("declared", ["--train-end 0", "--held-out sir,seir"])
 def test_a_camdl_tsv_can_be_declared_held_out(submit, declared):
     for run, shift in (("sir", -1), ("seir", 0)):
-        lines = [f"{t}\t{t}\t{shift - 1 / t}\t1\t0.5\t100\n" for t in range(1, 21)]
+        lines = [f"{t}\t{t}\t{shift * (2 + t % 3) - 1 / t}\t1\t0.5\t100\n" for t in range(1, 21)]
         Path(f"{run}.tsv").write_text("t\ty_obs\tlog_score\tcrps\tpit\tess\n" + "".join(lines))
     Path("obs.csv").write_text("time,y\n" + "".join(f"{t},{t}\n" for t in range(1, 21)))
     (verdict,) = submit(f"sir.tsv seir.tsv {declared}")["verdicts"]
@@ -196,7 +196,9 @@ def test_a_camdl_tsv_can_be_declared_held_out(submit, declared):
 
 def test_camdl_runs_are_named_after_their_folders(submit, client):
     for run, shift in (("sir", -1), ("seir", 0)):
-        steps = [{"t": t, "y_obs": t, "log_score": shift - 1 / t} for t in range(1, 21)]
+        steps = [
+            {"t": t, "y_obs": t, "log_score": shift * (2 + t % 3) - 1 / t} for t in range(1, 21)
+        ]
         held_out = {"hold_out_tail": {"train_end": 0}}
         trace = {"schema_version": 4, "provenance": "plug_in", "conditioning": held_out}
         Path(run).mkdir()
