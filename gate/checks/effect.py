@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import special
 
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
@@ -48,7 +49,8 @@ def _within_margin(pair: Pair) -> Finding:
     rows = pair.timeline.rows if pair.timeline else len(pair.champion)
     # Kish's design effect: a few heavy rows are few chances for the loss to show.
     unevenness = 1.0 if weights is None else float(np.mean(weights**2))
-    needed = min(math.log(2 / pair.policy.alpha) * unevenness * loss / pair.margin, _MOST_ROWS)
+    if_unseen = math.log(2 / pair.policy.alpha) * unevenness * loss / pair.margin
+    needed = min(max(if_unseen, _rows_for_sparse_gains(pair, loss)), _MOST_ROWS)
     enough = rows >= needed
     delta = pair.superiority.test.delta
     passed = enough and pair.test.delta > 0
@@ -62,6 +64,26 @@ def _within_margin(pair: Pair) -> Finding:
     gist = "there are too few rows to show so small a margin"
     remedy = f"score {math.ceil(needed):,} rows or more, or widen the margin"
     return Finding("failed", message, evidence, Objection(ReasonCode.MARGIN_TOO_FINE, gist, remedy))
+
+
+def _rows_for_sparse_gains(pair: Pair, size: float) -> float:
+    """Rows like these that Tango's score test needs; 0 if the fits differ on most of them.
+
+    A sample that is short of rare losses is short of their spread too, so the variance is taken
+    where the loss would be just the margin.
+    """
+    assert pair.gains is not None
+    gains = pair.gains.values / size
+    differ = np.abs(pair.gains.values) > pair.gains.resolution
+    won, lost = float(gains[gains > 0].sum()), -float(gains[gains < 0].sum())
+    allowed = len(gains) * pair.margin / size
+    lead = won - lost + allowed
+    if not 0 < differ.mean() < 0.5 or not 0 < lead < math.inf:
+        return 0
+    excess = won + lost - 2 * allowed
+    wins_at_margin = (excess + math.sqrt(excess**2 + 8 * won * allowed)) / 4
+    critical = float(special.ndtri(pair.policy.alpha / 2))
+    return len(gains) * (critical / lead) ** 2 * (2 * wins_at_margin + allowed)
 
 
 def _typical_loss(pair: Pair) -> float:

@@ -56,6 +56,18 @@ def test_rows_on_which_no_loss_happened_to_show_prove_no_small_margin(size, pass
     assert codes(found.reasons) == ["no_worse" if passes else "margin_too_fine"]
 
 
+@pytest.mark.parametrize(("lost", "won"), [(1, 1), (2, 2), (2, 3), (4, 5), (5, 6), (4, 6)])
+def test_a_margin_on_rare_differences_passes_only_if_the_likelihood_says_so(lost, won):
+    old, new = np.zeros((2, 500))
+    new[7 : 7 + 31 * lost : 31], old[20 : 20 + 31 * won : 31] = 1, 1
+    # The likeliest count of wins, by brute force, when the expected loss is the margin of 5 rows.
+    wins = np.linspace(1e-6, 20, 20_001)
+    likeliest = wins[np.argmax(stats.poisson.pmf(won, wins) * stats.poisson.pmf(lost, wins + 5))]
+    z = (won - lost + 5) / np.sqrt(2 * likeliest + 5)
+    found = verdict(given("old", loss=old), given("new", loss=new), margin=0.01)
+    assert found.promote == (z > stats.norm.isf(0.025))
+
+
 @pytest.mark.parametrize(("size", "reason"), [(20, "margin_too_fine"), (400, "no_worse")])
 @pytest.mark.parametrize("first", [0, -1, -np.inf])
 def test_flawless_or_infinite_scores_prove_no_small_margin_either(first, size, reason):
