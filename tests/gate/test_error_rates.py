@@ -1,5 +1,7 @@
 """The benchmark in small. Each bound is the expected rate plus about three standard errors."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -67,13 +69,11 @@ def test_the_rounds_that_the_benchmark_skips_could_not_promote(test, time):
 
 def layout(markdown):
     """Each table line's first cell and width, apart from the column that needs another package."""
-    lines, lacking = [], 0
-    for cells in (line.split("|")[1:-1] for line in markdown.splitlines() if line.startswith("|")):
-        if " default " in cells:
-            lacking = " mixle " in cells
-            lines.append([cell for cell in cells if cell != " mixle "])
-        else:
-            lines.append([cells[0], len(cells) - lacking])
+    lines = []
+    for table in re.findall(r"(?:^\|.*\n)+", markdown, re.MULTILINE):
+        header, *rows = (line.split("|")[1:-1] for line in table.splitlines())
+        lines.append([cell for cell in header if cell != " mixle "])
+        lines += [[cells[0], len(cells) - (" mixle " in header)] for cells in rows]
     return lines
 
 
