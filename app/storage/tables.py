@@ -235,6 +235,7 @@ verdicts = Table(
     *required("trial", "look", kind=BigInteger),
     Index(None, "task", "position"),
     Index(None, "task", "challenger", "position"),
+    Index(None, "task", "challenger", "promote", "position"),
     Index(None, "task", "trial", "position"),
     Index(None, "task", "trial", "status", "position"),
     Index(None, "task", "trial", "challenger", "look"),

@@ -66,9 +66,9 @@ def of_round(tx: Transaction, round_id: str) -> list[VerdictOut]:
 def later_refusals(tx: Transaction, verdict: VerdictOut) -> list[VerdictOut]:
     """Of the same challenger in the same task."""
     own = select(verdicts.c.position).filter_by(id=verdict.id).scalar_subquery()
-    same = select(verdicts).filter_by(task=verdict.task, challenger=verdict.challenger)
-    later = tx.execute(same.where(verdicts.c.position > own))
-    return [_verdict(row.document) for row in later if not row.promote]
+    refused = {"task": verdict.task, "challenger": verdict.challenger, "promote": False}
+    later = select(verdicts.c.document).filter_by(**refused).where(verdicts.c.position > own)
+    return list(map(_verdict, tx.execute(later).scalars()))
 
 
 def looks_through(tx: Transaction, verdict_id: str, most: int) -> list[VerdictOut]:

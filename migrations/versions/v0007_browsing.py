@@ -22,6 +22,7 @@ def upgrade() -> None:
         op.drop_index(f"ix_verdicts_task_{name}_position", "verdicts")
     for last in (["position"], ["status", "position"], ["challenger", "look"]):
         op.create_index(None, "verdicts", ["task", "trial", *last])
+    op.create_index(None, "verdicts", ["task", "challenger", "promote", "position"])
     with op.batch_alter_table("ledger") as ledger:
         ledger.drop_constraint("uq_ledger_verdict_id")
     op.create_index(None, "ledger", ["verdict_id"])

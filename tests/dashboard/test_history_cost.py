@@ -54,6 +54,23 @@ def test_a_page_of_history_costs_the_same_with_many_verdicts(tmp_path):
     assert 0 < many < 1.1 * few
 
 
+def test_a_wins_fate_costs_the_same_however_often_its_fit_won_again(tmp_path):
+    wins = text(REFUSALS.text.replace("'other', false", "challenger, true"))
+    with open_database(Settings(home=tmp_path, database_url=None)) as database:
+        first_round_of_long(database)
+        with database.write() as tx:
+            (won,) = verdicts.page(tx, Selection()).values()
+            steps, costs = [], []
+            tx.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
+            for first, last in ((2, 100), (101, 10_000)):
+                tx.execute(wins, {"first": first, "last": last})
+                steps.clear()
+                assert verdicts.later_refusals(tx, won) == []
+                costs.append(len(steps))
+            tx.connection.driver_connection.set_progress_handler(None, 1)
+    assert 0 < costs[1] < 1.1 * costs[0]
+
+
 def test_a_trial_is_drawn_from_as_few_looks_however_many_it_has(tmp_path):
     copies = text("""
         WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
