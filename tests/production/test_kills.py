@@ -49,19 +49,24 @@ def without_fates(played):
     return played | {"verdicts": [verdict | {"fate": None} for verdict in played["verdicts"]]}
 
 
-def test_nothing_acknowledged_is_lost(tmp_path, database_url):
+def kill_during(server, workloads):
+    """Kills and restarts it, each time soon after a workload has set the event that it is given."""
     moments = random.Random(0)
+    for _ in range(KILLS):
+        working = threading.Event()
+        with ThreadPoolExecutor(len(workloads)) as pool:
+            running = [pool.submit(workload, working) for workload in workloads]
+            working.wait(120)
+            time.sleep(moments.uniform(0, 0.5))
+            server.kill()
+        assert [each.result() for each in running] == [None] * len(workloads)
+        server.start()
+
+
+def test_nothing_acknowledged_is_lost(tmp_path, database_url):
     with Server(tmp_path, database_url) as server, server.client() as api:
         writers = [Writer(Task(api)) for _ in range(4)]
-        for _ in range(KILLS):
-            working = threading.Event()
-            with ThreadPoolExecutor(len(writers)) as pool:
-                running = [pool.submit(writer.write_until_killed, working) for writer in writers]
-                working.wait(120)
-                time.sleep(moments.uniform(0, 0.5))
-                server.kill()
-            assert [each.result() for each in running] == [None] * len(writers)
-            server.start()
+        kill_during(server, [writer.write_until_killed for writer in writers])
 
         for writer in writers:
             check_record(writer)

@@ -1,17 +1,13 @@
 """Live trials on servers that are killed, and on two servers that share a database."""
 
 import itertools
-import random
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from copy import copy
 from functools import partial
 
 import httpx
 
-from tests.production.test_kills import KILLS
+from tests.production.test_kills import kill_during
 from tests.support.feeds import LiveTask, batch, outcomes
 from tests.support.server import Server
 from tests.support.tasks import at_once
@@ -46,18 +42,9 @@ class Feeder:
 
 
 def test_a_killed_server_loses_no_batch_and_stores_no_look_twice(tmp_path, database_url):
-    moments = random.Random(0)
     with Server(tmp_path, database_url) as server, server.client() as api:
         feeders = [Feeder(LiveTask(api)) for _ in range(3)]
-        for _ in range(KILLS):
-            working = threading.Event()
-            with ThreadPoolExecutor(len(feeders)) as pool:
-                running = [pool.submit(feeder.send_until_killed, working) for feeder in feeders]
-                working.wait(120)
-                time.sleep(moments.uniform(0, 0.5))
-                server.kill()
-            assert [each.result() for each in running] == [None] * len(feeders)
-            server.start()
+        kill_during(server, [feeder.send_until_killed for feeder in feeders])
 
         for feeder in feeders:
             for _ in range(3 - feeder.acknowledged % 3):
