@@ -33,6 +33,8 @@ class Rows:
     weights: FloatArray | None = None
     # Whether the times came with a zone; None where that is not known, or they are no dates.
     zoned: bool | None = None
+    # Columns only for showing a row, such as its place's name. No hash or test reads them.
+    captions: Mapping[str, Labels] = field(default_factory=dict)
 
     @classmethod
     def build(
@@ -66,11 +68,15 @@ class Rows:
         return len(self.ids)
 
     def __getitem__(self, index: Index) -> "Rows":
-        time = None if self.time is None else self.time[index]
-        keys = {name: column[index] for name, column in self.keys.items()}
-        attributes = {name: column[index] for name, column in self.attributes.items()}
-        weights = None if self.weights is None else self.weights[index]
-        return Rows(self.ids[index], time, keys, self.ambiguous, attributes, weights, self.zoned)
+        return replace(
+            self,
+            ids=self.ids[index],
+            time=None if self.time is None else self.time[index],
+            keys={name: column[index] for name, column in self.keys.items()},
+            attributes={name: column[index] for name, column in self.attributes.items()},
+            weights=None if self.weights is None else self.weights[index],
+            captions={name: column[index] for name, column in self.captions.items()},
+        )
 
     def described_as(self, other: "Rows") -> "Rows":
         """With the columns and weights that the other, the same rows in this order, has besides."""

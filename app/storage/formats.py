@@ -20,6 +20,7 @@ RecordKind = Literal[
     "dataset",
     "fit",
     "health",
+    "job_look",
     "live_batch",
     "look",
     "manifest",
