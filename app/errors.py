@@ -15,6 +15,10 @@ class NotFoundError(DethroneError):
     pass
 
 
+class RowsForgottenError(NotFoundError):
+    """A round is on record, but its rows were deleted or pruned."""
+
+
 class ConflictError(DethroneError):
     """The request disagrees with what is on record."""
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, DateTime, ForeignKey, Text
+from sqlalchemy import BigInteger, Boolean, Column, DateTime, ForeignKey, Text, false
 
 
 def key(*names: str, kind: Any = Text) -> list[Column[Any]]:
@@ -15,6 +15,10 @@ def required(*names: str, kind: Any = Text) -> list[Column[Any]]:
 
 def optional(*names: str, kind: Any = Text) -> list[Column[Any]]:
     return [Column(name, kind) for name in names]
+
+
+def flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
 
 
 def task_column(*, primary_key: bool = False) -> Column[str]:

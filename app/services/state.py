@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from app.schemas.tasks import LedgerEntry
 from app.services.tasks import in_force
-from app.storage import ledger, tasks
+from app.storage import deletions, ledger, tasks
 from app.storage.database import Transaction
 from gate import Policy
 
@@ -20,6 +20,8 @@ class TaskState:
     past: bool = False
     # False while the objective in `policy` is only the default that the first round fixed.
     objective_named: bool = False
+    # The position of the task's latest deletion, so that work begun before one starts over.
+    last_deletion: int = 0
 
     @property
     def champion(self) -> str | None:
@@ -35,4 +37,7 @@ def task_state(tx: Transaction, name: str, *, lock: bool = False) -> TaskState:
     task = tasks.get(tx, name, lock=lock)
     current = tasks.current_policy(tx, name)
     policy, named = in_force(task, current.policy), current.policy.objective is not None
-    return TaskState(name, policy, current.version, ledger.latest(tx, name), objective_named=named)
+    head, deletion = ledger.latest(tx, name), deletions.latest_position(tx, name)
+    return TaskState(
+        name, policy, current.version, head, objective_named=named, last_deletion=deletion
+    )

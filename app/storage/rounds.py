@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, insert, select
 
+from app.errors import NotFoundError, RowsForgottenError
 from app.schemas.results import RoundOut, VerdictOut
 from app.storage import formats, sequences, verdicts
 from app.storage.database import Transaction
@@ -46,6 +47,16 @@ class StoredRound:
     answer: RoundOut
     trace_ids: Sequence[str]
     look: LookMoment | None
+    # The position of the deletion that took its rows.
+    forgotten_by: int | None = None
+
+    def require_rows(self) -> None:
+        if self.forgotten_by is not None:
+            raise RowsForgottenError(
+                "rows_forgotten",
+                f"The rows of round {self.answer.id} were deleted or pruned (deletion "
+                f"{self.forgotten_by}); only its verdicts remain.",
+            )
 
 
 def add(
@@ -80,7 +91,7 @@ def find_by_key(tx: Transaction, key: RoundKey) -> StoredRound | None:
 
 def key_of(tx: Transaction, round_id: str) -> RoundKey:
     columns = [rounds.c[field.name] for field in fields(RoundKey)]
-    return RoundKey(*tx.execute(select(*columns).where(rounds.c.id == round_id)).one())
+    return RoundKey(*_columns_of(tx, round_id, *columns))
 
 
 def page(tx: Transaction, task: str, after: int, limit: int) -> list[StoredRound]:
@@ -90,8 +101,15 @@ def page(tx: Transaction, task: str, after: int, limit: int) -> list[StoredRound
 
 
 def without_verdicts(tx: Transaction, round_id: str) -> RoundOut:
-    document = tx.execute(select(rounds.c.document).where(rounds.c.id == round_id)).scalar_one()
-    return _answer(document, [])
+    return _answer(_columns_of(tx, round_id, rounds.c.document).document, [])
+
+
+def _columns_of(tx: Transaction, round_id: str, *columns: ColumnElement[Any]) -> Row[Any]:
+    row = tx.execute(select(*columns).where(rounds.c.id == round_id)).first()
+    # Its task may have been deleted since an earlier snapshot named it.
+    if row is None:
+        raise NotFoundError("round_not_found", "There is no such round.")
+    return row
 
 
 def _first(tx: Transaction, *conditions: ColumnElement[bool]) -> StoredRound | None:
@@ -103,7 +121,7 @@ def _stored(tx: Transaction, row: Row[Any]) -> StoredRound:
     key = RoundKey(row.task, row.content_digest, row.policy_version, row.ledger_position)
     answer = _answer(row.document, verdicts.of_round(tx, row.id))
     look = formats.read_model(LookMoment, "look", row.look) if row.look else None
-    return StoredRound(row.position, key, answer, row.traces, look)
+    return StoredRound(row.position, key, answer, row.traces, look, row.forgotten_by)
 
 
 def _answer(document: str, its_verdicts: list[VerdictOut]) -> RoundOut:

@@ -22,7 +22,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from migrations.columns import key, optional, position_column, required, task_column
+from migrations.columns import flag, key, optional, position_column, required, task_column
 
 
 class Instant(TypeDecorator[datetime]):
@@ -76,7 +76,15 @@ sign_ins = Table(
 )
 
 # The first round fixes `default_objective`, for policies that name none.
-tasks = Table("tasks", metadata, *key("name"), *optional("default_objective"), created_at())
+tasks = Table(
+    "tasks",
+    metadata,
+    *key("name"),
+    *optional("default_objective"),
+    created_at(),
+    # The name stays, for its `attempts`: a new task of that name inherits them.
+    Column("deleted_at", Instant),
+)
 
 policies = Table(
     "policies",
@@ -161,6 +169,17 @@ batches = Table(
     Index(None, "task", "fit", "rows_digest"),
 )
 
+# What still tells a fit's predictions from others once their batch is gone.
+forgotten_batches = Table(
+    "forgotten_batches",
+    metadata,
+    *key("id"),
+    task_column(),
+    *required("fit", "digest"),
+    *optional("rows_digest"),
+    Index(None, "task", "fit", "rows_digest"),
+)
+
 traces = Table(
     "traces",
     metadata,
@@ -189,6 +208,18 @@ ledger = Table(
     UniqueConstraint("task", "idempotency_key"),
 )
 
+# Links of the ledger's chain too, with positions from the same counter.
+deletions = Table(
+    "deletions",
+    metadata,
+    position_column(),
+    task_column(),
+    *required("document", "hash"),
+    # Whether the database's file has been rewritten since.
+    flag("erased"),
+    Index(None, "task", "position"),
+)
+
 rounds = Table(
     "rounds",
     metadata,
@@ -205,6 +236,8 @@ rounds = Table(
     *optional("look"),
     # The answer without its verdicts.
     *required("document"),
+    # The position of the deletion that took its rows.
+    *optional("forgotten_by", kind=BigInteger),
     Index(None, "task", "position"),
     UniqueConstraint("task", "content_digest", "policy_version", "ledger_position"),
 )
@@ -249,6 +282,9 @@ jobs = Table(
     # Counts within the task, under its lock.
     *required("position", kind=BigInteger),
     *required("request_digest", "status"),
+    Column("kind", Text, nullable=False, server_default="round"),
+    # For a live trial's look: its trials, as JSON.
+    *optional("look"),
     *required("passes_done", "passes_total", kind=BigInteger),
     *required("estimated_seconds", kind=Float),
     *required("cost", kind=JSON),
@@ -317,6 +353,8 @@ def _feed(name: str, *own: Any) -> Table:
         *optional("first_time", "last_time", kind=Float),
         *required("manifest"),
         created_at(),
+        # Its manifest is then empty or, for outcomes, holds only the hashes of its rows.
+        flag("pruned"),
         *own,
     )
 

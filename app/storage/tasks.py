@@ -1,6 +1,6 @@
 """Tasks and the versions of their policies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
@@ -14,6 +14,8 @@ from app.storage.tables import policies, tasks
 from gate import Policy
 from scoring.options import Objective
 
+_EXISTS = tasks.c.deleted_at.is_(None)
+
 
 @dataclass(frozen=True)
 class Task:
@@ -23,6 +25,9 @@ class Task:
 
 
 def add(tx: Transaction, name: str, now: datetime) -> None:
+    deleted = update(tasks).where(tasks.c.name == name, ~_EXISTS)
+    if tx.execute(deleted.values(created_at=now, deleted_at=None, default_objective=None)).rowcount:
+        return
     try:
         tx.execute(insert(tasks), {"name": name, "created_at": now})
     except exc.IntegrityError:
@@ -31,7 +36,8 @@ def add(tx: Transaction, name: str, now: datetime) -> None:
 
 def get(tx: Transaction, name: str, *, lock: bool = False) -> Task:
     """Every write to a task begins by taking its `lock`, which lasts until the commit."""
-    query = select(tasks).where(tasks.c.name == name)
+    query = select(*(tasks.c[field.name] for field in fields(Task))).where(_EXISTS)
+    query = query.where(tasks.c.name == name)
     row = tx.execute(query.with_for_update(key_share=True) if lock else query).first()
     if row is None:
         raise NotFoundError("task_not_found", f"There is no task '{name}'; an admin can create it.")
@@ -39,7 +45,7 @@ def get(tx: Transaction, name: str, *, lock: bool = False) -> Task:
 
 
 def names(tx: Transaction) -> list[str]:
-    return sorted(tx.execute(select(tasks.c.name)).scalars())
+    return sorted(tx.execute(select(tasks.c.name).where(_EXISTS)).scalars())
 
 
 def fix_objective(tx: Transaction, name: str, objective: Objective) -> None:
