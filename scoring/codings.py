@@ -24,9 +24,18 @@ def in_one_unit(fits: Sequence[Trace], used: Collection[Objective], scale: Scale
     return [_as_quantity(fit, others[0], scale) if is_classifier(fit) else fit for fit in fits]
 
 
+def unit_depends_on_others(fit: Trace, used: Collection[Objective]) -> bool:
+    return not _ERRORS.isdisjoint(used) and is_classifier(fit) and _is_coded_otherwise(fit)
+
+
+def _is_coded_otherwise(fit: Trace) -> bool:
+    y = fit.y
+    return isinstance(y, np.ndarray) and not np.isin(y, (0, 1)).all() and fit.kind != "labels"
+
+
 def _as_quantity(fit: Trace, other: Trace, scale: Scale) -> Trace:
     y, scores = fit.y, fit.scores
-    if not isinstance(y, np.ndarray) or np.isin(y, (0, 1)).all() or fit.kind == "labels":
+    if not isinstance(y, np.ndarray) or not _is_coded_otherwise(fit):
         return fit
     if scores.interval is None or not np.isin(scores.interval[:, 1], y).all():
         raise RefusalError(

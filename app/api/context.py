@@ -1,6 +1,7 @@
 """What routes ask for in their signatures: the database, and a caller with a role."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -22,6 +23,8 @@ class Context:
     authenticator: Authenticator
     offloader: Offloader
     revision: Revision
+    # Bounds how many large verdicts or datasets are in memory at once; see `viewing.py`.
+    large_views: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
 
 
 def context_of(request: Request) -> Context:

@@ -30,16 +30,18 @@ _LOSSES_NAMED = 5
 class VerdictPage:
     answer: RoundOut
     verdict: VerdictOut
-    figures: Sequence[Figure]
-    slices: Sequence[SlicePlot]
+    figures: Sequence[Figure] = ()
+    slices: Sequence[SlicePlot] = ()
     # Empty for untimed rows.
-    period: str
-    weighted: bool
+    period: str = ""
+    weighted: bool = False
     # None for a comparison of two means.
     by_step: Tally | None = None
     by_group: Tally | None = None
     # The time steps that the challenger lost most by, worst first.
     lost_steps: Sequence[str] = ()
+    # Its rows were deleted or pruned, and all of the above with them.
+    rows_gone: bool = False
 
     @property
     def harms(self) -> list[str]:
@@ -47,6 +49,8 @@ class VerdictPage:
         told, listed = harms(self.verdict), {plot.column: plot.listed for plot in self.slices}
         metric = METRICS[self.verdict.objective]
         for place, (column, worse) in enumerate(harmed_slices(self.verdict)[:HARMS_NAMED]):
+            if self.rows_gone:
+                break
             drawn = listed[column][worse.value]
             told[place] = harm(
                 self.verdict, column, worse.model_copy(update={"value": drawn.label})

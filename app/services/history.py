@@ -7,11 +7,8 @@ from app.schemas.results import Page, RoundOut, VerdictOut
 from app.schemas.tasks import LedgerEntry
 from app.services.auth.access import Caller
 from app.services.fate import round_with_fates, with_fates
-from app.services.rounds.score import ScoredRound
-from app.services.trials.evidence import TrialEvidence
-from app.storage import ledger, rounds, sequences, tasks, traces, verdicts
+from app.storage import deletions, ledger, rounds, sequences, tasks, verdicts
 from app.storage.database import Database, Transaction
-from app.storage.manifests import Unpacker
 from app.storage.rounds import StoredRound
 from app.storage.verdicts import Selection
 
@@ -32,11 +29,12 @@ def totals(database: Database) -> dict[str, int] | None:
 def verdict_version(
     database: Database, caller: Caller, task: str | None, selection: Selection
 ) -> str:
-    """Of the page that `list_verdicts` would give: its cursor, and a mark of its fates if any."""
+    """Of the page that `list_verdicts` would give: its cursor, and marks of what may change."""
     with database.read() as tx:
         selection = _scoped(tx, caller, task, selection)
         if found := verdicts.positions(tx, selection):
-            return f"{max(found)}.{verdicts.fate_changes(tx, selection.tasks)}"
+            fates = verdicts.fate_changes(tx, selection.tasks)
+            return f"{max(found)}.{fates}.{deletions.latest_position(tx)}"
     return str(selection.after)
 
 
@@ -68,30 +66,14 @@ def round_of_verdict(
         return visible_round(tx, caller, str(verdict.round_id)).answer, verdict
 
 
-def scored_round(
-    database: Database, caller: Caller, round_id: str, challenger: str | None = None
-) -> ScoredRound:
-    """The traces that the round was judged on, or those that one challenger's verdict needs."""
+def has_rows(database: Database, caller: Caller, verdict: VerdictOut) -> bool:
     with database.read() as tx:
-        stored = visible_round(tx, caller, round_id)
-        answer, unpacker = stored.answer, Unpacker(tx, stored.key.task)
-        if stored.look is not None:
-            scored = TrialEvidence.of_look(tx, stored, answer.policy).scored(answer.fits[1].name)
-            assert scored is not None
-            return scored
-        # Under `common_rows`, every fit had a say in the rows.
-        whole = challenger is None or answer.policy.common_rows
-        ids = [
-            trace_id
-            for fit, trace_id in zip(answer.fits, stored.trace_ids, strict=True)
-            if whole or fit.name in (answer.champion, challenger)
-        ]
-        found = traces.by_id(tx, ids)
-        return ScoredRound(answer.policy, tuple(unpacker.unpack(each.manifest) for each in found))
+        return own_round(tx, caller, str(verdict.round_id)).forgotten_by is None
 
 
-def scored_verdict(database: Database, caller: Caller, verdict: VerdictOut) -> ScoredRound:
-    return scored_round(database, caller, str(verdict.round_id), verdict.challenger)
+def latest_deletion(database: Database) -> int:
+    with database.read() as tx:
+        return deletions.latest_position(tx)
 
 
 def list_rounds(
@@ -132,7 +114,13 @@ def _verdict(tx: Transaction, caller: Caller, verdict_id: str) -> VerdictOut:
 
 
 def visible_round(tx: Transaction, caller: Caller, round_id: str) -> StoredRound:
+    stored = own_round(tx, caller, round_id)
+    return replace(stored, answer=round_with_fates(tx, stored.answer))
+
+
+def own_round(tx: Transaction, caller: Caller, round_id: str) -> StoredRound:
+    """As it is stored, without its verdicts' fates."""
     stored = rounds.find(tx, round_id)
     if stored is None or not caller.sees(stored.key.task):
         raise NotFoundError("round_not_found", "There is no such round.")
-    return replace(stored, answer=round_with_fates(tx, stored.answer))
+    return stored

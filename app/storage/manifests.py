@@ -96,6 +96,11 @@ class Unpacker:
         (parts,) = formats.read("manifest", manifest).values()
         return self._decode(parts[name])
 
+    def field_key(self, manifest: str, name: str) -> str:
+        """Where two are equal, so are the fields. It reads no array."""
+        (parts,) = formats.read("manifest", manifest).values()
+        return repr(parts[name])
+
     def _decode(self, value: Any) -> Any:
         if isinstance(value, list):
             return tuple(map(self._decode, value))

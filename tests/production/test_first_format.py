@@ -12,16 +12,16 @@ import numpy as np
 import pytest
 from sqlalchemy import MetaData, delete, insert, select
 
-from app.services import history, replay
-from app.services.auth.access import OPERATOR
+from app.services import replay
 from app.services.backup import import_from
 from app.services.opening import open_database
 from app.services.rounds import score
 from app.services.state import task_state
 from app.services.verify import verify_ledger
 from app.settings import Settings
-from app.storage import attempts, migrating, tables
+from app.storage import attempts, migrating, rounds, tables, traces
 from app.storage.database import Database, database_url, sqlite_url
+from app.storage.manifests import Unpacker
 from gate import judge
 from tests.support import first_format as first
 from tests.support.server import Server
@@ -49,6 +49,12 @@ def database(tmp_path, database_url):
         yield database
 
 
+def judged_traces(database, answer):
+    with database.read() as tx:
+        found = traces.by_id(tx, rounds.find(tx, answer.id).trace_ids)
+        return [Unpacker(tx, answer.task).unpack(each.manifest) for each in found]
+
+
 def only_round(database, task):
     with database.read() as tx:
         policy = task_state(tx, task).policy
@@ -59,12 +65,12 @@ def only_round(database, task):
 @pytest.mark.parametrize("task", ["counts", "classes", "series"])
 def test_rounds_traces_and_predictions_come_back(database, task):
     then, fits = only_round(database, task)
-    kept = history.scored_round(database, OPERATOR, then.id).traces
+    kept = judged_traces(database, then)
     anew = score.score_round([replace(fit, stored_trace=None) for fit in fits], then.policy).traces
 
     deltas = [verdict.delta for verdict in then.verdicts]
-    for traces in (kept, anew):
-        verdicts = judge(traces[0], traces[1:], then.policy).verdicts
+    for scored in (kept, anew):
+        verdicts = judge(scored[0], scored[1:], then.policy).verdicts
         assert [verdict.delta for verdict in verdicts] == pytest.approx(deltas)
     # Fits are recognized, and holdouts remembered, by these hashes; a model by its parameters.
     for old, new in zip(kept, anew, strict=True):
@@ -78,7 +84,7 @@ def test_rounds_traces_and_predictions_come_back(database, task):
 @pytest.mark.parametrize("task", ["counts", "classes", "series"])
 def test_the_reuse_guard_remembers(database, task):
     then, _ = only_round(database, task)
-    champion, challenger, *_ = history.scored_round(database, OPERATOR, then.id).traces
+    champion, challenger, *_ = judged_traces(database, then)
     with database.read() as tx:
         tried = list(attempts.against(tx, task, then.champion).values())
     another = replace(challenger, fingerprints=challenger.fingerprints + np.uint64(1))

@@ -14,6 +14,7 @@ from app.services.submissions import no_files
 from app.services.trials import looks
 from app.services.trials.outcomes import add_outcomes
 from app.services.trials.predictions import add_predictions
+from app.services.verdict_rows import scored_verdict
 from app.settings import Settings
 from app.storage import feeds
 from app.storage.manifests import Unpacker
@@ -161,7 +162,7 @@ def test_sums_of_old_steps_give_the_test_that_all_rows_would(database, monkeypat
             observe(outcomes(week))
         (trial,) = observe(outcomes(3, shift=2)).trials
         verdict = history.get_verdict(database, OPERATOR, trial.verdict_id)
-        return trial, len(history.scored_verdict(database, OPERATOR, verdict).traces[0])
+        return trial, len(scored_verdict(database, OPERATOR, verdict).traces[0])
 
     whole, all_rows = last_look("whole")
     monkeypatch.setattr(looks, "RECENT_ROWS", 10)

@@ -1,11 +1,14 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic_core import to_json
 
 from app.api.answers import or_repeated, stored
 from app.api.bodies import Json, JsonOrFiles
 from app.api.context import Db, Offload, Reader, Submitter
 from app.api.parameters import Reference
+from app.api.viewing import Download
 from app.schemas.results import DatasetOut, Listing, SealOut
 from app.schemas.submissions import DatasetUpload, SealIn
 from app.services import datasets
@@ -43,13 +46,21 @@ def get_dataset(caller: Reader, task: Reference, id: Reference, database: Db) ->
     return datasets.get_dataset(database, caller, task, id)
 
 
-@router.post("/{id}/seals", status_code=201)
-def seal_dataset(
+@router.post("/{id}/seals", status_code=201, response_model=SealOut)
+async def seal_dataset(
     caller: Submitter,
     task: Reference,
     id: Reference,
     body: Annotated[SealIn, Depends(Json(SealIn))],
     database: Db,
-) -> SealOut:
+    download: Download,
+) -> Response:
     """Hands out the training rows. A fit that presents the seal is stamped `hold_out_tail`."""
-    return datasets.seal_dataset(database, caller, task, id, body)
+    rows = (await run_in_threadpool(datasets.get_dataset, database, caller, task, id)).rows
+    return await download.answer(
+        rows, _seal, caller, task, id, body, status_code=201, media_type="application/json"
+    )
+
+
+def _seal(database: Database, caller: Caller, task: str, id: str, body: SealIn) -> list[bytes]:
+    return [to_json(datasets.seal_dataset(database, caller, task, id, body))]

@@ -1,18 +1,22 @@
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.concurrency import run_in_threadpool
 
 from app.api.context import Db, Reader, base_url
 from app.api.parameters import Reference
+from app.api.viewing import Download
 from app.reports import FailOn, render
 from app.reports.pointwise import json_chunks, verdict_table
 from app.reports.spreadsheet import csv_chunks
-from app.schemas.results import RoundOut
+from app.schemas.results import RoundOut, VerdictOut
 from app.services import history
+from app.services.auth.access import Caller
+from app.services.verdict_rows import row_count, scored_verdict
+from app.storage.database import Database
 from gate import pointwise
 
 router = APIRouter(tags=["reports"])
@@ -26,6 +30,7 @@ _MEDIA_TYPES: dict[ReportFormat, str] = {
 }
 # Users' text is in these answers, so a browser must not take them for a page.
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Vary": "Accept"}
+_TABLE_TYPES = {"json": "application/json", "csv": "text/csv"}
 _TEXT = {"schema": {"type": "string"}}
 _REPORT: dict[int | str, dict[str, Any]] = {
     200: {"description": "The report.", "content": dict.fromkeys(_MEDIA_TYPES.values(), _TEXT)}
@@ -71,25 +76,35 @@ def get_round_report(
 
 
 @router.get("/verdicts/{id}/pointwise", response_class=Response, responses=_POINTWISE)
-def get_pointwise(
+async def get_pointwise(
     caller: Reader,
     id: Reference,
     database: Db,
+    download: Download,
     format: Annotated[
         Literal["json", "csv"] | None, Query(description="Default: by `Accept`, else JSON.")
     ] = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     """Both fits' scores on each judged row, and the challenger's gain there as `delta`."""
-    verdict = history.get_verdict(database, caller, id)
-    scored = history.scored_verdict(database, caller, verdict)
+    verdict = await run_in_threadpool(history.get_verdict, database, caller, id)
+    shape: str = format or _preferred(accept, _TABLE_TYPES)
+    headers = dict(_HEADERS)
+    if shape == "csv":
+        headers["Content-Disposition"] = f'attachment; filename="{verdict.id}.csv"'
+    rows, media_type = row_count(verdict), _TABLE_TYPES[shape]
+    return await download.answer(
+        rows, _pointwise_chunks, caller, verdict, shape, headers=headers, media_type=media_type
+    )
+
+
+def _pointwise_chunks(
+    database: Database, caller: Caller, verdict: VerdictOut, shape: str
+) -> Iterator[bytes]:
+    scored = scored_verdict(database, caller, verdict)
     judged = pointwise(scored.traces[0], scored.traces[1:], scored.policy)
     table = verdict_table(judged, verdict.challenger)
-    headers = dict(_HEADERS)
-    if (format or _preferred(accept, {"json": "application/json", "csv": "text/csv"})) == "csv":
-        headers["Content-Disposition"] = f'attachment; filename="{verdict.id}.csv"'
-        return StreamingResponse(csv_chunks(table), headers=headers, media_type="text/csv")
-    return StreamingResponse(json_chunks(table), headers=headers, media_type="application/json")
+    return csv_chunks(table) if shape == "csv" else json_chunks(table)
 
 
 def _preferred(accept: str, media_types: Mapping[FormatT, str]) -> FormatT:

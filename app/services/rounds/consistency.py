@@ -11,7 +11,7 @@ from app.services.rounds.fit import ResolvedFit
 from app.services.rounds.overlap import Overlap, overlaps
 from app.services.rounds.resolve import ResolvedRound
 from app.services.rounds.score import ScoredRound, options_digest
-from app.storage import batches, traces
+from app.storage import batches, forgotten_batches, traces
 from app.storage.database import Transaction
 from app.storage.manifests import Unpacker
 from gate import Policy, judge
@@ -31,7 +31,10 @@ def check_same_rows(
     if model is not None and model.digest != digest:
         raise changed(fit.name, "another model")
     earlier = batches.on_rows(tx, task, fit.name, fit.rows_digest)
-    if any(each.digest != digest for each in earlier):
+    known = {each.digest for each in earlier}
+    if fit.rows_digest:
+        known |= forgotten_batches.digests(tx, task, fit.name, rows_digest=fit.rows_digest)
+    if known - {digest}:
         raise changed(fit.name, "other predictions for these rows")
     if elpd_digest and any(each.elpd_digest not in (None, elpd_digest) for each in earlier):
         raise changed(fit.name, "another `elpd_pointwise` for these rows")

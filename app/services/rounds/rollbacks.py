@@ -3,7 +3,7 @@
 from app.services.fits import stored_fit
 from app.services.rounds.resolve import ResolvedRound
 from app.services.rounds.score import ScoredRound
-from app.storage import batches, ledger
+from app.storage import batches, forgotten_batches, ledger
 from app.storage.database import Transaction
 from gate import Rollback
 
@@ -37,6 +37,7 @@ def rolled_back(tx: Transaction, task: str) -> dict[tuple[str, str | None], Roll
     for name, reason in reasons.items():
         artifact = stored_fit(tx, task, name).summary.artifact_digest
         marks = [("name", name), *([("artifact", artifact)] if artifact else [])]
-        marks += [("predictions", digest) for digest in batches.digests(tx, task, name)]
+        digests = batches.digests(tx, task, name) | forgotten_batches.digests(tx, task, name)
+        marks += [("predictions", digest) for digest in digests]
         known |= dict.fromkeys(marks, Rollback(name, reason))
     return known
