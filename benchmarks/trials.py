@@ -12,7 +12,10 @@ from app.schemas.trials import OutcomesIn, PredictionsIn
 from app.services import promotions, tasks
 from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
+from app.services.state import task_state
 from app.services.submissions import no_files
+from app.services.trials.cost import look_cost
+from app.services.trials.looks import look
 from app.services.trials.outcomes import add_outcomes
 from app.services.trials.predictions import add_predictions
 from app.settings import Settings
@@ -36,7 +39,10 @@ def _predict(database: Database, step: int) -> OutcomesIn:
 
 
 def _look(database: Database, outcomes: OutcomesIn) -> None:
-    (trial,) = add_outcomes(database, OPERATOR, "t", outcomes, no_files).trials
+    add_outcomes(database, OPERATOR, "t", outcomes, no_files)
+    with database.read() as tx:
+        look_cost(tx, task_state(tx, "t"))
+    (trial,) = look(database, OPERATOR, "t", outcomes).trials
     assert trial.steps == outcomes.time[0]
 
 

@@ -83,11 +83,18 @@ class Trials(Listing[TrialOut]):
     health: ChampionHealth | None
 
 
-class OutcomesOut(Record):
+class OutcomesAdded(Record):
     added: int
     revised: int
     unmatched: int = Field(description="Of the added ones, those that no fit had predicted.")
-    trials: list[TrialOut] = Field(description="Those that these outcomes were for.")
-    promoted: str | None = Field(description="The fit that `auto_promote` made the champion.")
     notes: list[str]
     reading: list[str]
+
+
+class LookOut(Record):
+    trials: list[TrialOut] = Field(description="Those that these outcomes were for.")
+    promoted: str | None = Field(description="The fit that `auto_promote` made the champion.")
+
+
+class OutcomesOut(LookOut, OutcomesAdded):
+    pass

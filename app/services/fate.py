@@ -71,7 +71,7 @@ def _stale_since(
         return f"'{head.champion}' became the champion ({head.kind}, by {head.actor})"
     if state.policy_version != judged.policy_version:
         return f"the policy went from version {judged.policy_version} to {state.policy_version}"
-    if verdict.conditioning == "prospective":
+    if trials.is_look(tx, verdict.round_id):
         latest = trials.latest_look(tx, state.task, state.position, verdict.challenger)
         if latest != verdict.id:
             return f"its trial had a later look, {latest}"

@@ -12,7 +12,7 @@ from app.services.fate import obstacle_to
 from app.services.fits import as_deployed, register_spec, stored_fit
 from app.services.state import TaskState, task_state
 from app.services.webhooks.events import announce_change
-from app.storage import feeds, fits, ledger, rounds, verdicts
+from app.storage import feeds, fits, ledger, rounds, trials, verdicts
 from app.storage.database import Database, Transaction
 from scoring.errors import RefusalError
 
@@ -45,18 +45,21 @@ def promote(
         _check_expectations(state, request)
         if state.policy.require_approval:
             _check_approver(tx, caller, verdict)
-        entry = _append(
-            tx,
-            caller,
-            state,
-            "gate",
-            stored_fit(tx, task, verdict.challenger).summary,
-            request,
-            reason=request.reason or verdict.summary,
-            idempotency_key=idempotency_key,
-            **_link_to(tx, verdict),
-        )
-        return entry, True
+        return crown(tx, caller, state, verdict, request, idempotency_key), True
+
+
+def crown(
+    tx: Transaction,
+    caller: Caller,
+    state: TaskState,
+    verdict: VerdictOut,
+    change: Change,
+    idempotency_key: str | None = None,
+) -> LedgerEntry:
+    """The caller holds the task's lock, and has found no `obstacle_to` the verdict."""
+    fit = stored_fit(tx, state.task, verdict.challenger).summary
+    marks = {"reason": change.reason or verdict.summary, "idempotency_key": idempotency_key}
+    return _append(tx, caller, state, "gate", fit, change, **marks, **_link_to(tx, verdict))
 
 
 def roll_back(
@@ -102,7 +105,7 @@ def rollback_target(tx: Transaction, state: TaskState) -> str | None:
 
 def is_own_submission(tx: Transaction, caller: Caller, verdict: VerdictOut) -> bool:
     submitters = {rounds.without_verdicts(tx, str(verdict.round_id)).submitted_by}
-    if verdict.conditioning == "prospective":
+    if trials.is_look(tx, verdict.round_id):
         submitters |= feeds.submitters(tx, str(verdict.task), verdict.challenger)
     return caller.name in submitters
 

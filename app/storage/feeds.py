@@ -22,7 +22,7 @@ from app.schemas.trials import LiveBatchOut
 from app.storage import formats
 from app.storage.batches import span_of
 from app.storage.database import Transaction
-from app.storage.manifests import Packed
+from app.storage.manifests import Packed, Unpacker
 from app.storage.tables import live_batches, matches, outcome_batches
 from scoring.rows import Rows
 
@@ -113,6 +113,18 @@ def latest(tx: Transaction, feed: Table, task: str, **wanted: Any) -> Any:
     return tx.execute(query.limit(1)).first()
 
 
+def latest_rows(tx: Transaction, feed: Table, task: str, **wanted: Any) -> Rows | None:
+    record = latest(tx, feed, task, **wanted)
+    return Unpacker(tx, task).unpack_field(record.manifest, "rows") if record else None
+
+
+def awaiting_outcomes(tx: Transaction, task: str, fit: str) -> list[Any]:
+    """The fit's batches in which some row has none yet, oldest first."""
+    met = select(func.coalesce(func.sum(matches.c.added), 0)).where(_MATCHED).scalar_subquery()
+    query = select(live_batches).filter_by(task=task, fit=fit, late=False)
+    return list(tx.execute(query.where(live_batches.c.rows > met).order_by("position")))
+
+
 def latest_artifact(
     tx: Transaction, task: str, fit: str, moment: datetime | None = None
 ) -> LiveBatchOut | None:
@@ -125,8 +137,10 @@ def latest_artifact(
 
 def latest_metadata(tx: Transaction, task: str, fit: str) -> dict[str, Any] | None:
     query = select(live_batches.c.document).filter_by(task=task, fit=fit)
-    documents = tx.execute(query.order_by(live_batches.c.position.desc())).scalars().all()
-    return next(filter(None, (_summary(document).metadata for document in documents)), None)
+    # Quotes within a JSON string are escaped, so this finds only metadata that has a field.
+    query = query.where(live_batches.c.document.contains('"metadata":{"'))
+    document = tx.execute(query.order_by(live_batches.c.position.desc()).limit(1)).scalar()
+    return _summary(document).metadata if document else None
 
 
 def submitters(tx: Transaction, task: str, fit: str) -> set[str]:

@@ -9,6 +9,8 @@ from sqlalchemy import Row, delete, func, insert, select, update
 
 from app.schemas.jobs import Job, JobStatus
 from app.schemas.tokens import Role
+from app.schemas.trials import LookOut
+from app.storage import formats
 from app.storage.database import Transaction
 from app.storage.tables import job_files, jobs
 
@@ -79,14 +81,19 @@ def release(tx: Transaction, worker: str, *, died: bool) -> list[Job]:
 
 
 def end(
-    tx: Transaction, job_id: str, status: JobStatus, held_by: str | None = None, **outcome: object
+    tx: Transaction,
+    job_id: str,
+    status: JobStatus,
+    held_by: str | None = None,
+    look: LookOut | None = None,
+    **outcome: object,
 ) -> bool:
     """Also drops the request. False if the job has ended already, or is not `held_by` that one."""
     ending = update(jobs).where(jobs.c.id == job_id, _IS_OPEN)
     if held_by is not None:
         ending = ending.where(jobs.c.worker == held_by)
     if status == "succeeded":
-        outcome["passes_done"] = jobs.c.passes_total
+        outcome |= {"passes_done": jobs.c.passes_total, "look": look and formats.write_model(look)}
     ended = tx.execute(ending.values(_becoming(status) | outcome)).rowcount > 0
     if ended:
         tx.execute(delete(job_files).where(job_files.c.job == job_id))
@@ -115,4 +122,5 @@ def _becoming(status: JobStatus, worker: str | None = None) -> dict[str, object]
 
 
 def _job(row: Row[Any]) -> Job:
-    return Job(**{name: value for name, value in row._asdict().items() if name in Job.model_fields})
+    facts = {name: value for name, value in row._asdict().items() if name in Job.model_fields}
+    return Job(**facts | {"look": row.look and formats.read_model(LookOut, "job_look", row.look)})

@@ -9,7 +9,7 @@ from sqlalchemy import Table, delete, insert, select
 from app.schemas.trials import ChampionHealth
 from app.storage import formats
 from app.storage.database import Transaction
-from app.storage.tables import champion_health, past_steps, trials
+from app.storage.tables import champion_health, past_steps, rounds, trials
 from gate import PastSteps
 
 
@@ -32,6 +32,10 @@ def latest_look(tx: Transaction, task: str, ledger_position: int, challenger: st
     for trial in newest(tx, task, 1, ledger_position=ledger_position, challenger=challenger):
         return "which could not be judged" if trial.problem else trial.verdict_id
     return None
+
+
+def is_look(tx: Transaction, round_id: str | None) -> bool:
+    return tx.execute(select(rounds.c.look).where(rounds.c.id == round_id)).scalar() is not None
 
 
 def newest(tx: Transaction, task: str, limit: int | None, **wanted: Any) -> list[StoredTrial]:

@@ -59,7 +59,7 @@ def outcomes_request(outcomes: Any, read: Mapping[str, Any] | None, **fields: An
         named = (read or {}).get("target_file")
         body = {"hub": files.add_hub(outcomes, [], targets=True, target_file=named)}
     else:
-        body = dataset_body(outcomes, files)
+        body = {} if outcomes is None else dataset_body(outcomes, files)
     return files.request("dataset", body | given_only(fields) | {"read": read or {}})
 
 

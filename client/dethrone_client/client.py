@@ -27,6 +27,8 @@ Answer = dict[str, Any]
 Watcher = Callable[[Answer], None]
 
 _LONGEST_POLL_SECONDS = 2.0
+# What an answer says of the outcomes themselves, also beside a job.
+_OF_OUTCOMES = ("added", "revised", "unmatched", "notes", "reading")
 
 
 class Client:
@@ -92,14 +94,14 @@ class Client:
     def wait(
         self, job: Answer, on_progress: Watcher | None = None, *, outage: float = 600
     ) -> Answer:
-        """The job's round. The server may be away for `outage` seconds at a time."""
+        """The job's round or look. The server may be away for `outage` seconds at a time."""
         pause, last_answer = 0.1, time.monotonic()
         while True:
             if on_progress:
                 on_progress(job)
             try:
                 if job["status"] == "succeeded":
-                    return self.round(job["task"], job["round_id"])
+                    return job.get("look") or self.round(job["task"], job["round_id"])
                 if job["status"] == "failed":
                     raise ServiceError.of(job["problem"])
                 if job["status"] == "cancelled":
@@ -120,11 +122,22 @@ class Client:
         return document(self._connection.send("POST", path, **request))
 
     def observe(
-        self, task: str, outcomes: Any, *, read: Mapping[str, Any] | None = None, **fields: Any
+        self,
+        task: str,
+        outcomes: Any = None,
+        *,
+        read: Mapping[str, Any] | None = None,
+        wait: bool = True,
+        on_progress: Watcher | None = None,
+        **fields: Any,
     ) -> Answer:
-        """Adds or revises outcomes, given as a dataset or a hub's `Path`."""
+        """Adds or revises outcomes, given as a dataset or a hub's `Path`. Own scores need none."""
         path, request = _path("tasks", task, "outcomes"), outcomes_request(outcomes, read, **fields)
-        return document(self._connection.send("POST", path, **request))
+        response = self._connection.send("POST", path, **request)
+        answer = document(response)
+        if response.status_code == httpx.codes.ACCEPTED and wait:
+            return {name: answer[name] for name in _OF_OUTCOMES} | self.wait(answer, on_progress)
+        return answer
 
     def trials(self, task: str) -> Answer:
         """`items`, and the champion's `health`. Cheap to poll: an unchanged list is not resent."""
@@ -172,7 +185,7 @@ class Client:
         return self._get("tasks", name)
 
     def tasks(self) -> list[Answer]:
-        return list(self._get("tasks")["items"])
+        return list(self._every(_path("tasks"), limit=1000))
 
     def policies(self, task: str) -> list[Answer]:
         return list(self._get("tasks", task, "policies")["items"])

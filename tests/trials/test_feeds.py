@@ -91,7 +91,7 @@ def quantiles(week, levels):
             "not_finite",
         ),
         (
-            batch("other", 1, 1) | {"predictions": {"kind": "scores", "loss": [1, 1, 1]}},
+            batch("other", 1, 1) | {"predictions": {"kind": "scores", "log_score": [1, 1, 1]}},
             422,
             "not_a_prediction",
         ),

@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
+from app.schemas.submissions import Origin
 from app.schemas.tasks import PromotionIn, TaskIn
-from app.schemas.trials import OutcomesIn, PredictionsIn
+from app.schemas.trials import OutcomesIn, OutcomesOut, PredictionsIn
 from app.services import history, promotions, tasks
 from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
@@ -145,10 +146,15 @@ def database(tmp_path):
 def live(database, name):
     tasks.create_task(database, OPERATOR, TaskIn(name=name))
     promotions.promote(database, OPERATOR, name, PromotionIn(fit={"name": "old"}, reason="Live."))
-    return (
-        lambda body: add_predictions(database, OPERATOR, name, PredictionsIn(**body), no_files),
-        lambda body: add_outcomes(database, OPERATOR, name, OutcomesIn(**body), no_files),
-    )
+
+    def predict(body):
+        return add_predictions(database, OPERATOR, name, PredictionsIn(**body), no_files)
+
+    def observe(body):
+        added = add_outcomes(database, OPERATOR, name, OutcomesIn(**body), no_files)
+        return OutcomesOut(**dict(added), **dict(looks.look(database, OPERATOR, name, Origin())))
+
+    return predict, observe
 
 
 def test_sums_of_old_steps_give_the_test_that_all_rows_would(database, monkeypatch):

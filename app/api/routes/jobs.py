@@ -7,6 +7,7 @@ from app.api.polling import After, Limit
 from app.api.problems import STATUSES, Problem, problem_of
 from app.schemas.jobs import FAILURE_KINDS, Failure, Job, JobFacts, JobStatus
 from app.schemas.results import Page
+from app.schemas.trials import OutcomesAdded
 from app.services.jobs import lifecycle
 from scoring.errors import DethroneError
 
@@ -16,6 +17,10 @@ _STATUS_BY_NAME = {name: STATUSES[kind] for kind, name in FAILURE_KINDS.items()}
 
 class JobOut(JobFacts):
     problem: Problem | None = Field(description="Why the job failed.")
+
+
+class OutcomesJobOut(JobOut, OutcomesAdded):
+    """The outcomes are stored, and their look is a job."""
 
 
 @router.get("")
@@ -38,13 +43,14 @@ def get_job(caller: Reader, task: Reference, id: Reference, database: Db) -> Job
 
 @router.post("/{id}/cancel")
 def cancel_job(caller: Submitter, task: Reference, id: Reference, database: Db) -> JobOut:
-    """A cancelled job stores no round. One that has succeeded or failed answers 409."""
+    """A cancelled job stores no round or look. One that has succeeded or failed answers 409."""
     return _shown(lifecycle.cancel_job(database, caller, task, id))
 
 
-def accepted(job: Job) -> Response:
+def accepted(job: Job, added: OutcomesAdded | None = None) -> Response:
     headers = {"Location": f"/v1/tasks/{job.task}/jobs/{job.id}"}
-    return Response(_shown(job).model_dump_json(), 202, headers, "application/json")
+    body = OutcomesJobOut(**dict(_shown(job)), **dict(added)) if added else _shown(job)
+    return Response(body.model_dump_json(), 202, headers, "application/json")
 
 
 def _shown(job: Job) -> JobOut:

@@ -4,9 +4,11 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.answers import or_repeated, stored
 from app.api.bodies import JsonOrFiles
-from app.api.context import Db, Offload, Reader, Submitter
+from app.api.context import Db, Offload, Reader, Submitter, context_of
 from app.api.parameters import Reference
 from app.api.polling import NOT_MODIFIED, After, Limit, unless_unchanged
+from app.api.routes.jobs import OutcomesJobOut, accepted
+from app.schemas.jobs import Job
 from app.schemas.results import Page
 from app.schemas.trials import (
     LiveBatchOut,
@@ -17,7 +19,8 @@ from app.schemas.trials import (
     Trials,
 )
 from app.services.auth.access import Caller
-from app.services.trials import listing, outcomes, predictions
+from app.services.jobs import lifecycle
+from app.services.trials import listing, predictions
 from app.services.uploads import Upload
 from app.storage.database import Database
 from scoring.hashing import digest
@@ -52,19 +55,26 @@ def list_batches(
     return predictions.list_batches(database, caller, task, after, limit)
 
 
-@router.post("/outcomes")
+@router.post(
+    "/outcomes",
+    response_model=OutcomesOut,
+    responses={202: {"model": OutcomesJobOut, "description": "A costly look: follow `Location`."}},
+)
 async def add_outcomes(
     caller: Submitter,
     task: Reference,
     upload: Annotated[Upload, Depends(JsonOrFiles(OutcomesIn, "dataset"))],
     offloader: Offload,
-) -> OutcomesOut:
+    request: Request,
+) -> OutcomesOut | Response:
     """Adds or revises outcomes, and looks at every trial."""
-    return await offloader.run(upload.large, _observe, caller, task, upload)
-
-
-def _observe(database: Database, caller: Caller, task: str, upload: Upload) -> OutcomesOut:
-    return outcomes.add_outcomes(database, caller, task, upload.parse(OutcomesIn), upload.file)
+    threshold = context_of(request).settings.job_threshold_seconds
+    added, look = await offloader.run(
+        upload.large, lifecycle.submit_outcomes, caller, task, upload, threshold
+    )
+    if isinstance(look, Job):
+        return accepted(look, added)
+    return OutcomesOut(**dict(added), **dict(look))
 
 
 @router.get("/trials", response_model=Trials, responses=NOT_MODIFIED)

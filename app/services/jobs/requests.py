@@ -1,6 +1,7 @@
 """A job's request as it was sent, kept in the database because workers share no disk."""
 
 import hashlib
+import io
 import json
 
 from pydantic_core import from_json
@@ -30,6 +31,12 @@ def store_request(tx: Transaction, job_id: str, upload: Upload) -> None:
     for name, path in {_BODY: upload.json_file, **upload.files()}.items():
         with path.open("rb") as file:
             jobs.add_file(tx, job_id, name, file)
+
+
+def store_origin(tx: Transaction, job_id: str, request: Origin) -> None:
+    """All that a look needs of its request, since the outcomes are stored."""
+    origin = request.model_dump_json(include=set(Origin.model_fields))
+    jobs.add_file(tx, job_id, _BODY, io.BytesIO(origin.encode()))
 
 
 def load_request(tx: Transaction, job_id: str, upload: Upload) -> None:

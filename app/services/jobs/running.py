@@ -1,6 +1,6 @@
-"""Plays a job's round, and records the loss of a worker.
+"""Plays a job's round or look, and records the loss of a worker.
 
-A worker may write to a job only while the job names it. The round and the job's success commit
+A worker may write to a job only while the job names it. What it stores and its success commit
 together, so neither a cancel nor a second worker can come between them.
 """
 
@@ -10,15 +10,18 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from app.errors import UnavailableError
 from app.readers.options import in_request_terms
 from app.schemas.jobs import FAILURE_KINDS, Failure
 from app.schemas.results import RoundOut
-from app.schemas.submissions import RoundIn
+from app.schemas.submissions import Origin, RoundIn
+from app.schemas.trials import LookOut
 from app.services.auth.access import Caller
 from app.services.jobs.requests import load_request
 from app.services.rounds.submit import plan_round, play_round
+from app.services.trials.looks import look
 from app.services.uploads import Upload
 from app.storage import jobs, workers
 from app.storage.database import Database, Transaction
@@ -86,13 +89,27 @@ class _Run:
             upload = Upload(Path(folder))
             with self.database.read() as tx:
                 load_request(tx, job.id, upload)
-            plan = plan_round(self.database, caller, job.task, upload.parse(RoundIn), upload.file)
-        self.done, self.total = 0, plan.cost.passes or job.passes_total
+            self.done, self.total = 0, job.passes_total
+            play = self._play_look if job.kind == "look" else self._play_round
+            play(caller, job.task, upload)
+
+    def _play_round(self, caller: Caller, task: str, upload: Upload) -> None:
+        def succeed(tx: Transaction, answer: RoundOut) -> None:
+            self._succeed(tx, round_id=answer.id)
+
+        plan = plan_round(self.database, caller, task, upload.parse(RoundIn), upload.file)
+        self.total = plan.cost.passes or self.total
         self._report()
-        answer, is_new = play_round(self.database, plan, self._advance, self._succeed)
+        answer, is_new = play_round(self.database, plan, self._advance, succeed)
         if not is_new:
             with self.database.write() as tx:
-                self._succeed(tx, answer)
+                succeed(tx, answer)
+
+    def _play_look(self, caller: Caller, task: str, upload: Upload) -> None:
+        def succeed(tx: Transaction, answer: LookOut) -> None:
+            self._succeed(tx, look=answer)
+
+        look(self.database, caller, task, upload.parse(Origin), self._advance, succeed)
 
     def fail(self, error: DethroneError) -> None:
         def record() -> None:
@@ -114,8 +131,8 @@ class _Run:
                 raise _WithdrawnError
         self.reported_at = time.monotonic()
 
-    def _succeed(self, tx: Transaction, answer: RoundOut) -> None:
-        if not jobs.end(tx, self.job_id, "succeeded", self.worker, round_id=answer.id):
+    def _succeed(self, tx: Transaction, **result: Any) -> None:
+        if not jobs.end(tx, self.job_id, "succeeded", self.worker, **result):
             raise _WithdrawnError
 
 

@@ -110,6 +110,14 @@ class TrialEvidence:
                 found[name] = batch.position, steps
         return found
 
+    def rows_to_score(self, challenger: str, summed_through: int) -> int:
+        """About how many of its rows are recent, or have had outcomes since `summed_through`."""
+        recent, older = self._split
+        due = recent + [batch for batch in older if batch.matches[-1].outcomes > summed_through]
+        met = {match.outcomes for batch in due for match in batch.matches}
+        own = (match for batch in self._challenger_batches(challenger) for match in batch.matches)
+        return sum(match.added for match in own if match.outcomes in met)
+
     def _sums(self, batch: MatchedBatch, challenger: str) -> PastSteps | None:
         def among(others: Sequence[MatchedBatch]) -> PastSteps | None:
             if (rows := self._champion_rows([batch, *others])) is None:
@@ -272,7 +280,8 @@ class TrialEvidence:
     ) -> Trace:
         on_rows = replace(candidate, predictions=candidate.predictions.take(kept), rows=None)  # type: ignore[union-attr]
         trace = score(on_rows, dataset, self.policy.scoring_options(levels))
-        return replace(trace, conditioning="prospective")
+        # The order of the feeds says nothing of what a fit's own scores have seen.
+        return trace if trace.kind == "scores" else replace(trace, conditioning="prospective")
 
 
 def joined(parts: Sequence[PastSteps]) -> PastSteps | None:

@@ -1,21 +1,23 @@
 """A look: every trial is judged on the outcomes so far, and each change is stored as a verdict.
 
 The work is done on one snapshot, outside the task's lock. It is stored only if the champion and the
-policy are still the same and no later look has been stored.
+policy are still the same and no later look has been stored. A promotion commits with its look.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime
 
 from app.errors import ConflictError
-from app.schemas.results import FitOut, RoundOut
+from app.schemas.results import FitOut, RoundOut, VerdictOut
 from app.schemas.submissions import Origin
-from app.schemas.tasks import PromotionIn
-from app.schemas.trials import ChampionHealth, TrialOut, TrialState
+from app.schemas.tasks import Change
+from app.schemas.trials import ChampionHealth, LookOut, TrialOut, TrialState
 from app.services.auth.access import Caller
+from app.services.fate import obstacle_to
 from app.services.fits import as_deployed, stored_fit
-from app.services.promotions import promote
+from app.services.promotions import crown
 from app.services.rounds.judge import answer_of
 from app.services.rounds.rollbacks import rolled_back
 from app.services.rounds.store import store_answer
@@ -26,14 +28,16 @@ from app.services.trials.listing import current_trials, stored_trials
 from app.services.webhooks.events import announce_degradation
 from app.storage import feeds, ledger, rounds, sequences, trials, verdicts
 from app.storage.database import Database, Transaction
-from app.storage.manifests import Unpacker
 from app.storage.rounds import LookMoment, RoundKey
 from app.storage.tables import live_batches
 from gate import PastSteps
 from scoring.errors import RefusalError
 from scoring.hashing import digest
+from scoring.options import Progress
 from scoring.outcomes import outcome_hashes
 
+# Joins the transaction that stores a look, and may raise to undo it.
+OnLookStored = Callable[[Transaction, LookOut], None]
 # How much of the champion's record a look scores row by row.
 RECENT_ROWS, _RECENT_VALUES = 250_000, 25_000_000
 _MAX_RESTARTS = 8
@@ -49,15 +53,26 @@ class _Result:
     new_past: dict[str, tuple[int, PastSteps]] = field(default_factory=dict)
 
 
-def look(database: Database, caller: Caller, task: str, origin: Origin) -> None:
+def look(
+    database: Database,
+    caller: Caller,
+    task: str,
+    origin: Origin,
+    progress: Progress = lambda _: None,
+    on_stored: OnLookStored = lambda *_: None,
+) -> LookOut:
+    """`progress` hears of each trial that is judged."""
     for _ in range(_MAX_RESTARTS):
         with database.read() as tx:
             state = task_state(tx, task)
             if state.champion is None:
-                return
-            moment = _moment(tx, state)
+                return LookOut(trials=[], promoted=None)
+            moment = moment_of(tx, state)
             evidence = TrialEvidence(tx, task, state.champion, state.position, state.policy, moment)
-            results = {name: _judge(evidence, state, name) for name in stored_trials(tx, state)}
+            results = {}
+            for name in stored_trials(tx, state):
+                results[name] = _judge(evidence, state, name)
+                progress(1)
             health = None
             with suppress(RefusalError):
                 health = health_of(evidence.recent, evidence.policy) if evidence.recent else None
@@ -67,39 +82,33 @@ def look(database: Database, caller: Caller, task: str, origin: Origin) -> None:
             if trials.health(tx, task, state.position)[0] <= moment.through:
                 marks = {"submitted_by": caller.name, **_origin(origin)}
                 _store(tx, state, moment, results, health, marks)
-            return
+            current = current_trials(tx, state)
+            answer = LookOut(trials=current, promoted=_promoted(tx, caller, state, current, origin))
+            on_stored(tx, answer)
+            return answer
     raise ConflictError("task_busy", "The champion or the policy keeps changing; send them again.")
 
 
-def promote_winner(
-    database: Database, caller: Caller, state: TaskState, current: list[TrialOut], origin: Origin
+def _promoted(
+    tx: Transaction, caller: Caller, state: TaskState, current: list[TrialOut], origin: Origin
 ) -> str | None:
     """Under `auto_promote`, on the authority of the admin who set it."""
     if not state.policy.auto_promote:
         return None
-    with database.read() as tx:
-        won = (trial for trial in current if trial.state is TrialState.WON)
-        winners = [trial for trial in won if not _only_takes_turns(tx, state.task, trial)]
-    if not winners:
-        return None
-    best = max(winners, key=lambda trial: trial.delta)
     policy = Caller(f"auto_promote (outcomes by {caller.name})", "promoter")
-    try:
-        promote(
-            database, policy, state.task, PromotionIn(verdict_id=best.verdict_id, **_origin(origin))
-        )
-    except ConflictError:
-        # A later look, or another change of champion, came first.
-        return None
-    return best.challenger
+    won = (trial for trial in current if trial.state is TrialState.WON)
+    for trial in sorted(won, key=lambda trial: -trial.delta):
+        verdict = verdicts.find(tx, str(trial.verdict_id))
+        assert verdict is not None
+        if not (obstacle_to(tx, state, verdict) or _only_takes_turns(tx, state.task, verdict)):
+            return crown(tx, policy, state, verdict, Change(**_origin(origin))).champion
+    return None
 
 
-def _only_takes_turns(tx: Transaction, task: str, trial: TrialOut) -> bool:
+def _only_takes_turns(tx: Transaction, task: str, verdict: VerdictOut) -> bool:
     """Under a margin, two equal fits would replace each other without end."""
-    verdict = verdicts.find(tx, str(trial.verdict_id))
-    assert verdict is not None
     return verdict.only_no_worse and any(
-        entry.champion == trial.challenger for entry in ledger.page(tx, task, 0, None)
+        entry.champion == verdict.challenger for entry in ledger.page(tx, task, 0, None)
     )
 
 
@@ -107,7 +116,7 @@ def _origin(request: Origin) -> dict[str, str | None]:
     return request.model_dump(include=set(Origin.model_fields))
 
 
-def _moment(tx: Transaction, state: TaskState) -> LookMoment:
+def moment_of(tx: Transaction, state: TaskState) -> LookMoment:
     widest = max((fit.width for fit in feeds.live_fits(tx, state.task).values()), default=1)
     running = (TrialState.RUNNING, TrialState.WON)
     return LookMoment(
@@ -165,9 +174,8 @@ def _why_no_rows(tx: Transaction, state: TaskState, challenger: str) -> str | No
     if any(each.verdict_id for each in trials.newest(tx, state.task, 1, **trial)):
         return "Of the latest rows that count, none was predicted by both fits."
     names = state.champion, challenger
-    records = filter(None, (feeds.latest(tx, live_batches, state.task, fit=name) for name in names))
-    unpacker = Unpacker(tx, state.task)
-    columns = [unpacker.unpack_field(each.manifest, "rows").columns_text for each in records]
+    latest = (feeds.latest_rows(tx, live_batches, state.task, fit=name) for name in names)
+    columns = [rows.columns_text for rows in latest if rows]
     if len(set(columns)) == 1:
         return None
     return (

@@ -1,16 +1,14 @@
-"""Adds or revises outcomes, matches them with the predictions that came before, and looks."""
+"""Adds or revises outcomes, and matches them with the predictions that came before."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from app.readers.feeds import read_outcomes
-from app.schemas.trials import OutcomesIn, OutcomesOut
+from app.schemas.trials import OutcomesAdded, OutcomesIn
 from app.services.auth.access import Caller
 from app.services.state import TaskState, task_state
 from app.services.submissions import Files, dataset_of
-from app.services.trials.listing import current_trials
-from app.services.trials.looks import look, promote_winner
 from app.services.trials.matching import (
     StoredOutcomes,
     check_identified,
@@ -33,7 +31,7 @@ from scoring.errors import RefusalError
 from scoring.metrics import METRICS
 from scoring.outcomes import outcomes_differ, unobserved
 from scoring.rows import Rows
-from scoring.stacking import stack_outcomes, trimmed
+from scoring.stacking import stack_outcomes, stack_rows, trimmed
 
 
 @dataclass(frozen=True)
@@ -52,57 +50,51 @@ class _News:
 
 def add_outcomes(
     database: Database, caller: Caller, task: str, request: OutcomesIn, files: Files
-) -> OutcomesOut:
+) -> OutcomesAdded:
     caller.require("submitter", task)
     with database.read() as tx:
         state = task_state(tx, task)
         refuse_pinned(state)
-        like, predicted = _example_rows(tx, state)
-    sent, reading = _parsed(request, files, like, predicted)
+        like = feeds.latest_rows(tx, outcome_batches, task)
+        predicted = feeds.latest_rows(tx, live_batches, task, fit=state.champion)
+        predicted = predicted or feeds.latest_rows(tx, live_batches, task)
+        has_rows = request.y is not None or any((request.file, request.hub, request.id))
+        scored = None if has_rows else _scored_rows(tx, state)
+    sent, reading = (scored, []) if scored else _parsed(request, files, like, predicted)
     observed = ~unobserved(sent.y)
     sent = Dataset(sent.y[observed], check_identified(sent.rows, "The outcomes", like)[observed])
     if like is None and predicted is not None:
         # The first outcomes settle the columns for good.
         check_joinable(predicted, sent.rows)
     with database.read() as tx:
-        news = _news(tx, state, sent)
+        news = _news(tx, state, sent, revises=has_rows)
     with database.write() as tx:
         state = task_state(tx, task, lock=True)
         if feeds.version(tx, task) != news.version:
-            news = _news(tx, state, sent)
+            news = _news(tx, state, sent, revises=has_rows)
         if news.outcomes is not None:
             marks = {"ledger_position": state.position, "submitted_by": caller.name}
             packed = pack(news.outcomes)
             feeds.add_outcomes(tx, task, news.outcomes.rows, packed, news.matches, **marks)
             sequences.take(tx, "edits")
-    # Also when nothing is new: a server may have died between the outcomes and their look.
-    look(database, caller, task, request)
-    with database.read() as tx:
-        state = task_state(tx, task)
-        trials = current_trials(tx, state)
-    return OutcomesOut(
+    return OutcomesAdded(
         added=news.added,
         revised=news.revised,
         unmatched=news.unmatched,
-        trials=trials,
-        promoted=promote_winner(database, caller, state, trials, request),
         notes=[*_notes(state, news, predicted), *_passed_over(int((~observed).sum()))],
         reading=reading,
     )
 
 
-def _example_rows(tx: Transaction, state: TaskState) -> tuple[Rows | None, Rows | None]:
-    """The rows of the task's latest outcomes, and of its latest predictions."""
-    unpacker, task = Unpacker(tx, state.task), state.task
-    predicted = feeds.latest(tx, live_batches, task, fit=state.champion)
-    records = (
-        feeds.latest(tx, outcome_batches, task),
-        predicted or feeds.latest(tx, live_batches, task),
-    )
-    observed, predicted = (
-        each and unpacker.unpack_field(each.manifest, "rows") for each in records
-    )
-    return observed, predicted
+def _scored_rows(tx: Transaction, state: TaskState) -> Dataset | None:
+    """A fit's own scores need no outcome, so all that the champion has scored may count now."""
+    latest = feeds.latest(tx, live_batches, state.task, fit=state.champion)
+    unpacker = Unpacker(tx, state.task)
+    if latest is None or unpacker.unpack_field(latest.manifest, "predictions").kind != "scores":
+        return None
+    records = feeds.awaiting_outcomes(tx, state.task, latest.fit) or [latest]
+    rows = stack_rows([unpacker.unpack_field(record.manifest, "rows") for record in records])
+    return Dataset(np.zeros(len(rows)), rows)
 
 
 def _parsed(
@@ -119,9 +111,9 @@ def _parsed(
     return dataset_of(request, request.read, files), []
 
 
-def _news(tx: Transaction, state: TaskState, sent: Dataset) -> _News:
+def _news(tx: Transaction, state: TaskState, sent: Dataset, *, revises: bool) -> _News:
     task, version = state.task, feeds.version(tx, state.task)
-    check_identified(sent.rows, "The outcomes", _example_rows(tx, state)[0])
+    check_identified(sent.rows, "The outcomes", feeds.latest_rows(tx, outcome_batches, task))
     rows, (added, changed) = sent.rows, np.ones((2, len(sent.y)), dtype=np.bool_)
     records = feeds.manifests_near(tx, outcome_batches, task, sent.rows)
     before = StoredOutcomes.of(Unpacker(tx, task), records) if records else None
@@ -136,6 +128,7 @@ def _news(tx: Transaction, state: TaskState, sent: Dataset) -> _News:
             changed |= sent.rows.weights != stored
         elif weights is not None:
             rows = replace(rows, weights=stored)
+    changed &= added | revises
     if not changed.any():
         return _News(version)
     revised = int((changed & ~added).sum())

@@ -29,13 +29,15 @@ from scoring.arrays import BoolArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
-from scoring.kinds import PredictedLabels, Probabilities, Samples
+from scoring.kinds import GivenScores, PredictedLabels, Probabilities, Samples
 from scoring.kinds.base import RowPredictions
 from scoring.labels import Labels
 from scoring.outcomes import Outcomes
 from scoring.rows import Rows
 from scoring.stacking import form_of, trimmed, values_per_row
 from scoring.times import moment_value
+
+_OWN_SCORES = ("score", "loss")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def add_predictions(
         state = task_state(tx, task)
         refuse_pinned(state)
         name = stored_fit(tx, task, request.id).summary.name if request.id else request.name
-        like = _earlier_rows(tx, task, name, state.champion)
+        like = _earlier_rows(tx, task, name) or _earlier_rows(tx, task, state.champion)
     candidate, reading = _parsed(name, request, files, like)
     rows, predictions = _checked(candidate, request, state.policy, like)
     with database.read() as tx:
@@ -84,12 +86,8 @@ def list_batches(
     return Page[LiveBatchOut](items=found, next=str(found[-1].position if found else after))
 
 
-def _earlier_rows(tx: Transaction, task: str, *names: str | None) -> Rows | None:
-    for name in filter(None, names):
-        if record := feeds.latest(tx, live_batches, task, fit=name):
-            rows: Rows = Unpacker(tx, task).unpack_field(record.manifest, "rows")
-            return rows
-    return None
+def _earlier_rows(tx: Transaction, task: str, fit: str | None) -> Rows | None:
+    return feeds.latest_rows(tx, live_batches, task, fit=fit)
 
 
 def _parsed(
@@ -112,16 +110,17 @@ def _checked(
 ) -> tuple[Rows, RowPredictions]:
     predictions = candidate.predictions
     needs_outcomes = (
-        predictions.kind in ("model", "scores", "scalar")
+        predictions.kind in ("model", "scalar")
+        or (isinstance(predictions, GivenScores) and _given(predictions) not in _OWN_SCORES)
         or (isinstance(predictions, Samples) and predictions.log_density is not None)
         or candidate.elpd_pointwise is not None
     )
     if needs_outcomes or candidate.in_sample or request.seal:
         raise RefusalError(
             "not_a_prediction",
-            "A live trial takes predictions of rows whose outcomes are still to come. A `model`, "
-            "ready-made scores, log densities, `in_sample` and seals belong in a round; there, "
-            "`test: sequential` lets you look again as the rows grow.",
+            "A live trial takes predictions of rows whose outcomes are still to come, or your own "
+            "`score` or `loss` alone. A `model`, log scores, `in_sample` and seals belong in a "
+            "round; there, `test: sequential` lets you look again as the rows grow.",
         )
     assert isinstance(predictions, RowPredictions)
     rows = check_identified(candidate.rows, f"The predictions of '{candidate.name}'", like)
@@ -129,6 +128,16 @@ def _checked(
     options = Policy(scale=policy.scale).scoring_options()
     score(replace(candidate, y=None), Dataset(_any_outcomes(predictions, len(rows)), rows), options)
     return rows, predictions
+
+
+def _given(scores: GivenScores) -> str:
+    names = [name for name, value in scores if isinstance(value, np.ndarray)] + [*scores.streams]
+    return " ".join(names).removeprefix("own_")
+
+
+def _form(predictions: RowPredictions) -> str:
+    own = isinstance(predictions, GivenScores) and _given(predictions)
+    return form_of(predictions) + (f" of `{own}`" if own else "")
 
 
 def _any_outcomes(predictions: RowPredictions, size: int) -> Outcomes:
@@ -141,7 +150,7 @@ def _any_outcomes(predictions: RowPredictions, size: int) -> Outcomes:
 
 
 def _sort(tx: Transaction, task: str, fit: str, rows: Rows, predictions: RowPredictions) -> _Sorted:
-    version, form = feeds.version(tx, task), form_of(predictions)
+    version, form = feeds.version(tx, task), _form(predictions)
     last = feeds.latest(tx, live_batches, task, fit=fit)
     if last is not None and last.form != form:
         raise RefusalError(
@@ -151,8 +160,8 @@ def _sort(tx: Transaction, task: str, fit: str, rows: Rows, predictions: RowPred
             rows[:1].names(),
         )
     check_identified(rows, f"The predictions of '{fit}'", _earlier_rows(tx, task, fit))
-    if outcomes := feeds.latest(tx, outcome_batches, task):
-        check_joinable(rows, Unpacker(tx, task).unpack_field(outcomes.manifest, "rows"))
+    if observed := feeds.latest_rows(tx, outcome_batches, task):
+        check_joinable(rows, observed)
     new, late = np.ones(len(rows), dtype=np.bool_), np.zeros(len(rows), dtype=np.bool_)
     for record in feeds.manifests_near(tx, live_batches, task, rows, fit=fit):
         unpacker = Unpacker(tx, task)
@@ -202,7 +211,7 @@ def _store(
                 task,
                 rows[kept],
                 pack(part),
-                form_of(predictions),
+                _form(predictions),
                 values_per_row(predictions),
                 fit=candidate.name,
                 late=late,

@@ -1,4 +1,4 @@
-"""Costly rounds: their price and progress on stderr, and cancelling them."""
+"""Costly rounds and looks: their price and progress on stderr, and cancelling them."""
 
 from typing import Self
 
@@ -11,7 +11,7 @@ from dethrone_client.client import Answer
 
 
 def cancel(task: str, job_id: str) -> None:
-    """Cancel a costly round's job. Interrupting `submit` leaves it running."""
+    """Cancel a job. Interrupting `submit` or `observe` leaves it running."""
     with connect() as client:
         job = client.cancel(task, job_id)
     emit(f"Job {job['id']} is {job['status']}.\n")

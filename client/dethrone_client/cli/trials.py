@@ -9,6 +9,7 @@ import typer
 from dethrone_client.cli.champions import announcement
 from dethrone_client.cli.environment import ApprovedBy, Commit, RunUrl, connect, origin
 from dethrone_client.cli.fit_arguments import Roles, described, typed_fit
+from dethrone_client.cli.jobs import JobDisplay
 from dethrone_client.cli.options import READING, Command, with_options
 from dethrone_client.cli.output import Shape, ShapeOption, show
 from dethrone_client.client import Answer
@@ -21,7 +22,8 @@ _OF_BOTH = (
 )
 _OF_PREDICTIONS = (
     *("prediction_column", "quantile_level_column", "sample_id_column", "class_column"),
-    *("family", "family_column", "parameter_columns"),
+    *("family", "family_column", "parameter_columns", "interval_level"),
+    *("score_column", "loss_column"),
 )
 
 
@@ -74,8 +76,10 @@ def predict(
 @_reading(*_OF_BOTH, "target_file")
 def observe(
     task: str,
-    file: Annotated[Path, typer.Argument(help="A table of outcomes, or a hubverse hub.")],
     read: dict[str, Any],
+    file: Annotated[
+        Path | None, typer.Argument(help="A table of outcomes, or a hub. Own scores need none.")
+    ] = None,
     promote: Annotated[
         bool, typer.Option("--promote", help="Promote the won trial with the largest gain.")
     ] = False,
@@ -87,7 +91,10 @@ def observe(
     """Add or revise outcomes, and show each trial after them."""
     source = origin(commit, ci_run_url)
     with connect() as client:
-        answer = client.observe(task, file, read=_set(read), **source)
+        with JobDisplay() as display:
+            answer = client.observe(
+                task, file, read=_set(read), wait=True, on_progress=display, **source
+            )
         if shape is Shape.text:
             show(shape, None, _outcome_lines(answer))
         won = [trial for trial in answer["trials"] if trial["state"] == "won"]

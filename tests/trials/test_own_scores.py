@@ -1,0 +1,75 @@
+"""Live trials on scores that users compute themselves, such as a ranker's NDCG."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import ndcg_score
+
+from tests.support.feeds import LiveTask
+from tests.support.tasks import answered, problem
+
+QUERIES = 60
+
+
+def day_of(name, noise, day, field="score"):
+    relevance = np.random.default_rng(day).integers(0, 4, (QUERIES, 8))
+    ranked = relevance + np.random.default_rng([day, *name.encode()]).normal(0, noise, (QUERIES, 8))
+    ndcg = [ndcg_score([truth], [guess]) for truth, guess in zip(relevance, ranked, strict=True)]
+    rows = {"keys": {"query": list(range(day * QUERIES, (day + 1) * QUERIES))}}
+    return {"name": name, "predictions": {"kind": "scores", field: ndcg}, "rows": rows}
+
+
+def play(task, noise, field="score", days=4):
+    for day in range(days):
+        task.predict(day_of("old", 1.5, day, field))
+        task.predict(day_of("new", noise, day, field))
+        answer = task.observe({})
+        assert answer["added"] == QUERIES
+    return answer["trials"][0]
+
+
+@pytest.mark.parametrize(
+    ("noise", "field", "state"),
+    [(0.7, "score", "won"), (1.5, "score", "running"), (4, "score", "lost"), (0.7, "loss", "lost")],
+)
+def test_three_ways(api, noise, field, state):
+    trial = play(LiveTask(api), noise, field)
+    assert (trial["state"], trial["steps"], trial["awaited"]) == (state, 4 * QUERIES, 0)
+
+
+def test_the_look_claims_no_foresight_and_only_the_latest_can_be_promoted(api):
+    task = LiveTask(api)
+    earlier = play(task, 0.7)["verdict_id"]
+    assert answered(api.get(f"/v1/verdicts/{earlier}"), 200)["conditioning"] == "hold_out_declared"
+    assert task.observe({})["added"] == 0
+    for name in ("old", "new"):
+        task.predict(day_of(name, 1, 9))
+    latest = task.observe({})["trials"][0]["verdict_id"]
+    problem(task.post("/promotions", {"verdict_id": earlier}), 409, "verdict_stale")
+    answered(task.post("/promotions", {"verdict_id": latest}), 201)
+
+
+def test_own_scores_do_not_pass_for_sealed(api):
+    trial = play(LiveTask(api, require_sealed=True, auto_promote=True), 0.7)
+    assert trial["state"] == "stopped"
+    assert "seal" in trial["summary"]
+
+
+def test_scores_of_rows_that_count_already_are_late(api):
+    task = LiveTask(api)
+    play(task, 1.5, days=1)
+    assert task.predict(day_of("third", 0.1, 0))["late"] == QUERIES
+
+
+def test_a_fit_cannot_change_from_a_score_to_a_loss(api):
+    task = LiveTask(api)
+    task.predict(day_of("old", 1, 0))
+    problem(task.post("/predictions", day_of("old", 1, 1, "loss")), 422, "form_mismatch")
+
+
+def test_stored_outcomes_are_not_overwritten_when_the_rest_come_to_count(api):
+    task = LiveTask(api)
+    task.predict(day_of("old", 1, 0))
+    some = {"y": [3, 4], "keys": {"query": [0, 1]}}
+    task.observe(some)
+    rest = task.observe({})
+    assert (rest["added"], rest["revised"], task.observe(some)["revised"]) == (QUERIES - 2, 0, 0)
