@@ -95,6 +95,7 @@ class Attachments:
             paths += output
         if targets:
             paths += _target_data(root / "target-data", target_file)
+            paths += [root / name / "locations.csv" for name in ("auxiliary-data", "target-data")]
         for path in filter(Path.is_file, paths):
             self._parts[_joined(["hub", *path.relative_to(root).parts])] = path
         return "hub"

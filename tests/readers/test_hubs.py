@@ -135,3 +135,33 @@ def test_a_hubs_own_file_is_found_by_its_columns(hub):
     write(hub / "target-data/locations.csv", {"location": ["06"], "population": [39]})
     write(hub / "target-data/latest.csv", {"time_idx": ENDS, "location": "06", "value": [8, 5]})
     assert scores("wis", "a-b", hub=hub) == WIS
+
+
+def test_a_hubs_unused_columns_are_listed(hub):
+    extra = QUANTILES.assign(model_id="a-b", note="draft", age_group="NA")
+    write(hub / "model-output/a-b/2030-03-02-a-b.csv", extra)
+    write(hub / "target-data/time-series.csv", TRUTH.assign(observation=[8, 5], weekly_rate=0.5))
+    reading = read("a-b", hub=hub)
+    assert reading.notes[0].endswith("2 rows; not used: `weekly_rate`")
+    assert reading.notes[1].endswith("2 rows; not used: `note`, `age_group`, `model_id`")
+    (note,) = read("a-b", hub=hub, dataset=reading.dataset).notes
+    assert "`age_group`, `model_id`" in note
+
+
+@pytest.mark.parametrize("folder", [None, "auxiliary-data", "target-data"])
+def test_place_names_and_target_dates_are_kept_for_showing_only(hub, folder):
+    series, asked = TRUTH.assign(observation=[8, 5]), {"target": "inc cases", "horizons": (1,)}
+    write(hub / "target-data/time-series.csv", series)
+    write(hub / "auxiliary-data/locations.csv", "code,name\n06,California\n")
+    plain = read("a-b", hub=hub, **asked).dataset
+    assert list(plain.rows.captions) == ["target_end_date"]
+    if folder:
+        places = {"location": ["US", "06"], "location_name": ["US", "California"]}
+        write(hub / folder / "locations.csv", places)
+    else:
+        write(hub / "target-data/time-series.csv", series.assign(location_name="California"))
+    (trace,) = traces("a-b", hub=hub, **asked)
+    shown = {name: cells.tolist() for name, cells in trace.rows.captions.items()}
+    assert shown == {"location_name": ["California"], "target_end_date": [ENDS[1]]}
+    assert list(trace.rows.columns) == ["horizon", "location"]
+    assert read("a-b", hub=hub, **asked).dataset.digest == plain.digest

@@ -1,6 +1,6 @@
 """One column of a file, with what a refusal needs to point at its cells."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,6 +15,8 @@ from scoring.rows import SHOWN_ROWS
 # Enough cells to see how a column is written.
 HEAD = 1000
 _LISTED = 12
+# How many columns a note names in one list.
+NOTED = 100
 _SHOWN_CHARACTERS = 40
 
 
@@ -85,3 +87,8 @@ def counted(rows: int) -> str:
 def listed(names: Iterable[str], most: int = _LISTED) -> str:
     shown = [f"`{quoted(name)[1:-1]}`" for name in islice(names, most + 1)]
     return ", ".join([*shown[:most], "..."] if len(shown) > most else shown) or "none"
+
+
+def not_used(names: Collection[str]) -> str:
+    """The end of a note on how a file was read."""
+    return f"; not used: {listed(names, NOTED)}" if names else ""

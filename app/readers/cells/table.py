@@ -49,6 +49,8 @@ class Table:
     separator: str | None = None
     # What was unusual about the file, for the note on how it was read.
     remarks: tuple[str, ...] = ()
+    # The file's columns that were not read at all, such as those of lists.
+    skipped: tuple[str, ...] = ()
     # Columns' names as the file spells them, since letter case matters in the name of a class.
     headings: Mapping[str, str] = field(default_factory=dict)
     # A log has many fields about each run, so only those that its rows need are keys.

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from app.readers.cells.column import counted, listed
+from app.readers.cells.column import counted, listed, not_used
 from app.readers.cells.roles import fold
 from app.readers.cells.table import Table
 from app.readers.formats.files import fit_name
@@ -101,8 +101,8 @@ def hub_outcomes(
     # Observations are looked up by the columns and the target of the forecasts, not their lines.
     headings = Table.of("", {name: [] for name in columns}, options)
     wanted = Forecasts(headings, "", hub.options.target, frozenset())
-    found, source = read_observations(hub, wanted, None if table is None else path)
-    kept = _selected(found.rows, options)
+    found, read = read_observations(hub, wanted, None if table is None else path)
+    kept, source = _selected(found.rows, options), read.name
     if not kept.any():
         raise RefusalError("no_rows", f"{source} has no row that `--where` and `--horizons` keep.")
     rows = found.rows[kept]
@@ -112,7 +112,8 @@ def hub_outcomes(
     rows = Rows.build(len(rows), time, keys, source)
     of_target = f" of {listed([wanted.target])}" if wanted.target else ""
     note = f"{source}: observations{of_target}; rows by {rows.columns_text}; {counted(len(rows))}"
-    return Dataset(found.y[kept], rows), [note]
+    unused = not_used([*read.skipped, *found.rows.captions.keys() & read.columns.keys()])
+    return Dataset(found.y[kept], rows), [note + unused]
 
 
 def _hub(path: Path, table: Table | None, options: ReadOptions, earlier: Rows | None) -> Hub:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pydantic_core import from_json
 
 from app import limits
-from app.readers.cells.column import listed, matches, quoted
+from app.readers.cells.column import matches, quoted
 from app.readers.cells.table import Table
 from app.readers.formats.files import check_limit, check_shape
 from app.readers.formats.header import table_of
@@ -51,7 +51,7 @@ def read_json_lines(file: BinaryIO, name: str, options: ReadOptions) -> Table:
         table,
         columns={key: _dated(key, values) for key, values in table.columns.items()},
         place_word="line",
-        remarks=(f"lists and objects not used: {listed(nested)}",) if nested else (),
+        skipped=tuple(nested),
         is_log=True,
     )
 

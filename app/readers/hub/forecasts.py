@@ -37,12 +37,13 @@ class _Seen:
 
 def read_forecasts(hub: Hub, model: str) -> Forecasts:
     name, filters, seen = f"model-output/{model}", _filters(hub), _Seen()
-    parts, origin, lines = [], "", 0
+    parts, origin, lines, skipped = [], "", 0, set()
     for path in hub.model_files(model):
         table = _selected(hub.read(path), filters, seen)
         if len(table):
             origin = _origin(hub, table)
             parts.append(_columns(hub, table, origin))
+            skipped |= {*table.columns, *table.skipped} - {origin, *_REPRESENTATION, *parts[-1]}
             lines += len(table)
             check_shape(lines, len(parts[-1]), name)
     if not parts:
@@ -58,7 +59,9 @@ def read_forecasts(hub: Hub, model: str) -> Forecasts:
     dropped = hub.target_columns | {key for key in table.columns if _is_unused(table, key)}
     columns = {key: values for key, values in table.columns.items() if key not in dropped}
     rivals = frozenset(seen.stepped - {target})
-    return Forecasts(replace(table, columns=columns), origin, target, rivals)
+    skipped = (skipped | dropped) - hub.target_columns - filters.keys()
+    table = replace(table, columns=columns, skipped=tuple(sorted(skipped)))
+    return Forecasts(table, origin, target, rivals)
 
 
 def _filters(hub: Hub) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from app.readers.cells.column import listed
+from app.readers.cells.column import counted, listed, not_used
 from app.readers.cells.labels import date_labels
 from app.readers.hub.forecasts import Forecasts, read_forecasts
 from app.readers.hub.layout import Hub
@@ -19,6 +19,7 @@ from app.readers.layouts.fits import FitTable, required_fit
 from app.readers.layouts.lines import Identity
 from app.readers.options import ReadOptions
 from app.readers.sources import Reading
+from scoring.arrays import IntArray
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.outcomes import unobserved
@@ -48,27 +49,38 @@ def read_hub(
 
     rivals = frozenset().union(*(each.rivals for each in forecasts))
     truth, source = read_observations(hub, replace(forecasts[0], rivals=rivals), observed)
-    notes = [f"{source}: observations; keys {listed(truth.rows.keys)}; {len(truth.rows):,} rows"]
+    keys, count = listed(truth.rows.keys), counted(len(truth.rows))
+    notes = [f"{source.name}: observations; keys {keys}; {count}{not_used(source.skipped)}"]
     candidates, placed = [], []
     for fit, each in zip(fits, forecasts, strict=True):
         assembler = Assembler(Identity(True, task_ids(hub, fit, truth.rows)), weighted=False)
         candidate = assembler.candidate(fit)
         rows = candidate.rows or Rows.build(0)
         places = locate(_by_origin(rows), fit.table.name, truth.rows)
+        unused = [name for name in Side.of(fit).spare if name not in rows.keys]
         rows = _without_derived(rows, fit.table.name)
         candidates.append(replace(candidate, rows=rows))
         placed.append((rows, places))
         notes.append(
             f"{fit.table.name}: {fit.kind}; time `{each.origin}`; keys {listed(rows.keys)}; "
-            f"{len(rows):,} rows"
+            f"{counted(len(rows))}{not_used([*unused, *fit.table.skipped])}"
         )
         waiting = np.append(unobserved(truth.y), True)[places]
         notes += left_out(rows, fit.table.name, waiting, "no observation")
     check_same_columns(
         [(rows, fit.table.name) for (rows, _), fit in zip(placed, fits, strict=True)]
     )
-    dataset = over_fit_rows(truth, placed)
+    dataset = _captioned(truth, placed)
     return Reading(dataset, tuple(candidates), tuple(notes), rows_follow_fits=True)
+
+
+def _captioned(truth: Dataset, placed: Sequence[tuple[Rows, IntArray]]) -> Dataset:
+    """Over the fits' rows, with each one's place name and target date kept only for showing."""
+    dates = {name: cells for name, cells in truth.rows.keys.items() if name == TARGET_DATE}
+    rows = replace(truth.rows, attributes={**truth.rows.captions, **dates})
+    dataset = over_fit_rows(replace(truth, rows=rows), placed)
+    rows = replace(dataset.rows, attributes={}, captions=dataset.rows.attributes)
+    return replace(dataset, rows=rows)
 
 
 def forecasts_fit(model: str, forecasts: Forecasts) -> FitTable:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from app.readers.cells.column import listed
 from app.readers.cells.roles import ORIGINS, fold, loose
@@ -18,7 +21,9 @@ from app.readers.hub.layout import Hub, dates, has_value, stack, tables_under, t
 from app.readers.layouts.lines import Identity, group
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
+from scoring.labels import Labels
 from scoring.outcomes import outcome_hashes
+from scoring.rows import Rows
 
 # The name under which forecasts and observations meet on the date that was forecast.
 TARGET_DATE = "target_end_date"
@@ -27,21 +32,25 @@ ORIGIN = "origin"
 _STANDARD = ("oracle_output", "time_series")
 _VALUES = ("oracle_value", "observation", "value", "y", "observed", "actual")
 _VERSIONS = ("as_of", "version")
+_PLACE_NAME = "location_name"
+_LISTS_OF_PLACES = ("auxiliary-data/locations.csv", "target-data/locations.csv")
 
 
-def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> tuple[Dataset, str]:
-    """With the name of their source. `forecasts` must have its target date as `TARGET_DATE`."""
+def read_observations(hub: Hub, forecasts: Forecasts, given: Path | None) -> tuple[Dataset, Table]:
+    """With the table that they came from. `forecasts` has its target date as `TARGET_DATE`."""
     for path in [given] if given else _candidates(hub, forecasts):
         name = path.name if given else path.relative_to(hub.root).as_posix()
         tables = [read_table(path, hub.options)] if given else map(hub.read, tables_under(path))
-        parts, lines = [], 0
+        parts, lines, skipped = [], 0, set()
         for table in tables:
             if part := _columns(hub, forecasts, table):
                 parts.append(part)
+                skipped |= _passed_over(hub, forecasts, table) - part.keys()
                 lines += len(part["y"])
                 check_shape(lines, len(part), name)
         if parts:
-            return _dataset(stack(name, parts), hub), name
+            whole = replace(stack(name, parts), skipped=tuple(sorted(skipped)))
+            return _dataset(whole, hub, forecasts), whole
     remedy = "name the file with `--target-file`, or send it as the observations"
     if hub.options.output_type == "pmf":
         remedy = "a pmf needs the observed category, which `target-data/oracle-output` gives"
@@ -118,7 +127,7 @@ def _columns(hub: Hub, forecasts: Forecasts, table: Table) -> dict[str, pa.Array
     if forecasts.origin in table.columns:
         columns[ORIGIN] = texts(table, forecasts.origin)
     own = forecasts.table.columns.keys() - {"time", "prediction", *AXES.values(), TARGET_DATE}
-    columns |= {name: texts(table, name) for name in own & table.columns.keys()}
+    columns |= {name: texts(table, name) for name in {*own, _PLACE_NAME} & {*table.columns}}
     date = _date_column(hub, table)
     if TARGET_DATE in forecasts.table.columns:
         if date is None:
@@ -128,6 +137,14 @@ def _columns(hub: Hub, forecasts: Forecasts, table: Table) -> dict[str, pa.Array
         # A time series does not hold the outcome of a target that has no date, such as a peak.
         return None
     return columns
+
+
+def _passed_over(hub: Hub, forecasts: Forecasts, table: Table) -> set[str]:
+    """The columns that neither select the observations nor give their value, version or dates."""
+    date = _date_column(hub, table) if TARGET_DATE in forecasts.table.columns else None
+    read = {_value_column(hub, table), table.find(*_VERSIONS), date, forecasts.origin}
+    read |= {*hub.target_columns, "output_type", "output_type_id"}
+    return {*table.columns, *table.skipped} - read
 
 
 def _date_column(hub: Hub, table: Table) -> str | None:
@@ -161,8 +178,9 @@ def _outcomes(table: Table, value: str, output_type: str) -> tuple[Table, pa.Arr
     return table, texts(table, value) if table.content(value) == "text" else None
 
 
-def _dataset(table: Table, hub: Hub) -> Dataset:
-    names = [name for name in table.columns if name not in ("y", "as_of")]
+def _dataset(table: Table, hub: Hub, forecasts: Forecasts) -> Dataset:
+    names = [name for name in table.columns if name in (ORIGIN, *forecasts.table.columns)]
+    names = [name for name in names if name not in ("y", "as_of")]
     keys = tuple(name for name in names if set(table.labels(name).names.to_pylist()) - {"NA"})
     keys += ("location",) if "location" in names and "location" not in keys else ()
     identity = Identity(keys=keys)
@@ -178,4 +196,16 @@ def _dataset(table: Table, hub: Hub) -> Dataset:
     y = table.labels("y") if hub.options.output_type == "pmf" else table.numbers("y")
     # A value may be there once for each output type; two different values are refused.
     lines = np.flatnonzero(~pd.MultiIndex.from_arrays([unit, outcome_hashes(y)]).duplicated())
-    return Dataset(y[lines], identity.rows(table, lines))
+    rows = identity.rows(table, lines)
+    places = table.labels(_PLACE_NAME)[lines] if table.find(_PLACE_NAME) else _listed(hub, rows)
+    return Dataset(y[lines], replace(rows, captions={_PLACE_NAME: places} if places else {}))
+
+
+def _listed(hub: Hub, rows: Rows) -> Labels | None:
+    """The names of the rows' places. They are only shown, so no fault in their list is refused."""
+    for path in filter(Path.is_file, map(hub.root.joinpath, _LISTS_OF_PLACES)):
+        with suppress(RefusalError, KeyError):
+            table, places = hub.read(path), rows.keys["location"]
+            lines = pc.index_in(places.names, texts(table, "location")).take(places.codes)
+            return Labels.from_arrow(texts(table, _PLACE_NAME).take(lines))
+    return None

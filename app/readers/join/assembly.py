@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from app.readers.cells.column import counted, listed
+from app.readers.cells.column import NOTED, counted, listed, not_used
 from app.readers.cells.roles import column_name
 from app.readers.cells.table import INDEX, Table
 from app.readers.join.attributes import agreed_weights, described
@@ -31,9 +31,6 @@ from scoring.errors import RefusalError
 from scoring.matching import check_join, places_by_value
 from scoring.outcomes import unobserved
 from scoring.rows import Rows
-
-# How many columns a note names in one list.
-_NOTED = 100
 
 
 @dataclass
@@ -91,14 +88,15 @@ class Assembler:
         if rows.weights is not None:
             parts.append(f"rows weighted by `{side.weight}` (`--weight-column none` if not meant)")
         if rows.attributes:
-            parts.append(f"groups and slices by {listed(rows.attributes, _NOTED)}")
+            parts.append(f"groups and slices by {listed(rows.attributes, NOTED)}")
         if covariates:
-            parts.append(f"covariates, for models only, {listed(covariates, _NOTED)}")
+            parts.append(f"covariates, for models only, {listed(covariates, NOTED)}")
         used = {*side.used - side.describing, *rows.columns, *covariates, table.role("y")}
         used |= {*table.time_columns} if rows.time is not None else set()
         used |= {side.weight} if rows.weights is not None else set()
-        if unused := [name for name in table.columns if name not in used]:
-            parts.append(f"not used: {listed(unused, _NOTED)}")
+        parts[-1] += not_used(
+            [name for name in (*table.columns, *table.skipped) if name not in used]
+        )
         self.notes.append(f"{table.name}: {'; '.join([*parts, *table.remarks])}")
 
 
