@@ -42,7 +42,7 @@ def lines() -> Iterator[Line]:
             home = stack.enter_context(tempfile.TemporaryDirectory())
             _fill(home, count)
             clients.append(stack.enter_context(stack.enter_context(Server(home)).client()))
-        for path in ("/", f"/v1/tasks?limit={FEW}"):
+        for path in ("/", "/?search=V1", "/v1/tasks"):
             few, many = best_in_turns(*(partial(_get, each, path) for each in clients), turns=25)
             yield (
                 f"`GET {path}` with {MANY:,} tasks against {FEW}",

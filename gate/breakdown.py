@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gate.pairing.steps import is_classification
-from scoring.arrays import FloatArray, IntArray
+from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.labels import Labels, label_text
+from scoring.rows import Rows
 from scoring.times import TimeArray, is_calendar
 from scoring.trace import Trace
 
@@ -71,6 +72,14 @@ def extreme_stretch(gains: FloatArray, size: int, *, best: bool) -> slice:
     running = np.r_[0, np.cumsum(np.maximum(gains, -1e100))]
     start = int((np.argmax if best else np.argmin)(running[size:] - running[:-size]))
     return slice(start, start + size)
+
+
+def value_name(rows: Rows, column: str, at: BoolArray, value: str) -> str:
+    """A code with the name that the marked rows give it, as `location_name` does a `location`."""
+    stem = column.removesuffix("_id").removesuffix("_code")
+    names = {**rows.captions, **rows.columns}.get(f"{stem}_name")
+    name = None if names is None else names[np.array([np.argmax(at)])].tolist()[0]
+    return f"{name} ({value})" if name and name != value else value
 
 
 def _tally(unit: str, sums: FloatArray, *extremes: Group) -> Tally:

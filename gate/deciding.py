@@ -9,9 +9,10 @@ from gate.checks.stamps import weaker_conditioning, weaker_provenance
 from gate.codes import CheckName, ObjectionKind, ReasonCode, Status
 from gate.evidence import CHECKS, Evidence
 from gate.pairing.pair import Pair
+from gate.restating import restated
 from gate.reuse.accounting import Adjustment
 from gate.verdict import CalibrationStatus, CheckOutcome, Favored, Reason, Verdict
-from gate.wording import amount, gain_text, p_text
+from gate.wording import amount, gain_text, p_text, scale_text
 
 
 def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Verdict:
@@ -31,7 +32,7 @@ def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Ver
     needs_review = ObjectionKind.REVIEW in kinds or (
         ObjectionKind.REVIEW_IF_AHEAD in kinds and ahead
     )
-    return Verdict(
+    verdict = Verdict(
         champion=pair.champion.name,
         challenger=pair.challenger.name,
         summary=_summary(pair, adjustment, promote, beats, objections),
@@ -64,6 +65,7 @@ def decide(pair: Pair, adjustment: Adjustment, caveats: Sequence[Remark]) -> Ver
         caveats=(*(remark for each in findings.values() for remark in each.caveats), *caveats),
         evidence=Evidence(scalar_only=pair.gains is None, **numbers),
     )
+    return restated(verdict)
 
 
 def _p_of_win(pair: Pair, adjustment: Adjustment) -> float:
@@ -125,15 +127,16 @@ def _summary(
     pair: Pair, adjustment: Adjustment, promote: bool, beats: bool, objections: Sequence[Objection]
 ) -> str:
     old, new = f"'{pair.champion.name}'", f"'{pair.challenger.name}'"
+    score = pair.objective + scale_text(pair.policy.scale)
     if promote and not beats:
         return (
-            f"{new} is no worse than {old} in {pair.objective}, within the margin of "
+            f"{new} is no worse than {old} in {score}, within the margin of "
             f"{amount(pair.margin)} ({p_text(adjustment.p_adjusted)}), and can be promoted."
         )
     if promote:
         gain = pair.superiority.test.delta
         return (
-            f"{new} beats {old} by {gain_text(gain, pair.objective)} in {pair.objective} "
+            f"{new} beats {old} by {gain_text(gain, pair.objective)} in {score} "
             f"({p_text(_p_of_win(pair, adjustment))}) and can be promoted."
         )
     others = len(objections) - 1

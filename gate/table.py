@@ -64,13 +64,15 @@ def _difference(pair: Pair, gains: Gains) -> dict[str, Any]:
     same = gains is pair.gains and pair.policy.test != "sequential" and not pair.margin
     test = pair.test if same else paired_test(gains, pair.steps, pair.policy)
     se = test.se * len(gains.values)
+    tier, ahead = evidence_label(total, se, pair.mc_se), "challenger" if total > 0 else "champion"
     return {
         "delta_elpd": total,
         "lr": math.exp(total) if total < 709 else math.inf,
         "se_delta_elpd": se,
         "lag1_autocorr": test.lag1_autocorr,
         "decibans": total * DECIBANS_PER_NAT,
-        "evidence": evidence_label(total, se, pair.mc_se),
+        "evidence": tier,
+        "favored": "tie" if tier.startswith("within") else ahead,
     }
 
 

@@ -89,6 +89,8 @@ class TableRow(Record):
     mc_se: Number
     decibans: Number
     evidence: str | None
+    # Which fit that tier speaks for; null in rounds that were stored without it.
+    favored: Favored | None = None
     crps: Number
     delta_crps: Number
     pit_cov90: Number

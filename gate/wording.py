@@ -16,6 +16,11 @@ def gain_text(gain: float, objective: str) -> str:
     return amount(gain) + per_row(objective)
 
 
+def scale_text(scale: str) -> str:
+    """What follows the name of a score."""
+    return " on the log scale" if scale == "log" else ""
+
+
 def p_text(p_value: float) -> str:
     return "p < 1e-12" if p_value < 1e-12 else f"p = {p_value:.3g}"
 

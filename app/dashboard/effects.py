@@ -30,7 +30,8 @@ def effect_of(verdict: Verdict, policy: Policy) -> Effect:
         return Effect(f"Infinitely {'better' if delta > 0 else 'worse'}", f"in {name}")
     share, low, high = (relative_gain(verdict, gain) for gain in (delta, *verdict.ci))
     if math.isnan(share):
-        return Effect(number(abs(delta)), f"{'better' if delta > 0 else 'worse'} in mean {name}")
+        mean = "" if METRICS[verdict.objective].of_whole_sample else "mean "
+        return Effect(number(abs(delta)), f"{'better' if delta > 0 else 'worse'} in {mean}{name}")
     if verdict.objective == "log_score":
         better, worse, name = "more", "less", "probability on what happened, per row"
     elif METRICS[verdict.objective].higher_is_better:
@@ -47,11 +48,13 @@ def _range(low: float, high: float, better: str, worse: str) -> str:
         return ""
     # A score that cannot be negative falls by 100% at most, whatever the interval's arithmetic.
     if better == "lower" and high >= 1:
-        return f"at least {percent(low)} lower" if low >= 0 else f"at most {percent(-low)} higher"
+        if low < 0:
+            return f"{percent(-low)} higher to far lower"
+        return f"at least {percent(low)} lower"
     if worse == "lower" and low <= -1:
-        return (
-            f"at least {percent(-high)} lower" if high <= 0 else f"at most {percent(high)} higher"
-        )
+        if high > 0:
+            return f"far lower to {percent(high)} higher"
+        return f"at least {percent(-high)} lower"
     if low >= 0:
         return f"{percent(low)} to {percent(high)} {better}"
     if high <= 0:

@@ -26,7 +26,9 @@ HEADLINES: dict[str, Headline] = {
     Status.BLOCKED: Headline("warn", "Blocked", "is blocked from replacing", " by a check"),
     Status.REVIEW: Headline("warn", "Needs review", "may replace", " only if a person decides so"),
 }
-_NO_WORSE = Headline("good", "No worse", "is no worse than", " and passes every check")
+_NO_WORSE = Headline(
+    "good", "No worse", "is no worse than", ", within the margin, and passes every check"
+)
 
 # Tone and label.
 FATES = {
@@ -150,7 +152,7 @@ STAMPS = {
 
 # For the comparison table's columns, which reports head with the names of their fields.
 HEADINGS = {
-    "score": "Mean score",
+    "score": "Score",
     "elpd": "Total log score (elpd)",
     "gain": "Gain",
     "rank": "Rank",

@@ -94,6 +94,8 @@ def _text(value: Any) -> str:
             return number(value, 5)
         case tuple() | list() if value:
             return "; ".join(map(_text, value))
+        case dict():
+            return _text(list(value.values()))
         case str():
             return shortened(value, 120)
     return NOT_APPLICABLE

@@ -11,6 +11,7 @@ from app.dashboard.plots.chart import SIDE
 from app.dashboard.plots.forest import gains_forest
 from app.dashboard.plots.trial import progress, trial_figure
 from app.reports import advice, blocks, comparison, numbers, view
+from gate import restating
 from gate.wording import counted
 from scoring.metrics import METRICS
 
@@ -24,8 +25,6 @@ _FILTERS = (
     advice.gaps,
     advice.harmed_slices,
     advice.harms,
-    advice.is_as_good_as_equal,
-    advice.is_beyond_settling,
     advice.next_step,
     advice.steps_text,
     advice.steps_to_settle,
@@ -42,6 +41,8 @@ _FILTERS = (
     records.policy_changes,
     records.settings_of,
     records.tables_of,
+    restating.is_as_good_as_equal,
+    restating.is_beyond_settling,
     view.champions_place,
     view.deciding_reasons,
     view.merged_caveats,

@@ -1,6 +1,5 @@
 """The plots and tallies of one verdict, on its page and in a report file alike."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,8 +11,7 @@ from app.dashboard.plots.cumulative import cumulative_gain
 from app.dashboard.plots.forecasts import forecasts
 from app.dashboard.plots.ranking import ranking_curves
 from app.dashboard.plots.slices import SlicePlot, slice_plots
-from app.dashboard.wording import number, percent, period, score_name, step_names
-from app.reports.advice import HARMS_NAMED, harm, harmed_slices, harms
+from app.dashboard.wording import period, score_name, step_names
 from app.reports.view import as_shown
 from app.schemas.results import RoundOut, VerdictOut
 from app.services.rounds.score import ScoredRound
@@ -43,25 +41,6 @@ class VerdictPage:
     # Its rows were deleted or pruned, and all of the above with them.
     rows_gone: bool = False
 
-    @property
-    def harms(self) -> list[str]:
-        """As in a report, but with the slice's name and both fits' scores where those are known."""
-        told, listed = harms(self.verdict), {plot.column: plot.listed for plot in self.slices}
-        metric = METRICS[self.verdict.objective]
-        for place, (column, worse) in enumerate(harmed_slices(self.verdict)[:HARMS_NAMED]):
-            if self.rows_gone:
-                break
-            drawn = listed[column][worse.value]
-            told[place] = harm(
-                self.verdict, column, worse.model_copy(update={"value": drawn.label})
-            )
-            if drawn.base > 0 and math.isfinite(worse.delta) and not metric.of_whole_sample:
-                new = drawn.base + (worse.delta if metric.higher_is_better else -worse.delta)
-                form = percent if self.verdict.objective == "accuracy" else number
-                name = score_name(self.verdict.objective, self.answer.policy)
-                told[place] += f" There, its {name} goes from {form(drawn.base)} to {form(new)}."
-        return told
-
 
 def verdict_pages(
     answer: RoundOut, verdicts: Sequence[VerdictOut], scored: ScoredRound
@@ -78,7 +57,8 @@ def verdict_pages(
         gains = judged.gains[place]
         baseline = row_scores(champion, judged.objective) if has_true_zero(verdict) else None
         name = score_name(verdict.objective, answer.policy)
-        pair = PlottedPair(champion, judged.challengers[place], gains, baseline, room, name)
+        whole = METRICS[verdict.objective].of_whole_sample
+        pair = PlottedPair(champion, judged.challengers[place], gains, baseline, room, name, whole)
         figures = [f for plot in (cumulative_gain, forecasts, calibration) if (f := plot(pair))]
         figures += ranking_curves(pair)
         by_step, by_group = (None, None) if gains is None else tallies(champion, gains)

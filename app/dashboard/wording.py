@@ -10,6 +10,7 @@ from app.reports import numbers
 from app.reports.blocks import shortened
 from gate import Policy
 from gate.breakdown import Group
+from gate.wording import scale_text
 from scoring.metrics import METRICS
 from scoring.options import Objective
 from scoring.times import TimeArray, is_calendar
@@ -49,12 +50,8 @@ def confidence(alpha: float) -> str:
     return f"{100 * (1 - alpha):.12g}%"
 
 
-def objective_name(objective: Objective) -> str:
-    return METRICS[objective].title
-
-
 def score_name(objective: Objective, policy: Policy) -> str:
-    return objective_name(objective) + (" on the log scale" if policy.scale == "log" else "")
+    return METRICS[objective].title + scale_text(policy.scale)
 
 
 def prose(message: str) -> Markup:

@@ -1,23 +1,16 @@
 """What a reader should do about a verdict, and what they must not overlook."""
 
-import math
 from collections.abc import Sequence
 
 from app.reports import numbers
 from app.reports.blocks import shortened
 from app.schemas.results import Fate, VerdictOut
 from gate import ReasonCode, Status, Verdict
-from gate.checks.slices import SliceGain
+from gate.checks.slices import HARMS_TOLD, SliceGain
 from gate.codes import ObjectionKind
-from gate.effect_size import relative_gain
+from gate.restating import is_as_good_as_equal, is_beyond_settling, tie_text
 from gate.wording import counted
 
-HARMS_NAMED = 3
-# A tie that needs this many times its steps again is not worth settling.
-_HOPELESS = 10
-# It is a likeness only if the interval is within this share of the score, or has no share and
-# rests on this many steps.
-_NARROW, _MANY_STEPS = 0.05, 100
 _DONE = {
     Fate.PROMOTED: "Nothing is left to do: it was promoted.",
     Fate.OVERRIDDEN: "Nothing is left to do: an admin made it the champion by override.",
@@ -36,8 +29,8 @@ def next_step(verdict: VerdictOut, winner: str | None) -> str:
     if verdict.promote:
         harmful = harmed_slices(verdict)
         return "Promote it only if its harm is acceptable." if harmful else "Promote it."
-    if is_as_good_as_equal(verdict):
-        return f"{keep}: the two are as good as equal."
+    if is_as_good_as_equal(verdict) or (is_beyond_settling(verdict) and not is_look):
+        return f"{keep}: {tie_text(verdict)}."
     unproven = all(each.code.kind in (None, ObjectionKind.UNPROVEN) for each in verdict.reasons)
     too_early = any(each.code is ReasonCode.MIN_STEPS for each in verdict.reasons)
     if verdict.status is Status.WORSE and not (is_look and too_early):
@@ -48,32 +41,7 @@ def next_step(verdict: VerdictOut, winner: str | None) -> str:
         )
     if unproven and is_look:
         return "Let the trial run on."
-    if is_beyond_settling(verdict):
-        return f"{keep}: no difference shows, though these rows could hide one."
     return f"{keep} for now; {_remedy(verdict)}"
-
-
-def is_beyond_settling(verdict: Verdict) -> bool:
-    """A plain tie whose difference is too small for any likely number of further steps to show."""
-    paired, power = verdict.evidence.paired, verdict.evidence.power
-    if verdict.status is not Status.TIE or paired is None or power is None:
-        return False
-    # Under a margin, equal fits are just what more steps would show.
-    if verdict.reasons[0].code is not ReasonCode.NOT_SIGNIFICANT or verdict.required_gain < 0:
-        return False
-    # The gain that can be shown falls with the root of the number of steps.
-    growth = _HOPELESS * max(1, _MANY_STEPS / paired.steps)
-    return math.sqrt(growth) * abs(verdict.delta) < power.detectable_gain < math.inf
-
-
-def is_as_good_as_equal(verdict: Verdict) -> bool:
-    paired = verdict.evidence.paired
-    if paired is None or not is_beyond_settling(verdict):
-        return False
-    share = relative_gain(verdict, reach := max(map(abs, verdict.ci)))
-    if math.isnan(share):
-        return paired.steps >= _MANY_STEPS and math.isfinite(reach)
-    return share <= _NARROW
 
 
 def steps_to_settle(verdict: Verdict) -> str:
@@ -94,33 +62,28 @@ def steps_text(verdict: Verdict, count: int, adjective: str = "") -> str:
 
 
 def harmed_slices(verdict: Verdict) -> list[tuple[str, SliceGain]]:
-    """Those whose own interval is below zero, the clearest first. A plain loss names none."""
-    if verdict.evidence.slices is None or verdict.status is Status.WORSE:
-        return []
-    found = [
-        (column.column, each)
-        for column in verdict.evidence.slices.columns
-        for each in column.slices
-        if column.count > 1 and (each.blocks or each.ci[1] < 0 or each.delta == -math.inf)
-    ]
-    return sorted(found, key=lambda each: (not each[1].blocks, each[1].p_value))
+    """A plain loss names none."""
+    slices = verdict.evidence.slices
+    return slices.harmed if slices and verdict.status is not Status.WORSE else []
 
 
 def harms(verdict: Verdict) -> list[str]:
     found = harmed_slices(verdict)
-    told = [harm(verdict, *each) for each in found[:HARMS_NAMED]]
+    told = [_harm(verdict, *each) for each in found[:HARMS_TOLD]]
     if len(found) > len(told):
         told.append(f"It is worse in {counted(len(found) - len(told), 'more slice')}.")
     return told
 
 
-def harm(verdict: Verdict, column: str, worse: SliceGain) -> str:
+def _harm(verdict: Verdict, column: str, worse: SliceGain) -> str:
     slices = verdict.evidence.slices
     tried = sum(each.count for each in slices.columns) if slices else 1
     clear = worse.blocks or worse.p_value * tried < 0.05
+    label, change = (worse.harm.label, worse.harm.change) if worse.harm else (worse.value, "")
+    size = f": {change}" if change else f", by {numbers.number(-worse.delta)}"
     return (
-        f"'{verdict.challenger}' is worse in {shortened(column)}={shortened(worse.value)}, by "
-        f"{numbers.number(-worse.delta)} on {counted(worse.rows, 'row')}"
+        f"'{verdict.challenger}' is worse in {shortened(column)}={shortened(label)}{size} on "
+        f"{counted(worse.rows, 'row')}"
         f"{'' if clear else f'; among {tried:,} slices, that could be chance'}."
     )
 

@@ -11,7 +11,7 @@ from app.reports.view import shows_odds
 from app.schemas.results import FitOut, RoundOut, VerdictOut
 from gate import TableRow
 from gate.checks.stamps import FitStamps
-from gate.wording import counted
+from gate.wording import counted, scale_text
 from scoring.metrics import METRICS
 
 _MOST_METADATA = 300
@@ -52,9 +52,11 @@ def comparison(answer: RoundOut, verdicts: Sequence[VerdictOut]) -> Section:
         order = sorted(range(len(rows)), key=lambda place: rows[place].rank or math.inf)
         columns = [replace(each, cells=[each.cells[n] for n in order]) for each in columns]
     size = f" on {counted(rows[0].t_score, 'row')}" if rows[0].t_score else ""
-    scale = " on the log scale" if answer.policy.scale == "log" else ""
-    better = "higher" if METRICS[answer.objective].higher_is_better else "lower"
-    title = f"Comparison{size} (score: mean {answer.objective}{scale}, {better} is better)"
+    metric = METRICS[answer.objective]
+    score = f"{'' if metric.of_whole_sample else 'mean '}{answer.objective}"
+    score += scale_text(answer.policy.scale)
+    better = "higher" if metric.higher_is_better else "lower"
+    title = f"Comparison{size} (score: {score}, {better} is better)"
     return Section(title, columns=filled(columns))
 
 

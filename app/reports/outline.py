@@ -34,8 +34,9 @@ def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | No
     caveats = [each.message for each in merged_caveats(as_sent, said)]
     sections = [
         Section("What to do next", [Item(next_step(alone, answer.winner))] if alone else []),
-        Section("Harm", [Item(each) for each in _harms(verdicts)]),
+        Section("Harm", [Item(told) for each in _in_question(verdicts) for told in harms(each)]),
         Section("Why", reasons),
+        Section("Where it lost", _lost_steps(verdicts)),
         comparison(answer, verdicts),
         Section("Other checks" if alone else "Checks", checks, detail=True),
         Section("What a tie means", _ties(verdicts)),
@@ -65,13 +66,28 @@ def _headline(answer: RoundOut) -> str:
         return f"'{answer.champion}' stays{though}: {nobody} can be promoted."
     rank = f"the best of {passing} that pass" if passing > 1 else f"the only one of {total} to pass"
     winner = next(each for each in answer.verdicts if each.challenger == answer.winner)
-    verb = "is no worse than" if winner.only_no_worse else "beats"
-    return f"'{answer.winner}' {verb} '{answer.champion}' and {offer(winner)}, {rank}."
+    lead = f"beats '{answer.champion}'"
+    if winner.only_no_worse:
+        lead = f"is no worse than '{answer.champion}', within the margin,"
+    return f"'{answer.winner}' {lead} and {offer(winner)}, {rank}."
 
 
-def _harms(verdicts: Sequence[VerdictOut]) -> list[str]:
-    """Of several challengers, only of those that could become the champion."""
-    return [told for each in verdicts if each.promote or len(verdicts) == 1 for told in harms(each)]
+def _in_question(verdicts: Sequence[VerdictOut]) -> list[VerdictOut]:
+    """Of several challengers, only those that could become the champion."""
+    return [each for each in verdicts if each.promote or len(verdicts) == 1]
+
+
+def _lost_steps(verdicts: Sequence[VerdictOut]) -> list[Item]:
+    items = []
+    for verdict in _in_question(verdicts):
+        if (found := verdict.evidence.drivers) and (worst := found.worst_steps):
+            steps = "; ".join(f"{each.label} ({numbers.signed(each.gain)})" for each in worst)
+            text = (
+                f"'{verdict.challenger}' lost {found.lost_steps:,} of {found.time_steps:,} time "
+                f"steps{', most at' if found.lost_steps > len(worst) else ':'} {steps}."
+            )
+            items.append(Item(text))
+    return items
 
 
 def _reasons(verdict: VerdictOut) -> list[Item]:

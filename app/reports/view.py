@@ -4,11 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from app.reports.advice import is_beyond_settling
 from app.schemas.results import Fate, RoundOut, VerdictOut
 from gate import CheckName, Reason, Remark, Verdict
 from gate.codes import CaveatCode
-from gate.wording import amount
+from gate.restating import restated
 
 WINS = "wins"
 _NUMBER = r"(?<![\w=.-])-?\d(?:[\d,.]*\d)?(?:e[-+]\d+)?%?(?![\w-])"
@@ -22,40 +21,19 @@ _OFFER_BY_FATE = {
 
 
 def as_shown(verdict: VerdictOut) -> VerdictOut:
-    """A stored verdict is never rewritten, so what would mislead a reader today is mended here."""
+    """A stored verdict is never rewritten, so its fate enters its words here."""
+    verdict = restated(verdict)
     summary, reasons = verdict.summary, list(verdict.reasons)
-    checks, power = {each.name: each for each in verdict.checks}, verdict.evidence.power
-    evidence: dict[str, object] = {}
     if verdict.fate in _OFFER_BY_FATE and verdict.promote:
         summary = _with_fate(summary, verdict)
         reasons = [_saying(each, _with_fate(each.message, verdict)) for each in reasons]
     elif verdict.fate in _OFFER_BY_FATE:
         undone = ", but was rolled back" if verdict.fate is Fate.ROLLED_BACK else ""
         summary += f" It then became the champion by override{undone}."
-    if verdict.evidence.effect and not verdict.required_gain:
-        unset = {"outcome": "unavailable", "message": "The policy sets no `min_effect`."}
-        checks[CheckName.EFFECT] = checks[CheckName.EFFECT].model_copy(update=unset)
-        evidence["effect"] = None
-    if power and is_beyond_settling(verdict):
-        # Neither the millions of steps that would settle it, nor the advice to score them.
-        reasons = [_saying(reasons[0], checks[CheckName.PAIRED].message), *reasons[1:]]
-        reasons = [each for each in reasons if each.check is not CheckName.POWER]
-        message = (
-            f"These rows could show a gain of {amount(power.detectable_gain)} per row with "
-            f"{power.power:.0%} power; the difference is far smaller than that."
-        )
-        checks[CheckName.POWER] = checks[CheckName.POWER].model_copy(update={"message": message})
-        evidence["power"] = power.model_copy(update={"more_steps": None})
     unshown = () if shows_odds(verdict.objective) else (CaveatCode.NOT_A_BAYES_FACTOR,)
-    return verdict.model_copy(
-        update={
-            "summary": summary,
-            "reasons": tuple(reasons),
-            "evidence": verdict.evidence.model_copy(update=evidence),
-            "checks": tuple(checks.values()),
-            "caveats": tuple(each for each in verdict.caveats if each.code not in unshown),
-        }
-    )
+    caveats = tuple(each for each in verdict.caveats if each.code not in unshown)
+    changes = {"summary": summary, "reasons": tuple(reasons), "caveats": caveats}
+    return verdict.model_copy(update=changes)
 
 
 def offer(verdict: VerdictOut) -> str:

@@ -94,9 +94,16 @@ class TaskHistory:
 def task_lines(
     database: Database, caller: Caller, search: str = "", skipped: int = 0
 ) -> tuple[list[TaskLine], int]:
-    """One page of the tasks, those that need a person first, and how many there are in all."""
+    """One page of the tasks, those that need a person first, and how many there are in all.
+
+    `search` is part of a task's name, or of its champion's.
+    """
     with database.read() as tx:
-        names = visible_names(tx, caller, search)
+        names = visible_names(tx, caller, "")
+        if search.strip():
+            champions = attention.champions(tx)
+            found = set(matching((*names, *champions.values()), search))
+            names = [name for name in names if name in found or champions.get(name) in found]
         # The last sort counts most, and each keeps the order among its equals.
         for find in (attention.with_a_review, attention.with_an_alert, attention.with_a_pass):
             names.sort(key=find(tx).__contains__, reverse=True)

@@ -1,6 +1,6 @@
 """Which tasks may need a person, for all tasks at once and without reading a verdict.
 
-These only put the list of tasks in order. What a verdict's fate is, `services/fate.py` says.
+These only sort and search the list of tasks. What a verdict's fate is, `services/fate.py` says.
 """
 
 from typing import Any
@@ -33,6 +33,12 @@ def with_an_alert(tx: Transaction) -> set[str]:
     query = select(tasks.c.name).join(champion_health)
     alerted = ~health.document.contains('"alerts":[]'), health.ledger_position == _latest(ledger)
     return set(tx.execute(query.where(*alerted)).scalars())
+
+
+def champions(tx: Transaction) -> dict[str, str]:
+    reigning = ledger.c.task == tasks.c.name, ledger.c.position == _latest(ledger)
+    champion = select(ledger.c.champion).where(*reigning).correlate(tasks).scalar_subquery()
+    return {task: name for task, name in tx.execute(select(tasks.c.name, champion)) if name}
 
 
 def _with_current(tx: Transaction, *conditions: ColumnElement[bool]) -> set[str]:

@@ -74,9 +74,10 @@ def later_refusals(tx: Transaction, verdict: VerdictOut) -> list[VerdictOut]:
 def looks_through(tx: Transaction, verdict_id: str, most: int) -> list[VerdictOut]:
     """Evenly spaced looks of its trial, from the first to this one. A round's verdict has none."""
     trial = (verdicts.c.task, verdicts.c.trial, verdicts.c.challenger)
-    *own, last = tx.execute(select(*trial, verdicts.c.look).filter_by(id=verdict_id)).one()
-    if not last:
+    found = tx.execute(select(*trial, verdicts.c.look).filter_by(id=verdict_id)).first()
+    if found is None or not found.look:
         return []
+    *own, last = found
     numbers = {1 + (last - 1) * n // (most - 1) for n in range(most)}
     query = select(verdicts.c.document).where(*(c == v for c, v in zip(trial, own, strict=True)))
     query = query.where(verdicts.c.look.in_(numbers)).order_by(verdicts.c.look)

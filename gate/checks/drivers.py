@@ -25,7 +25,7 @@ _SCALED |= {"wape": "mase", "rmse": "rmsse"}
 class Driver(Record):
     label: str
     rows: int
-    # Summed over its rows.
+    # Summed over its rows; for a metric of the whole sample, their part in its difference.
     gain: Number
     # Of the round's total gain: over 1 when the rest lean the other way, negative when it does.
     share: Number
@@ -36,6 +36,10 @@ class DriversEvidence(Record):
     # Largest first, whether a gain or a loss.
     steps: tuple[Driver, ...]
     slices: tuple[Driver, ...]
+    # Of timed rows: how many time steps there are, how many the challenger lost, and the worst.
+    time_steps: int = 0
+    lost_steps: int = 0
+    worst_steps: tuple[Driver, ...] = ()
 
 
 @check("Where the difference comes from")
@@ -43,10 +47,13 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     gains, steps = pair.gains, pair.steps
     if gains is None or gains.barred_rows or gains.identical:
         return Finding("unavailable", "It needs a finite difference per row")
-    total = (gains.mean if pair.timeline else pair.superiority.test.delta) * len(gains.values)
-    cuts = [_Parts("steps", steps.sums(gains.values), steps.sizes(), steps.labels)]
+    # The rows of a metric of the whole sample average to it, so their sum has no meaning.
+    unit = 1 / len(gains.values) if METRICS[pair.objective].of_whole_sample else 1.0
+    mean = gains.mean if pair.timeline else pair.superiority.test.delta
+    total = mean * len(gains.values) * unit
+    cuts = [_Parts("steps", steps.sums(gains.values) * unit, steps.sizes(), steps.labels)]
     cuts += [
-        _Parts(f"values of `{each.column}`", each.totals, each.rows, _labeller(each))
+        _Parts(f"values of `{each.column}`", each.totals * unit, each.rows, _labeller(each))
         for each in pair.slicings
         if len(each.rows) > 1 and each.column != steps.column
     ]
@@ -55,6 +62,12 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     evidence = DriversEvidence(
         total_gain=total, steps=tuple(largest[0]), slices=tuple(slices[:MOST_LISTED])
     )
+    if (times := pair.plain_steps).unit == "time":
+        losses = np.minimum(times.sums(gains.values), 0) * unit
+        lost = int(np.count_nonzero(losses))
+        worst = _Parts("steps", losses, times.sizes(), times.labels).largest(total)[:lost]
+        found = {"time_steps": times.count, "lost_steps": lost, "worst_steps": tuple(worst)}
+        evidence = evidence.model_copy(update=found)
     message = f"Of a total gain of {amount(total)}, the largest steps are {_listing(largest[0])}"
     if slices:
         message += f", and the largest slices {_listing(slices)}"
@@ -95,7 +108,8 @@ class _Parts:
         if movement < np.clip(4 * row_share, 0.2, 0.8):
             return None
         names = "; ".join(each.label for each in few)
-        return f"{share:.0%} comes from {len(few)} of {len(self.rows):,} {self.noun} ({names})"
+        part = f"{share:.0%}" if share < 1 else "all"
+        return f"{part} comes from {len(few)} of {len(self.rows):,} {self.noun} ({names})"
 
 
 def _labeller(slicing: Slicing) -> Callable[[IntArray], list[str]]:

@@ -25,7 +25,7 @@ from gate.stats.variance import (
     lag1_autocorrelation,
     unbiased_terms,
 )
-from gate.wording import amount, counted, gain_text, p_text
+from gate.wording import amount, counted, gain_text, p_text, scale_text
 from scoring.classification import FEWEST_CASES
 from scoring.objectives import is_classifier
 from scoring.wire import Number, Record
@@ -171,7 +171,7 @@ def _interpret(pair: Pair, gains: Gains, note: str) -> tuple[str, Objection | No
     if test.ci == (-math.inf, math.inf):
         interval = "too few for an interval"
     message = (
-        f"The gain in `{pair.objective}` is "
+        f"The gain in `{pair.objective}`{scale_text(pair.policy.scale)} is "
         f"{gain_text(pair.superiority.test.delta, pair.objective)} over "
         f"{counted(test.steps, 'step')}{each} ({interval}, {p_text(test.p_value)}"
         f"{note})"

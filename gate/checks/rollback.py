@@ -17,7 +17,7 @@ class RollbackEvidence(Record):
 def check_rollback(pair: Pair, adjustment: Adjustment) -> Finding:
     rollback = adjustment.rollback
     if rollback is None:
-        return Finding("unavailable", "It has not been rolled back")
+        return Finding("unavailable", "It had not been rolled back before")
     alias = "" if rollback.fit == pair.challenger.name else f", as '{rollback.fit}',"
     message = f"It was the champion{alias} and was rolled back ({rollback.reason.rstrip('.')})"
     remedy = "scores cannot show that the cause is gone, so it takes an admin's override"

@@ -1,22 +1,37 @@
 """The gain in each slice, and whether a guarded one got significantly worse."""
 
+import math
+
 import numpy as np
 
+from gate.breakdown import value_name
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
-from gate.pairing.slicing import SliceTests, Slicing, slice_tests
+from gate.pairing.slicing import SliceTests, Slicing, slice_labels, slice_tests
 from gate.policy import in_units
 from gate.reuse.accounting import Adjustment
 from gate.stats.multiplicity import holm
-from gate.wording import amount, counted, gain_text, p_text
+from gate.wording import amount, counted, gain_text, p_text, scale_text
 from scoring.arrays import BoolArray, FloatArray
 from scoring.classification import FEWEST_CASES
 from scoring.metrics import METRICS
+from scoring.objectives import mean_score
 from scoring.wire import Number, Record
 
 MOST_LISTED = 60
+HARMS_TOLD = 3
+_SHARES = ("accuracy", "balanced_accuracy", "precision", "recall", "recall_at_precision")
+
+
+class SliceHarm(Record):
+    # The slice's value, with the name that the rows give it.
+    label: str
+    champion_score: Number
+    challenger_score: Number
+    # Such as "accuracy fell from 63% to 49%"; empty where a score is not finite.
+    change: str
 
 
 class SliceGain(Record):
@@ -29,6 +44,8 @@ class SliceGain(Record):
     # Holm over the slices of all guarded columns; null in the other columns.
     p_adjusted: Number
     blocks: bool
+    # Only of the three clearest harms, and not where the challenger is worse on the whole.
+    harm: SliceHarm | None = None
 
 
 class ColumnSlices(Record):
@@ -47,6 +64,17 @@ class SlicesEvidence(Record):
     # Under `prove_guards`: those that are not shown to be within `slice_margin`.
     unproven: int = 0
     passed: bool
+
+    @property
+    def harmed(self) -> list[tuple[str, SliceGain]]:
+        """The slices whose own interval is below zero, with their column, the clearest first."""
+        found = [
+            (column.column, each)
+            for column in self.columns
+            for each in column.slices
+            if column.count > 1 and (each.blocks or each.ci[1] < 0 or each.delta == -math.inf)
+        ]
+        return sorted(found, key=lambda each: (not each[1].blocks, each[1].p_value))
 
 
 @check("Slices")
@@ -76,6 +104,8 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
         and not unproven
         and not any(np.isnan(p).all() for p in adjusted.values()),
     )
+    if not (pair.test.delta < 0 and pair.test.p_value < policy.alpha):
+        evidence = _with_harms(evidence, pair)
     if not guarded:
         return Finding("info", _overview(slicings), evidence)
     if unproven and not blocking:
@@ -89,6 +119,45 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
             "failed", message, evidence, Objection(ReasonCode.SLICE_UNPROVEN, gist, remedy)
         )
     return _guard(evidence, adjusted, margin, pair.objective)
+
+
+def _with_harms(evidence: SlicesEvidence, pair: Pair) -> SlicesEvidence:
+    clearest = {(column, each.value) for column, each in evidence.harmed[:HARMS_TOLD]}
+
+    def told(column: str, each: SliceGain) -> SliceGain:
+        if (column, each.value) not in clearest:
+            return each
+        return each.model_copy(update={"harm": _harm(pair, column, each.value)})
+
+    columns = (
+        each.model_copy(update={"slices": tuple(told(each.column, s) for s in each.slices)})
+        for each in evidence.columns
+    )
+    return evidence.model_copy(update={"columns": tuple(columns)})
+
+
+def _harm(pair: Pair, column: str, value: str) -> SliceHarm:
+    rows = pair.champion.rows
+    labels = slice_labels(rows, column)
+    inside = labels.codes == labels.names.index(value).as_py()
+    old, new = (mean_score(fit[inside], pair.objective) for fit in pair.fits)
+    return SliceHarm(
+        label=value_name(rows, column, inside, value),
+        champion_score=old,
+        challenger_score=new,
+        change=_change(pair, old, new) if math.isfinite(old - new) and old != new else "",
+    )
+
+
+def _change(pair: Pair, old: float, new: float) -> str:
+    """With as many digits as tell the two apart."""
+    if pair.objective in _SHARES:
+        texts = ([f"{each:.{places}%}" for each in (old, new)] for places in range(18))
+    else:
+        texts = ([f"{float(f'{e:.{n}g}'):,.15g}" for e in (old, new)] for n in range(3, 18))
+    start, end = next((each for each in texts if each[0] != each[1]), (repr(old), repr(new)))
+    name = METRICS[pair.objective].title + scale_text(pair.policy.scale)
+    return f"{name} {'fell' if new < old else 'rose'} from {start} to {end}"
 
 
 def _unproven(guarded: list[Slicing], tests: dict[str, SliceTests], alpha: float) -> list[str]:

@@ -7,11 +7,12 @@ import pytest
 
 from app.dashboard.effects import effect_of
 from app.dashboard.plots.forest import Estimate, forest
-from app.dashboard.plots.targets import target_times, value_name
+from app.dashboard.plots.targets import target_times
 from app.dashboard.standalone import render_standalone
 from app.dashboard.verdict_page import verdict_pages
 from app.reports import render
 from app.reports.comparison import comparison
+from gate.breakdown import value_name
 from scoring.labels import Labels
 from scoring.rows import Rows
 from tests.support import showcase
@@ -63,9 +64,10 @@ def test_an_error_never_falls_by_more_than_all_of_it():
     old = given("old", "scores", loss=[1, 1, 1, 1, 1, 1, 1, 2, 9, 12])
     answer, _ = compared(duel(None, old, given("new", "scores", loss=[0.1] * 10)))
     assert answer.verdicts[0].ci[1] > 3
-    assert re.fullmatch(
-        r"at \w+ [\d.]+% \w+", effect_of(answer.verdicts[0], answer.policy).relative_range
-    )
+    said = effect_of(answer.verdicts[0], answer.policy).relative_range
+    assert said == "at least 30% lower"
+    unclear = answer.verdicts[0].model_copy(update={"ci": (-1.5, 4.0)})
+    assert effect_of(unclear, answer.policy).relative_range == "50% higher to far lower"
 
 
 def test_the_tables_evidence_has_a_direction_and_is_only_of_the_objective():
@@ -95,7 +97,7 @@ def test_harm_in_the_fourth_key_comes_before_all_else():
     body = duel({"y": y.tolist(), "keys": keys}, *fits, objective="accuracy", independent=True)
     page, report = page_and_report(body)
     assert "new beats old" in page
-    assert page.index("accuracy goes from 63% to 49%") < page.index("By how much")
+    assert page.index("accuracy fell from 63% to 49%") < page.index("By how much")
     assert report.index("'new' is worse in segment=new users") < report.index("Why")
     assert "By segment" in page.partition("What stood in its way")[0]
     assert "its way Nothing" not in page
@@ -140,13 +142,11 @@ def test_forecasts_are_drawn_at_the_date_that_they_are_for(days, by_origin):
 
 def test_a_place_is_shown_by_its_name():
     rows = Rows.build(2, None, {"location": Labels.of(["06", "US"])})
-    assert value_name(rows, "location", 0, "06") == "06"
+    assert value_name(rows, "location", [True, False], "06") == "06"
     names = {"location_name": Labels.of(["California", "US"])}
     rows = Rows(rows.ids, None, rows.keys, attributes=names)
-    assert [value_name(rows, "location", *each) for each in enumerate(["06", "US"])] == [
-        "California (06)",
-        "US",
-    ]
+    assert value_name(rows, "location", [True, False], "06") == "California (06)"
+    assert value_name(rows, "location", [False, True], "US") == "US"
 
 
 def test_one_very_bad_challenger_does_not_flatten_the_others():

@@ -26,7 +26,7 @@ def list_tasks(
     database: Db,
     search: Annotated[str, Query(description="Part of the name, in any case.")] = "",
     after: Annotated[str, Query(description="The `next` of the page before.")] = "",
-    limit: Annotated[int | None, Query(ge=1, le=1000, description="Default: all.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 30,
 ) -> Page[TaskOut]:
     """In the order of their names."""
     items = tasks.list_tasks(database, caller, search, after, limit)

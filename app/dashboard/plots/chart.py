@@ -31,6 +31,8 @@ class PlottedPair:
     room: float = 1.0
     # What the gains are of, in words.
     score_name: str = "score"
+    # Whether that is a metric of the whole sample, which no row has a score in.
+    of_whole_sample: bool = False
 
     @property
     def fits(self) -> dict[str, Trace]:

@@ -14,8 +14,10 @@ _MOST_BOLD_STEPS = 45
 
 def cumulative_gain(pair: PlottedPair) -> Figure | None:
     gains, rows = pair.gains, pair.champion.rows
-    if gains is None or len(gains) < 2:
+    if gains is None or len(gains) < 2 or (pair.of_whole_sample and not rows.timed):
         return None
+    if pair.of_whole_sample:
+        gains = gains / len(gains)
     impossible = np.isinf(gains)
     finite = np.where(impossible, 0, gains)
     caption = "The line climbs where the challenger did better, and falls where the champion did."

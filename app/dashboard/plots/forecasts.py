@@ -7,10 +7,10 @@ import pandas as pd
 
 from app.dashboard.plots.axes import number_axis, time_axis, time_numbers
 from app.dashboard.plots.chart import Chart, Figure, PlottedPair
-from app.dashboard.plots.targets import target_times, value_name
+from app.dashboard.plots.targets import target_times
 from app.dashboard.wording import period, signed, signed_percent, time_title
 from app.reports.blocks import shortened
-from gate.breakdown import extreme_stretch
+from gate.breakdown import extreme_stretch, value_name
 from scoring.arrays import FloatArray, IntArray
 from scoring.labels import Labels
 from scoring.rows import Rows
@@ -137,7 +137,9 @@ class _Panels:
         intervals = {role: interval[rows] for role, interval in self.intervals.items()}
         x = time_numbers(time)
         chart = Chart(title, time_axis(time), number_axis(y, *intervals.values()), keeps_gaps=True)
-        if title and self.pair.gains is not None:
+        if title and self.pair.of_whole_sample:
+            chart.note = f"adds {signed(self.gains[rows].sum() / len(self.gains))} to the gain"
+        elif title and self.pair.gains is not None:
             gain, bases = self.gains[rows].mean(), self.pair.baseline
             base = 0 if bases is None else bases[rows].mean()
             chart.note = f"gain {signed(gain)} per row"
@@ -157,9 +159,9 @@ class _Panels:
         return chart
 
     def _name(self, rows: IntArray) -> str:
-        first = self.pair.champion.rows[rows[:1]]
+        first, only = self.pair.champion.rows[rows[:1]], np.ones(1, np.bool_)
         parts = (
-            f"{shortened(name, 30)} {value_name(first, name, 0, str(key.tolist()[0]))}"
+            f"{shortened(name, 30)} {value_name(first, name, only, str(key.tolist()[0]))}"
             for name, key in first.keys.items()
         )
         return shortened(", ".join(parts), 90)

@@ -1,7 +1,7 @@
 """The gain in each value of a column."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from app.dashboard.plots.chart import PlottedPair
 from app.dashboard.plots.forest import Estimate, Forest, forest
-from app.dashboard.plots.targets import named, value_name
 from app.reports.blocks import shortened
 from gate import Verdict
-from gate.breakdown import group_means
+from gate.breakdown import group_means, value_name
 from gate.checks.slices import ColumnSlices
 from gate.pairing.slice_gains import own_gains
 from gate.pairing.slicing import slice_labels
@@ -35,8 +34,6 @@ class SlicePlot:
     ahead: int
     # Best first.
     forest: Forest
-    # Of each slice that the gate listed, by its value.
-    listed: Mapping[str, Estimate]
 
 
 def slice_plots(verdict: Verdict, pair: PlottedPair) -> list[SlicePlot]:
@@ -77,8 +74,8 @@ def _plot(column: ColumnSlices, pair: PlottedPair, gains: FloatArray, most: int)
     sizes = deltas / np.where(measurable & relative, bases, 1)
 
     def label(code: int) -> str:
-        row = int(np.argmax(key.codes == code)) if named(rows, column.column) is not None else 0
-        return shortened(value_name(rows, column.column, row, key.names[code].as_py()), 50)
+        value = key.names[code].as_py()
+        return shortened(value_name(rows, column.column, key.codes == code, value), 50)
 
     estimates = {
         code: Estimate(label(code), each.delta, each.ci, bases[code], each.blocks)
@@ -97,7 +94,6 @@ def _plot(column: ColumnSlices, pair: PlottedPair, gains: FloatArray, most: int)
         column.count,
         int((deltas > 0).sum()),
         forest(_thinned(ranked, most), relative=relative),
-        {each.value: estimates[code] for code, each in listed.items()},
     )
 
 

@@ -1,21 +1,24 @@
-"""When and where a forecast is for, as a reader would say it."""
+"""The date that a forecast is for."""
 
 import numpy as np
 import pandas as pd
 
 from scoring.arrays import FloatArray
-from scoring.labels import Labels
 from scoring.rows import Rows
-from scoring.times import TimeArray, is_calendar
+from scoring.times import TimeArray, is_calendar, parse_times
 
 _MOST_HORIZON = 10_000
 
 
 def target_times(rows: Rows, time: TimeArray, y: FloatArray) -> TimeArray:
-    """A hub's rows are timed by their origin, and do not keep the length of a horizon.
+    """A hub's rows are timed by their origin.
 
-    The right length is the one under which rows for the same target have the same outcome.
+    Where they do not give their target date, the length of a horizon is the one under which rows
+    for the same target have the same outcome.
     """
+    dates = rows.captions.get("target_end_date")
+    if dates is not None and not dates.missing.any():
+        return np.asarray(parse_times(dates.names.to_pylist())[dates.codes])
     horizon = rows.keys.get("horizon")
     if horizon is None or not is_calendar(time):
         return time
@@ -30,14 +33,3 @@ def target_times(rows: Rows, time: TimeArray, y: FloatArray) -> TimeArray:
         if repeats and repeats == table.duplicated().sum():
             return target
     return time
-
-
-def named(rows: Rows, column: str) -> Labels | None:
-    """The names that go with a column of codes, as `location_name` goes with `location`."""
-    return rows.columns.get(f"{column.removesuffix('_id').removesuffix('_code')}_name")
-
-
-def value_name(rows: Rows, column: str, row: int, value: str) -> str:
-    names = named(rows, column)
-    name = names[np.array([row])].tolist()[0] if names is not None else None
-    return f"{name} ({value})" if name and name != value else value
