@@ -162,6 +162,8 @@ batches = Table(
     *required("in_sample", "ahead", kind=Boolean),
     # Its round's dataset, and the digest of that or, without one, of its rows if they have times.
     *optional("dataset", "rows_digest"),
+    # For rows with no times: enough of them to tell that a round has no use for it.
+    *optional("outline", kind=LargeBinary),
     # Its rows lie between these, if they are known.
     *optional("first_time", "last_time", kind=Float),
     *required("manifest"),
@@ -248,6 +250,9 @@ attempts = Table(
     metadata,
     # That of its round.
     position_column(),
+    # Its rows lie between these if they are timed, and else have an outline.
+    *optional("first_time", "last_time", kind=Float),
+    *optional("outline", kind=LargeBinary),
     task_column(),
     *required("champion", "manifest"),
     Index(None, "task", "champion", "position"),

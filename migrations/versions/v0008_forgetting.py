@@ -26,6 +26,10 @@ def upgrade() -> None:
         "deletions", position_column(), task_column(), *required("document", "hash"), flag("erased")
     )
     op.create_index(None, "deletions", ["task", "position"])
+    for end in ("first_time", "last_time"):
+        op.add_column("attempts", sa.Column(end, sa.Float))
+    for outlined in ("attempts", "batches"):
+        op.add_column(outlined, sa.Column("outline", sa.LargeBinary))
     op.add_column("jobs", sa.Column("kind", sa.Text, nullable=False, server_default="round"))
     op.add_column("jobs", sa.Column("look", sa.Text))
     if op.get_bind().dialect.name == "postgresql":
