@@ -14,20 +14,27 @@ from numpy.typing import NDArray
 from scoring.arrays import FloatArray, HashArray
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_CELLS_PER_BLOCK = 1 << 16
+_CELLS_PER_BLOCK = 1 << 15
 _TEXTS_PER_BLOCK = 1 << 13
 _LOW_BYTES = np.array([256**count - 1 for count in range(9)], dtype=np.uint64)
 
 
 def mix(values: HashArray) -> HashArray:
     """The SplitMix64 finalizer (Steele, Lea and Flood 2014): a bijection that scatters bits."""
-    mixed = values + _GOLDEN
-    mixed ^= mixed >> np.uint64(30)
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    mixed ^= mixed >> np.uint64(27)
-    mixed *= np.uint64(0x94D049BB133111EB)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed
+    return _scatter(np.add(values, _GOLDEN, order="C"))
+
+
+def _scatter(values: HashArray) -> HashArray:
+    """In place, a block at a time, so that all the steps find it in the processor's cache."""
+    cells = values.reshape(-1)
+    for start in range(0, len(cells), _CELLS_PER_BLOCK):
+        block = cells[start : start + _CELLS_PER_BLOCK]
+        block ^= block >> np.uint64(30)
+        block *= np.uint64(0xBF58476D1CE4E5B9)
+        block ^= block >> np.uint64(27)
+        block *= np.uint64(0x94D049BB133111EB)
+        block ^= block >> np.uint64(31)
+    return values
 
 
 def combine(first: HashArray, second: HashArray) -> HashArray:

@@ -1,6 +1,7 @@
 """Pairs a fit's rows with the observations: by time and keys, or by position where it has none."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +23,11 @@ class Joined:
     # Where each of them is among the fit's own rows.
     source: IntArray
     unobserved: int
+
+    @cached_property
+    def in_order(self) -> bool:
+        """Whether they are the fit's first rows, as it gave them."""
+        return np.array_equal(self.source, np.arange(len(self.rows)))
 
 
 def join(candidate: Candidate, dataset: Dataset | None) -> Joined:

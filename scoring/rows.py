@@ -114,6 +114,13 @@ class Rows:
         return self.time is not None or bool(self.keys)
 
     @property
+    def has_plain_ids(self) -> bool:
+        """Whether each row's id follows from its own time and keys."""
+        if not self.identified or self.ambiguous:
+            return False
+        return np.array_equal(self.ids, row_ids(len(self), self.time, self.keys))
+
+    @property
     def timed(self) -> bool:
         """Whether there is more than one time; one constant time is no time."""
         return self.time is not None and bool((self.time != self.time[:1]).any())

@@ -129,8 +129,7 @@ def _check_claims(candidate: Candidate, joined: Joined) -> None:
 
 def _index(joined: Joined) -> Index:
     """A slice is a view, so rows that are already in order cost no copy of a large matrix."""
-    size = len(joined.rows)
-    return slice(size) if np.array_equal(joined.source, np.arange(size)) else joined.source
+    return slice(len(joined.rows)) if joined.in_order else joined.source
 
 
 @contextmanager

@@ -17,11 +17,10 @@ from app.storage import batches, feeds, fits, tasks, traces
 from app.storage.batches import Batch
 from app.storage.database import Database, Transaction
 from app.storage.fits import StoredFit
-from app.storage.manifests import Unpacker, pack
+from app.storage.manifests import Unpacker, candidate_digest, pack
 from scoring.arrays import HashArray
 from scoring.candidate import Candidate
 from scoring.errors import RefusalError
-from scoring.hashing import digest
 from scoring.models import Model
 from scoring.times import parse_moment
 
@@ -111,7 +110,7 @@ def register_spec(tx: Transaction, task: str, spec: FitIn) -> tuple[FitOut, bool
 def predictions_digest(candidate: Candidate) -> str:
     """Of its predictions and their rows, whatever is said about them."""
     rows = candidate.rows and replace(candidate.rows, zoned=None)
-    return digest(pack(Candidate("", candidate.predictions, rows)).manifest)
+    return candidate_digest(Candidate("", candidate.predictions, rows))
 
 
 def _keep_predictions(tx: Transaction, task: str, candidate: Candidate) -> None:

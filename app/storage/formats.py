@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from app.errors import ConflictError
 from app.storage import format_1
 
-FORMAT = 2
+FORMAT = 3
 RecordKind = Literal[
     "claims",
     "dataset",
@@ -34,6 +34,8 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 # From each format to the next. A kind that is not named stays as it is.
 _UPGRADES: Mapping[int, Mapping[RecordKind, Callable[[Content], Content]]] = {
     1: {"manifest": format_1.upgraded_manifest, "verdict": format_1.upgraded_verdict},
+    # Manifests may now compress an array, or say how to derive it.
+    2: {},
 }
 
 

@@ -3,35 +3,55 @@
 Each value in a manifest is a number, a text, a list, or `{tag: content}`. Nothing is pickled.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+import json
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter
 
 from app.storage import blobs, formats
+from app.storage.compression import compressed, decompressed
 from app.storage.database import Transaction
 from app.storage.format_1 import UnkeptPredictions
 from gate import Attempt
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
-from scoring.hashing import text_buffers
+from scoring.hashing import digest, text_buffers
 from scoring.labels import Labels
+from scoring.options import Objective
 from scoring.predictions import Predictions
-from scoring.rows import Rows
+from scoring.rescoring import Rescoring, ScoredPredictions, rescoring
+from scoring.rows import Rows, row_ids
 from scoring.trace import Note, Scores, Trace
+
+
+@dataclass(frozen=True, eq=False)
+class _Fingerprints:
+    scored: ScoredPredictions
+
 
 _CLASSES: dict[str, Any] = {
     "attempt": Attempt,
     "candidate": Candidate,
     "dataset": Dataset,
+    "fingerprints": _Fingerprints,
     "labels": Labels,
     "note": Note,
+    "rescoring": Rescoring,
     "rows": Rows,
+    "scored_predictions": ScoredPredictions,
     "scores": Scores,
     "trace": Trace,
+}
+# These stand for what they derive.
+_DERIVED: dict[str, Callable[[Any], Any]] = {
+    "fingerprints": lambda each: each.scored.fingerprints(),
+    "rescoring": Rescoring.scores,
 }
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
 _PREDICTIONS: TypeAdapter[Any] = TypeAdapter(Predictions | UnkeptPredictions)
@@ -51,33 +71,95 @@ class Packed:
 
 
 def pack(value: Attempt | Candidate | Dataset | Trace) -> Packed:
-    arrays: dict[str, memoryview] = {}
-
-    def keep(data: memoryview) -> str:
-        arrays[digest := blobs.digest_of(data)] = data
-        return digest
-
-    return Packed(formats.write(_encode(value, keep)), arrays)
+    return Packer().pack(value)
 
 
-def _encode(value: Any, keep: Callable[[memoryview], str]) -> Any:
-    if isinstance(value, np.ndarray):
-        return {"array": [keep(np.ravel(value).view(np.uint8).data), value.dtype.str, value.shape]}
-    if isinstance(value, pa.Array):
-        return {"texts": _encode(text_buffers(value), keep)}
-    if isinstance(value, np.datetime64):
-        return {"instant": str(value)}
-    if isinstance(value, BaseModel):
-        return {"predictions": _encode(value.model_dump(), keep)["map"]}
-    if tag := _TAGS.get(type(value)):
-        return {
-            tag: {each.name: _encode(getattr(value, each.name), keep) for each in fields(value)}
-        }
-    if isinstance(value, Mapping):
-        return {"map": {key: _encode(item, keep) for key, item in value.items()}}
-    if isinstance(value, tuple | list):
-        return [_encode(item, keep) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
+def candidate_digest(candidate: Candidate) -> str:
+    """Of its manifest in format 2. Models are known by it, so no later format may move it."""
+    content = {"format": 2, **_PlainEncoder().encode(candidate)}
+    return digest(json.dumps(content, separators=(",", ":")))
+
+
+class _PlainEncoder:
+    """Names each array by the digest of its own bytes."""
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        if isinstance(value, pa.Array):
+            return {"texts": self.encode(text_buffers(value))}
+        if isinstance(value, np.datetime64):
+            return {"instant": str(value)}
+        if isinstance(value, BaseModel):
+            return {"predictions": self.encode(value.model_dump())["map"]}
+        if tag := _TAGS.get(type(value)):
+            return {tag: {name: self.encode(part) for name, part in self._parts(value).items()}}
+        if isinstance(value, Mapping):
+            return {"map": {key: self.encode(item) for key, item in value.items()}}
+        if isinstance(value, tuple | list):
+            return [self.encode(item) for item in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    def _parts(self, value: Any) -> dict[str, Any]:
+        return {name: part for name, part in _fields(value).items() if name != "captions"}
+
+    def _array(self, array: NDArray[Any]) -> Any:
+        return {"array": [blobs.digest_of(_bytes(array)), array.dtype.str, array.shape]}
+
+
+class Packer(_PlainEncoder):
+    """Hashes and compresses each array once, however many values have it."""
+
+    def __init__(self) -> None:
+        # By `id`: the object, which so keeps that id to itself; its encoding; and its blobs.
+        self._known: dict[int, tuple[Any, Any, dict[str, memoryview]]] = {}
+        self._used: dict[str, memoryview] = {}
+
+    def pack(self, value: Attempt | Candidate | Dataset | Trace) -> Packed:
+        self._used = {}
+        return Packed(formats.write(self.encode(value)), self._used)
+
+    def pack_trace(
+        self, trace: Trace, scored: ScoredPredictions | None, judged: Collection[Objective]
+    ) -> Packed:
+        """Without what its `scored` predictions give again. Those are its batch's own blobs."""
+        if scored is None:
+            return self.pack(trace)
+        scores = rescoring(trace, scored, judged) or trace.scores
+        derived: dict[str, Any] = {"scores": scores, "fingerprints": _Fingerprints(scored)}
+        return self.pack(replace(trace, **derived))
+
+    def encode(self, value: Any) -> Any:
+        if not isinstance(value, np.ndarray | pa.Array | Rows):
+            return super().encode(value)
+        if id(value) not in self._known:
+            outer, self._used = self._used, {}
+            self._known[id(value)] = value, super().encode(value), self._used
+            self._used = outer
+        _, encoded, used = self._known[id(value)]
+        self._used |= used
+        return encoded
+
+    def _parts(self, value: Any) -> dict[str, Any]:
+        parts = _fields(value)
+        if isinstance(value, Rows) and value.has_plain_ids:
+            del parts["ids"]
+        return parts
+
+    def _array(self, array: NDArray[Any]) -> Any:
+        plain = _bytes(array)
+        small = compressed(plain)
+        tag, data = ("array", plain) if small is None else ("zstd", small)
+        self._used[name := blobs.digest_of(data)] = data
+        return {tag: [name, array.dtype.str, array.shape]}
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {each.name: getattr(value, each.name) for each in fields(value)}
+
+
+def _bytes(array: NDArray[Any]) -> memoryview:
+    return np.ravel(array).view(np.uint8).data
 
 
 @dataclass
@@ -86,7 +168,7 @@ class Unpacker:
 
     tx: Transaction
     task: str
-    _arrays: dict[str, Any] = field(default_factory=dict)
+    _read: dict[str, Any] = field(default_factory=dict)
 
     def unpack(self, manifest: str) -> Any:
         return self._decode(formats.read("manifest", manifest))
@@ -107,8 +189,10 @@ class Unpacker:
         if not isinstance(value, dict):
             return value
         ((tag, content),) = value.items()
-        if tag == "array":
-            return self._array(*content)
+        if tag == "rows":
+            return self._rows(content)
+        if tag in ("array", "zstd"):
+            return self._array(tag, *content)
         if tag == "texts":
             offsets, utf8 = self._decode(content)
             return pa.LargeStringArray.from_buffers(
@@ -119,11 +203,28 @@ class Unpacker:
         parts = {name: self._decode(part) for name, part in content.items()}
         if tag == "predictions":
             return _PREDICTIONS.validate_python(parts)
-        return parts if tag == "map" else _CLASSES[tag](**parts)
+        if tag == "map":
+            return parts
+        built = _CLASSES[tag](**parts)
+        return _DERIVED[tag](built) if tag in _DERIVED else built
 
-    def _array(self, digest: str, dtype: str, shape: list[int]) -> Any:
-        key = f"{digest}{dtype}{shape}"
-        if key not in self._arrays:
+    def _rows(self, content: dict[str, Any]) -> Any:
+        """A round's fits and its dataset mostly have the same ones."""
+        key = json.dumps(content)
+        if key not in self._read:
+            parts = self._decode({"map": content})
+            if "ids" not in parts:
+                time, keys = parts["time"], parts["keys"]
+                size = len(next(iter(keys.values())) if time is None else time)
+                parts["ids"] = row_ids(size, time, keys)
+            self._read[key] = Rows(**parts)
+        return self._read[key]
+
+    def _array(self, tag: str, digest: str, dtype: str, shape: list[int]) -> Any:
+        key = f"{tag}{digest}{dtype}{shape}"
+        if key not in self._read:
             data = blobs.get(self.tx, self.task, digest)
-            self._arrays[key] = np.frombuffer(data, dtype).reshape(shape)
-        return self._arrays[key]
+            if tag == "zstd":
+                data = decompressed(data, math.prod(shape) * np.dtype(dtype).itemsize)
+            self._read[key] = np.frombuffer(data, dtype).reshape(shape)
+        return self._read[key]

@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,21 @@ class Domain:
 REAL = Domain("finite", np.isfinite)
 POSITIVE = Domain("above 0", lambda values: values > 0)
 PROBABILITY = Domain("between 0 and 1", lambda values: (values >= 0) & (values <= 1))
+
+
+class Recurrence(NamedTuple):
+    """p(k) = (a + b / k) p(k - 1), before any extra chance of zero is mixed in."""
+
+    a: FloatArray
+    b: FloatArray
+    log_first: FloatArray
+    zero: FloatArray
+
+    @property
+    def reach(self) -> FloatArray:
+        """A generous guess at the count beyond which 1e-8 of the probability lies."""
+        mean = (self.a + self.b) / (1 - self.a)
+        return np.asarray(mean + 6 * np.sqrt(mean / (1 - self.a)) + 14 / (1 - self.a))
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,9 @@ class Family(ABC):
 
 
 class ContinuousFamily(Family):
+    # Whether its CRPS and quantiles take only a few elementary functions.
+    is_elementary: ClassVar[bool] = False
+
     @abstractmethod
     def quantile(self, level: FloatArray, params: Params) -> FloatArray: ...
 
@@ -83,6 +101,10 @@ class CountFamily(Family):
 
     @abstractmethod
     def variance(self, params: Params) -> FloatArray: ...
+
+    def recurrence(self, params: Params) -> Recurrence | None:
+        """None for a family that has none."""
+        return None
 
     @abstractmethod
     def masses(self, counts: FloatArray, params: Params) -> FloatArray:

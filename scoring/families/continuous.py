@@ -16,6 +16,7 @@ from scoring.families.stirling import LOG_ROOT_TAU, half_gamma_ratio, log_poisso
 
 class Normal(ContinuousFamily):
     cdf_cost = 2
+    is_elementary = True
     domains: ClassVar = {"mean": REAL, "sd": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
@@ -81,6 +82,7 @@ class StudentT(ContinuousFamily):
 class LogNormal(ContinuousFamily):
     convention = "meanlog and sdlog are the mean and sd of ln y"
     cdf_cost = 1
+    is_elementary = True
     domains: ClassVar = {"meanlog": REAL, "sdlog": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:
@@ -142,6 +144,7 @@ class Gamma(ContinuousFamily):
 class Laplace(ContinuousFamily):
     convention = "the sd is scale x sqrt(2)"
     cdf_cost = 1
+    is_elementary = True
     domains: ClassVar = {"mean": REAL, "scale": POSITIVE}
 
     def log_density(self, y: FloatArray, params: Params) -> FloatArray:

@@ -11,7 +11,15 @@ import numpy as np
 from scipy import special
 
 from scoring.arrays import FloatArray
-from scoring.families.base import DEPTH, POSITIVE, PROBABILITY, CountFamily, Domain, Params
+from scoring.families.base import (
+    DEPTH,
+    POSITIVE,
+    PROBABILITY,
+    CountFamily,
+    Domain,
+    Params,
+    Recurrence,
+)
 from scoring.families.stirling import log_binomial, log_negative_binomial, log_poisson
 from scoring.rules.blocks import running_sum
 
@@ -34,6 +42,10 @@ class Poisson(CountFamily):
 
     def bounds(self, params: Params) -> tuple[FloatArray, FloatArray]:
         return _bernstein(params[0], params[0], DEPTH / 3)
+
+    def recurrence(self, params: Params) -> Recurrence:
+        (mean,) = params
+        return Recurrence(np.zeros_like(mean), mean, -mean, np.zeros_like(mean))
 
     def masses(self, counts: FloatArray, params: Params) -> FloatArray:
         return _run(self.log_density(counts[0], params), params[0] / counts[1:])
@@ -66,6 +78,14 @@ class NegativeBinomial(CountFamily):
     def bounds(self, params: Params) -> tuple[FloatArray, FloatArray]:
         mean, size = params
         return _bernstein(mean, self.variance(params), DEPTH * (1 / 3 + mean / size))
+
+    def recurrence(self, params: Params) -> Recurrence:
+        mean, size = params
+        odds = mean / size
+        a = odds / (1 + odds)
+        # The first ratio is a + b = a x size, which a tiny size would leave with few digits.
+        log_first = np.where(size > 1e-3, -size * np.log1p(odds), np.nan)
+        return Recurrence(a, a * (size - 1), log_first, np.zeros_like(a))
 
     def masses(self, counts: FloatArray, params: Params) -> FloatArray:
         mean, size = params

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scoring.arrays import BoolArray, FloatArray
-from scoring.families.base import CountFamily
+from scoring.families.base import ContinuousFamily, CountFamily, Family, Params, Recurrence
 from scoring.families.budget import Budget, OverBudgetError
 from scoring.families.inversion import LEVEL_SLACK, quantile
 from scoring.families.predictive import Predictive
 from scoring.families.quadrature import integrate
 from scoring.options import Scale
-from scoring.rules.blocks import in_blocks, running_sum
+from scoring.rules.blocks import each_block, in_blocks, running_sum
 from scoring.rules.pit import randomized_pit
 from scoring.rules.quantiles import INTERVAL_LEVELS
 
@@ -20,6 +20,10 @@ from scoring.rules.quantiles import INTERVAL_LEVELS
 _LISTED_ALONE: dict[Scale, int] = {"natural": 64, "log": 256}
 _LISTED = 1024
 _CELLS_AT_ONCE = 1 << 16
+# Compiling the recurrence takes a process about a second, once, which a smaller job would notice.
+_COMPILED_FROM_ROWS = 1 << 17
+# In counts. The closed forms take as long as a pass of about this length.
+_LONGEST_RECURRENCE = 1000
 # The square of anything smaller stays finite.
 _LARGEST = 1e150
 # A probability that follows from its neighbour's, in evaluations of a density.
@@ -37,17 +41,29 @@ class Summary:
     # These two are on the scale that was asked for. The bias is the mean less y.
     crps: FloatArray
     bias: FloatArray
-    # Rows x levels, on the natural scale.
+    # Rows x levels, on the natural scale: the central interval's, and those that were asked for.
+    interval: FloatArray
     quantiles: FloatArray
 
     @property
     def broken(self) -> BoolArray:
         """Rows on which the arithmetic overflowed."""
         broken = np.isnan(self.log_score + self.pit)
-        for values in (self.bias, self.crps, *self.quantiles.T):
+        for values in (self.bias, self.crps, *self.interval.T, *self.quantiles.T):
             if not -_LARGEST < values.min() <= values.max() < _LARGEST:
                 broken |= ~(np.abs(values) < _LARGEST)
         return np.asarray(broken)
+
+
+def is_quick(family: Family, params: Params) -> bool:
+    """Whether a summary on the natural scale is quick, given a number or a vector for each."""
+    if isinstance(family, ContinuousFamily):
+        return family.is_elementary
+    some = tuple(np.atleast_1d(values)[::_TRIAL_STRIDE] for values in params)
+    # A row that is not scored may hold anything.
+    with np.errstate(all="ignore"):
+        recurrence = _short_recurrence(family, some)
+    return recurrence is not None and bool(np.isnan(recurrence.log_first).mean() < 0.1)
 
 
 def log_score_and_pit(
@@ -75,10 +91,7 @@ def summarize(
     scale: Scale,
     evaluations: float,
 ) -> Summary | None:
-    """The quantiles are those of the central interval, and then those at `levels`.
-
-    None if that would take more than `evaluations`, which a trial on a few rows soon shows.
-    """
+    """None if it would take more than `evaluations`, which a trial on a few rows soon shows."""
     per_row = min(evaluations / len(y), MAX_EVALUATIONS_PER_ROW)
 
     def attempt(rows: slice, slack: int) -> Summary:
@@ -98,20 +111,58 @@ def _summarize(
     predictive: Predictive, y: FloatArray, uniforms: FloatArray, levels: FloatArray, scale: Scale
 ) -> Summary:
     levels = np.r_[INTERVAL_LEVELS, levels]
+    compiled = len(y) >= _COMPILED_FROM_ROWS and predictive.components == 1 and scale == "natural"
+    # Apart, so that whoever keeps one of them does not keep them all.
+    vectors = log_score, pit, crps, bias = [np.empty(len(y)) for _ in range(4)]
+    interval, others = np.empty((3, len(y))), np.empty((len(levels) - 3, len(y)))
 
-    def kernel(block: slice) -> FloatArray:
+    def fill(block: slice) -> None:
         part, outcome = predictive[block], y[block]
-        log_score = part.log_density(outcome)
-        if isinstance(part.family, CountFamily):
-            rest = _of_counts(part, part.family, outcome, levels, scale)
-            rest[0] = randomized_pit(rest[0] - np.exp(log_score), rest[0], uniforms[block])
+        if compiled:
+            table = _by_recurrence(part, outcome, levels)
         else:
-            rest = _by_formula(part, outcome, levels, scale)
-        return np.vstack([log_score, rest]).T
+            table = _table(part, outcome, levels, scale)
+        if isinstance(part.family, CountFamily):
+            table[1] = randomized_pit(table[1] - np.exp(table[0]), table[1], uniforms[block])
+        np.clip(table[1], 0, 1, out=table[1])
+        np.maximum(table[2], 0, out=table[2])
+        for whole, values in zip((*vectors, *interval, *others), table, strict=True):
+            whole[block] = values
 
-    table = in_blocks(kernel, len(y), 2 * predictive.components)
-    log_score, pit, crps, bias = table[:, :4].T.copy()
-    return Summary(log_score, np.clip(pit, 0, 1), np.maximum(crps, 0), bias, table[:, 4:])
+    each_block(fill, len(y), 2 * predictive.components)
+    return Summary(log_score, pit, crps, bias, interval.T, others.T)
+
+
+def _table(predictive: Predictive, y: FloatArray, levels: FloatArray, scale: Scale) -> FloatArray:
+    """The log score, and then what `_by_formula` gives."""
+    if isinstance(predictive.family, CountFamily):
+        rest = _of_counts(predictive, predictive.family, y, levels, scale)
+    else:
+        rest = _by_formula(predictive, y, levels, scale)
+    return np.vstack([predictive.log_density(y), rest])
+
+
+def _by_recurrence(predictive: Predictive, y: FloatArray, levels: FloatArray) -> FloatArray:
+    """The same as `_table` on the natural scale, which serves the rows that it cannot."""
+    recurrence = _short_recurrence(predictive.family, tuple(p[:, 0] for p in predictive.params))
+    if recurrence is None:
+        return _table(predictive, y, levels, "natural")
+    from scoring.families.recurrence import walk
+
+    walked = walk(y, np.array(recurrence), levels - LEVEL_SLACK, 2 * _LONGEST_RECURRENCE)
+    table = np.vstack([np.log(walked[0]), walked[1:3], predictive.mean() - y, walked[3:]])
+    if (left := np.isnan(table[0])).any():
+        table[:, left] = _table(predictive[left], y[left], levels, "natural")
+    return table
+
+
+def _short_recurrence(family: Family, params: Params) -> Recurrence | None:
+    """With NaN as the first probability of the rows on which it is long."""
+    recurrence = family.recurrence(params) if isinstance(family, CountFamily) else None
+    if recurrence is None:
+        return None
+    short = recurrence.reach <= _LONGEST_RECURRENCE
+    return recurrence._replace(log_first=np.where(short, recurrence.log_first, np.nan))
 
 
 def _by_formula(

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from scoring.arrays import FloatArray
-from scoring.families.base import PROBABILITY, CountFamily, Params
+from scoring.families.base import PROBABILITY, CountFamily, Params, Recurrence
 from scoring.families.counts import NegativeBinomial, Poisson
 
 
@@ -33,6 +33,10 @@ class _ZeroInflated(CountFamily):
     def bounds(self, params: Params) -> tuple[FloatArray, FloatArray]:
         _, high = self.count.bounds(params[:-1])
         return np.zeros_like(high), high
+
+    def recurrence(self, params: Params) -> Recurrence | None:
+        inner = self.count.recurrence(params[:-1])
+        return inner and inner._replace(zero=params[-1])
 
     def masses(self, counts: FloatArray, params: Params) -> FloatArray:
         zero = params[-1]

@@ -12,7 +12,7 @@ from scoring.arrays import FloatArray, HashArray
 from scoring.errors import RefusalError
 from scoring.hashing import combine, hash_numbers, hash_texts
 from scoring.kinds.fields import Parameter
-from scoring.options import ScoringOptions
+from scoring.options import Scale, ScoringOptions
 from scoring.outcomes import Outcomes
 from scoring.rows import Index
 from scoring.trace import Scores
@@ -51,6 +51,10 @@ class RowPredictions(Record):
 
     @property
     def from_posterior(self) -> bool:
+        return False
+
+    def is_quick(self, scale: Scale) -> bool:
+        """Whether scoring them again takes about as long as reading stored scores would."""
         return False
 
     def take(self, index: Index) -> Self:

@@ -12,12 +12,12 @@ from scoring.errors import RefusalError, refuse_rows
 from scoring.families import FAMILIES
 from scoring.families.base import WEIGHT, CountFamily
 from scoring.families.predictive import Predictive
-from scoring.families.summary import MAX_EVALUATIONS_PER_ROW, log_score_and_pit, summarize
+from scoring.families.summary import MAX_EVALUATIONS_PER_ROW, is_quick, log_score_and_pit, summarize
 from scoring.kinds import common
 from scoring.kinds.base import ObservedRows, RowPredictions, common_size, fingerprint
 from scoring.kinds.fields import Parameter
 from scoring.kinds.probabilities import class_forecast
-from scoring.options import Objective, ScoringOptions
+from scoring.options import Objective, Scale, ScoringOptions
 from scoring.rows import Index
 from scoring.rules.blocks import in_blocks
 from scoring.rules.logs import rescaled
@@ -75,6 +75,12 @@ class Distribution(RowPredictions):
         drawn = any(values.ndim == 2 for values in self.params.values())
         return drawn and not FAMILIES[self.family].mixture
 
+    def is_quick(self, scale: Scale) -> bool:
+        if scale == "log" or any(values.ndim == 2 for values in self.params.values()):
+            return False
+        family = FAMILIES[self.family]
+        return is_quick(family, tuple(self.params[name] for name in family.domains))
+
     def take(self, index: Index) -> Self:
         params = {
             name: cells[index] if cells.ndim else cells for name, cells in self.params.items()
@@ -123,19 +129,19 @@ class Distribution(RowPredictions):
             return Scores({"log_score": log_score}, pit, support=support)
         _check_scores(summary.log_score, summary.broken)
         target = rescaled(y, options.scale)
-        quantiles = rescaled(summary.quantiles, options.scale)
         objectives: dict[Objective, FloatArray] = {
             "log_score": summary.log_score,
             "crps": summary.crps,
             "squared_error": summary.bias**2,
-            **common.interval_objectives(target, quantiles[:, :3]),
+            **common.interval_objectives(target, rescaled(summary.interval, options.scale)),
         }
         if levels.size:
-            objectives["wis"] = weighted_interval_score(target, quantiles[:, 3:], levels)
+            quantiles = rescaled(summary.quantiles, options.scale)
+            objectives["wis"] = weighted_interval_score(target, quantiles, levels)
         return Scores(
             objectives,
             summary.pit,
-            summary.quantiles[:, :3].copy(),
+            summary.interval,
             support=support,
             levels=tuple(levels.tolist()) or None,
         )

@@ -28,6 +28,9 @@ class Point(ValuesByRow):
     kind: Literal["point"] = "point"
     values: Vector = Field(description="One prediction per row.")
 
+    def is_quick(self, scale: Scale) -> bool:
+        return True
+
     def score(self, observed: ObservedRows, options: ScoringOptions) -> Scores:
         check_values(self.values, "values")
         two = negative_and_positive(outcomes(observed), options.positive_class)

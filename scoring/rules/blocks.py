@@ -4,17 +4,24 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
 from scoring.arrays import FloatArray
 
+ResultT = TypeVar("ResultT")
 _CELLS_PER_BLOCK = 1 << 16
 _THREADS = min(4, os.cpu_count() or 1)
 
 
 def in_blocks(kernel: Callable[[slice], FloatArray], rows: int, width: int = 1) -> FloatArray:
-    """The kernel's results for every row, where one row takes `width` cells of working space.
+    """The kernel's results for every row, one block after another."""
+    return np.concatenate(each_block(kernel, rows, width))
+
+
+def each_block(kernel: Callable[[slice], ResultT], rows: int, width: int = 1) -> list[ResultT]:
+    """The kernel's result for each block, where one row takes `width` cells of working space.
 
     numpy and scipy release the GIL, so blocks run side by side. The blocks do not depend on the
     number of threads, and so neither do the results.
@@ -22,15 +29,15 @@ def in_blocks(kernel: Callable[[slice], FloatArray], rows: int, width: int = 1) 
     step = max(1, _CELLS_PER_BLOCK // max(1, width))
     blocks = [slice(start, start + step) for start in range(0, max(rows, 1), step)]
 
-    def run(block: slice) -> FloatArray:
+    def run(block: slice) -> ResultT:
         # log(0) is an answer here, and `np.where` computes the branch that it then discards.
         with np.errstate(all="ignore"):
             return kernel(block)
 
     if len(blocks) < 2 * _THREADS:
-        return np.concatenate([run(block) for block in blocks])
+        return [run(block) for block in blocks]
     with ThreadPoolExecutor(_THREADS) as pool:
-        return np.concatenate(list(pool.map(run, blocks)))
+        return list(pool.map(run, blocks))
 
 
 def running_sum(values: FloatArray) -> FloatArray:

@@ -15,11 +15,12 @@ from app.services.rounds.score import ScoredRound, options_digest
 from app.services.webhooks.events import announce_round
 from app.storage import attempts, batches, fits, rounds, tasks, traces
 from app.storage.database import Transaction
-from app.storage.manifests import Packed, pack
+from app.storage.manifests import Packed, Packer
 from app.storage.rounds import LookMoment, RoundKey
 from gate import Attempt
 from scoring.dataset import Dataset
 from scoring.hashing import digest
+from scoring.rescoring import scored_predictions
 from scoring.trace import Trace
 
 
@@ -53,14 +54,18 @@ def content_digest(resolved: ResolvedRound, scored: ScoredRound) -> str:
 
 
 def pack_round(resolved: ResolvedRound, scored: ScoredRound) -> PackedRound:
+    packer, judged = Packer(), scored.policy.scoring_options().objectives
+
     def of_fit(fit: ResolvedFit, trace: Trace) -> _PackedFit:
         elpd = None if trace.elpd_pointwise is None else digest(trace.elpd_pointwise)
-        batch = None if fit.batch else pack(fit.candidate)
-        return _PackedFit(fit, fit.digest(trace), elpd, batch, pack(trace))
+        batch = None if fit.batch else packer.pack(fit.candidate)
+        predictions = scored_predictions(trace, fit.candidate, fit.dataset)
+        kept = packer.pack_trace(trace, predictions, judged)
+        return _PackedFit(fit, fit.digest(trace), elpd, batch, kept)
 
     dataset = resolved.rows.dataset
     packed = tuple(map(of_fit, resolved.fits, scored.traces))
-    return PackedRound((dataset, pack(dataset)) if dataset else None, packed)
+    return PackedRound((dataset, packer.pack(dataset)) if dataset else None, packed)
 
 
 def register_fits(tx: Transaction, task: str, packed: PackedRound) -> list[FitOut]:

@@ -5,6 +5,7 @@ and only if the task is still in the same state; if not, it starts over from the
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from app.errors import ConflictError
@@ -112,10 +113,12 @@ def _judge_and_store(
             raise _already_champion(tx, task)
         tries = attempts.against(tx, task, champion)
         rollbacks = rollbacks_of(tx, task, resolved, scored)
-    judgement = judge_round(scored, tries.values(), rollbacks)
-    with database.read() as tx:
-        check_shared_rows(tx, task, resolved, scored)
-    packed = pack_round(resolved, scored)
+    with ThreadPoolExecutor(1) as beside:
+        packing = beside.submit(pack_round, resolved, scored)
+        judgement = judge_round(scored, tries.values(), rollbacks)
+        with database.read() as tx:
+            check_shared_rows(tx, task, resolved, scored)
+        packed = packing.result()
 
     with database.write() as tx:
         if task_state(tx, task, lock=True) != state:
