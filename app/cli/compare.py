@@ -57,6 +57,10 @@ def compare(
     provenance: Annotated[
         list[str] | None, _option(_FITS, "[NAME=]STAMP", "`plug_in` or `posterior`.")
     ] = None,
+    metadata: Annotated[
+        list[str] | None,
+        _option(_FITS, "[NAME=]KEY=VALUE,...", "Challengers' numbers for `--limits`; or JSON."),
+    ] = None,
     format: Annotated[
         Literal["text", "json", "markdown", "junit", "html"], _option(_OUTPUT, None, "The report.")
     ] = "text",
@@ -80,7 +84,8 @@ def compare(
 
     sources = offline.RowOptions(observed, table, hub, training, holdout_after, in_sample)
     facts = {"n_params": n_params, "train_end": train_end, "provenance": provenance}
-    request = offline.request_of([champion, *challengers], facts, sources, policy, read)
+    typed = [champion, *challengers]
+    request = offline.request_of(typed, facts, metadata or (), sources, policy, read)
     if pointwise is not None:
         offline.check_destination(pointwise, request)
     answer, scored = offline.run(request)

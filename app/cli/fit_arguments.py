@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from app.cli.options import pairs
 from app.limits import MAX_TRACE_BYTES
 from app.readers.formats.files import FIT_ENDINGS, ending, fit_name
 from app.readers.options import flag
@@ -129,11 +130,27 @@ def fit_requests(
     return requests
 
 
-def _place_of(label: str, fits: Sequence[FitArgument], field: str) -> int:
+def fit_metadata(fits: Sequence[FitArgument], options: Sequence[str]) -> list[dict[str, Any]]:
+    """Each option is FIT=PAIRS for one fit, or PAIRS for every challenger. The first kind wins."""
+    shared: dict[str, Any] = {}
+    own: list[dict[str, Any]] = [{} for _ in fits]
+    for option in filter(None, options):
+        target, text = shared, option
+        for end in (place for place, character in enumerate(option) if character == "="):
+            if places := _places_of(option[:end], fits):
+                target, text = own[places[0]], option[end + 1 :]
+        target |= pairs("metadata", text)
+    return [own[0], *(shared | each for each in own[1:])]
+
+
+def _places_of(label: str, fits: Sequence[FitArgument]) -> list[int]:
     """A fit goes by its name, or else by its file."""
     named = [place for place, fit in enumerate(fits) if fit.name == label]
-    filed = [place for place, fit in enumerate(fits) if fit.path == _split(label)[1]]
-    if named or filed:
-        return (named or filed)[0]
+    return named or [place for place, fit in enumerate(fits) if fit.path == _split(label)[1]]
+
+
+def _place_of(label: str, fits: Sequence[FitArgument], field: str) -> int:
+    if places := _places_of(label, fits):
+        return places[0]
     names = ", ".join(f"'{fit.name}'" for fit in fits)
     raise RefusalError("bad_option", f"{flag(field)} names '{label}'; the fits are {names}.")

@@ -11,7 +11,13 @@ from pydantic import ValidationError
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from app.cli.fit_arguments import existing_file, fit_arguments, fit_requests, names_a_file
+from app.cli.fit_arguments import (
+    existing_file,
+    fit_arguments,
+    fit_metadata,
+    fit_requests,
+    names_a_file,
+)
 from app.cli.options import bad_options
 from app.limits import MAX_ROUND_SECONDS
 from app.readers.options import ReadOptions
@@ -49,6 +55,7 @@ class RowOptions:
 def request_of(
     typed: Sequence[str],
     facts: Mapping[str, Sequence[str] | None],
+    metadata: Sequence[str],
     given: RowOptions,
     policy: Policy,
     read: ReadOptions,
@@ -57,10 +64,13 @@ def request_of(
         # No fit is a file, so they can only be columns beside the observations.
         given = replace(given, table=given.observed, observed=given.training and given.observed)
     arguments = fit_arguments(typed, hub=given.hub is not None, table=given.table is not None)
+    fits = zip(fit_requests(arguments, facts), fit_metadata(arguments, metadata), strict=True)
     try:
-        champion, *challengers = map(FitIn.model_validate, fit_requests(arguments, facts))
+        champion, *challengers = (
+            FitIn.model_validate(fit | ({"metadata": own} if own else {})) for fit, own in fits
+        )
     except ValidationError as invalid:
-        raise bad_options(invalid, facts) from None
+        raise bad_options(invalid, {*facts, "metadata"}) from None
     dataset = {
         "file": given.observed and str(given.observed),
         "training_file": given.training and str(given.training),

@@ -93,11 +93,11 @@ def _value(name: str, field: FieldInfo, value: Any) -> Any:
     if container is tuple:
         return [item for text in value if text for item in _items(text)]
     if container is dict:
-        return {key: item for text in value if text for key, item in _pairs(name, text).items()}
+        return {key: item for text in value if text for key, item in pairs(name, text).items()}
     return value
 
 
-def _pairs(name: str, text: str) -> dict[str, Any]:
+def pairs(name: str, text: str) -> dict[str, Any]:
     try:
         if text.lstrip().startswith("{"):
             return dict(json.loads(text))

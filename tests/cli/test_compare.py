@@ -68,6 +68,24 @@ def test_a_winner_exits_with_0(compare, points):
     assert "new.csv: point" in run.out
 
 
+@pytest.mark.parametrize(
+    ("metadata", "told"),
+    [
+        ("", "`ms` is missing"),
+        ("--metadata ms=5,mb=3", "can be promoted"),
+        ("--metadata old=ms=5", "`ms` is missing"),
+        ("--metadata new.csv=ms=900 --metadata ms=5", "`ms` is 900"),
+        ("""--metadata 'new={"ms": 5}'""", "can be promoted"),
+        ("--metadata quick", "`--metadata` takes NAME=VALUE"),
+    ],
+)
+def test_limits_can_be_tried_offline(compare, points, metadata, told):
+    limits = json.dumps({"ms": {"max": 50}})
+    run = compare(f"--observed y.csv old.csv new.csv --limits '{limits}' {metadata}")
+    assert told in run.out + run.err
+    assert (run.status == 0) == (told == "can be promoted")
+
+
 def test_fail_on_worse_lets_a_tie_through_but_not_a_loss(compare, points):
     write("same.csv", time=range(1, 13), prediction=-2)
     statuses = [
