@@ -25,11 +25,8 @@ Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Amount = Margin | Annotated[str, Field(pattern=r"^[0-9]{1,6}(\.[0-9]{1,9})? ?%$")]
 
 
-def in_units(amount: Amount, champion_score: float) -> float:
-    """A share of a score that is not finite is nothing."""
-    if not isinstance(amount, str):
-        return amount
-    return float(amount[:-1]) / 100 * abs(champion_score) if math.isfinite(champion_score) else 0.0
+def share_of(percentage: str) -> float:
+    return float(percentage[:-1]) / 100
 
 
 def _number_at(metadata: Any, path: str) -> float:
@@ -38,9 +35,10 @@ def _number_at(metadata: Any, path: str) -> float:
     if isinstance(metadata, Mapping) and path not in metadata and rest:
         return _number_at(metadata.get(head), rest)
     try:
-        return math.nan if isinstance(metadata[path], bool) else float(metadata[path])
+        value = float(metadata[path])
     except (KeyError, TypeError, ValueError, OverflowError):
         return math.nan
+    return value if math.isfinite(value) and not isinstance(metadata[path], bool) else math.nan
 
 
 def _as_text(label: object) -> object:
@@ -56,9 +54,9 @@ class Bounds(Record):
 
     def breach(self, value: float) -> str | None:
         if self.min is not None and value < self.min:
-            return f"under the least allowed, {self.min:g}"
+            return f"under the least allowed, {self.min:.15g}"
         if self.max is not None and value > self.max:
-            return f"over the most allowed, {self.max:g}"
+            return f"over the most allowed, {self.max:.15g}"
         return None
 
 
@@ -151,7 +149,8 @@ class Policy(Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.margin is not None and in_units(self.min_effect, 1):
+        floor = share_of(self.min_effect) if isinstance(self.min_effect, str) else self.min_effect
+        if self.margin is not None and floor:
             raise ValueError("`margin` allows a loss and `min_effect` demands a gain; give one")
         if self.require_approval and self.auto_promote:
             raise ValueError("`auto_promote` would leave nothing for `require_approval` to approve")
@@ -166,7 +165,7 @@ class Policy(Record):
             if math.isnan(value):
                 found.append(f"`{name}` is missing")
             elif breach := self.limits[name].breach(value):
-                found.append(f"`{name}` is {value:g}, {breach}")
+                found.append(f"`{name}` is {value:.15g}, {breach}")
         return found
 
     @property

@@ -1,13 +1,17 @@
 """Did the challenger pay for its gain with a second objective?"""
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
-from gate.pairing.gains import direction, gains_between
+from gate.pairing.gains import Gains, direction, gains_between
+from gate.pairing.margins import allowance, in_units, rows_needed
 from gate.pairing.pair import Pair
-from gate.pairing.significance import paired_test, shifted_test
-from gate.policy import in_units
+from gate.pairing.significance import deciding_test, paired_test
+from gate.policy import Amount
 from gate.reuse.accounting import Adjustment
 from gate.wording import gain_text, p_text
 from scoring.objectives import mean_score
@@ -39,10 +43,7 @@ def check_guard_objectives(pair: Pair, _: Adjustment) -> Finding:
         return Finding("unavailable", "Not asked for; `guard_objectives` turns it on")
     if any(fit.scores.scalar is not None for fit in pair.fits):
         return Finding("unavailable", "A `scalar` fit gives no second objective")
-    guarded = tuple(
-        _guarded(pair, name, in_units(margins[name], mean_score(pair.champion, name)))
-        for name in sorted(margins)
-    )
+    guarded = tuple(_guarded(pair, name, margins[name]) for name in sorted(margins))
     failed = [each for each in guarded if not each.passed]
     unproven = tuple(each for each in guarded if pair.policy.prove_guards and not each.proven)
     evidence = GuardObjectivesEvidence(objectives=guarded, passed=not (failed or unproven))
@@ -62,20 +63,23 @@ def check_guard_objectives(pair: Pair, _: Adjustment) -> Finding:
     return Finding("failed", message, evidence, Objection(ReasonCode.GUARD_OBJECTIVE, gist, remedy))
 
 
-def _guarded(pair: Pair, objective: Objective, margin: float) -> GuardedObjective:
+def _guarded(pair: Pair, objective: Objective, allowed: Amount) -> GuardedObjective:
+    old, new = (mean_score(fit, objective) for fit in pair.fits)
+    margin, proven = in_units(allowed, old, pair.champion, objective), False
     gains = gains_between(*pair.fits, objective)
     if gains is None:
-        old, new = (mean_score(fit, objective) for fit in pair.fits)
         delta, ci, p_value = direction(objective) * (new - old), (math.nan, math.nan), math.nan
         within = delta >= -margin - 1e-12
     else:
-        test = paired_test(gains, pair.steps, pair.policy)
+        test, eased = paired_test(gains, pair.steps, pair.policy), gains
+        delta, ci, p_value = test.delta, test.ci, test.p_value
         if margin and test.ran and not gains.barred_rows:
-            p_value = shifted_test(gains.values, margin, pair.steps, pair.policy).p_value
-        else:
-            p_value = test.p_value
-        delta, ci = test.delta, test.ci
+            values = gains.values + allowance(allowed, pair.champion, objective)
+            constant = gains.constant and not np.ptp(values) > 1e-12 * margin
+            eased = replace(gains, values=values, mean=gains.mean + margin, constant=constant)
+            p_value = paired_test(eased, pair.steps, pair.policy).p_value
         within = delta + gains.resolution >= -margin
+        proven = _is_proven(pair, objective, gains, eased)
     # Where no test can run, the bare difference decides: a guard that cannot run is no pass.
     passed = within or p_value >= pair.policy.alpha
     return GuardedObjective(
@@ -85,7 +89,17 @@ def _guarded(pair: Pair, objective: Objective, margin: float) -> GuardedObjectiv
         ci=ci,
         p_value=p_value,
         passed=passed,
-        proven=within and p_value < pair.policy.alpha,
+        proven=proven,
+    )
+
+
+def _is_proven(pair: Pair, objective: Objective, gains: Gains, eased: Gains) -> bool:
+    """It needs the proof that a `margin` does."""
+    champion, alpha = pair.champion, pair.policy.alpha
+    if deciding_test(gains, pair.steps, pair.policy).leads(alpha):
+        return True
+    return deciding_test(eased, pair.steps, pair.policy).leads(alpha) and (
+        len(champion) >= rows_needed(gains.values, eased.mean, champion, objective, alpha)
     )
 
 

@@ -15,6 +15,13 @@ class MultiplicityEvidence(Record):
     p_adjusted: Number
 
 
+def unadjusted_level(pair: Pair, adjustment: Adjustment) -> float:
+    """The p-value at which the adjusted one reaches the level."""
+    p_value, adjusted = pair.test.p_value, adjustment.p_adjusted
+    pooling = adjusted / p_value if p_value > 0 and adjusted < 1 else max(adjustment.pool_size, 1)
+    return adjustment.level / pooling
+
+
 @check("Multiplicity")
 def check_multiplicity(pair: Pair, adjustment: Adjustment) -> Finding:
     test, policy = pair.test, pair.policy

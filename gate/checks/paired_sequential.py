@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gate.checks.base import Objection, Remark
+from gate.checks.multiplicity import unadjusted_level
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.pair import Pair
 from gate.pairing.significance import FEWEST_RARE_ROWS
@@ -14,11 +15,7 @@ from gate.wording import amount, counted, gain_text
 
 def e_threshold(pair: Pair, adjustment: Adjustment) -> float:
     """The e-value at which the adjusted p-value reaches the level."""
-    if pair.policy.test != "sequential":
-        return math.nan
-    p_value, adjusted = pair.test.p_value, adjustment.p_adjusted
-    pooling = adjusted / p_value if p_value > 0 and adjusted < 1 else max(adjustment.pool_size, 1)
-    return 2 * pooling / adjustment.level
+    return 2 / unadjusted_level(pair, adjustment) if pair.policy.test == "sequential" else math.nan
 
 
 def e_value_text(pair: Pair, threshold: float, first_won: int | None) -> str:

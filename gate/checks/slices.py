@@ -8,13 +8,15 @@ from gate.breakdown import value_name
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.gains import Gains
+from gate.pairing.margins import allowance, rows_needed
 from gate.pairing.pair import Pair
+from gate.pairing.slice_gains import rows_by_slice
 from gate.pairing.slicing import SliceTests, Slicing, slice_labels, slice_tests
-from gate.policy import in_units
+from gate.policy import Amount
 from gate.reuse.accounting import Adjustment
 from gate.stats.multiplicity import holm
 from gate.wording import amount, counted, gain_text, p_text, scale_text
-from scoring.arrays import BoolArray, FloatArray
+from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.classification import FEWEST_CASES
 from scoring.metrics import METRICS
 from scoring.objectives import mean_score
@@ -84,14 +86,23 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
         return Finding("unavailable", "It needs a score per row and a column that groups rows")
     tests = {each.column: _tests(each, gains, pair) for each in slicings}
     guarded = [each for each in slicings if each.column in policy.guard_slices]
-    margin = in_units(policy.slice_margin, pair.scores[0]) if policy.slice_margin else 0.0
-    guard_tests = tests
+    margin = policy.slice_margin
+    eased, guard_tests = guarded, tests
     if margin:
-        allowed = pair.plain_steps.weighted(margin)
-        guarded = [each.with_gains(each.values + allowed) for each in guarded]
-        guard_tests = {each.column: _tests(each, gains, pair) for each in guarded}
-    adjusted = _adjusted(guarded, guard_tests)
-    unproven = _unproven(guarded, guard_tests, policy.alpha) if policy.prove_guards else []
+        eased = [
+            each.with_gains(
+                each.values + allowance(margin, pair.champion, pair.objective, each.of_row)
+            )
+            for each in guarded
+        ]
+        guard_tests = {each.column: _tests(each, gains, pair) for each in eased}
+    adjusted = _adjusted(eased, guard_tests)
+    unproven = [
+        f"{own.column}={name}"
+        for own, leads in zip(guarded, eased, strict=True)
+        if policy.prove_guards
+        for name in own.names(_unproven(own, leads, gains, pair))
+    ]
     evidence = SlicesEvidence(
         columns=tuple(
             _column(each, tests[each.column], adjusted.get(each.column), policy.alpha)
@@ -111,7 +122,7 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
     if unproven and not blocking:
         gist = f"it may be worse in {unproven[0]} than `slice_margin` allows"
         message = (
-            f"`prove_guards` asks for proof that no slice loses over {amount(margin)}, and "
+            f"`prove_guards` asks for proof that no slice loses over {_margin_text(margin)}, and "
             f"{counted(len(unproven), 'slice')} cannot give it, first {unproven[0]}"
         )
         remedy = "score more rows of them, or widen `slice_margin`"
@@ -160,23 +171,32 @@ def _change(pair: Pair, old: float, new: float) -> str:
     return f"{name} {'fell' if new < old else 'rose'} from {start} to {end}"
 
 
-def _unproven(guarded: list[Slicing], tests: dict[str, SliceTests], alpha: float) -> list[str]:
-    """All must pass, so their tests need no adjustment."""
-    return [
-        f"{each.column}={name}"
-        for each in guarded
-        for name in each.names(
-            np.flatnonzero(~((each.totals > 0) & (tests[each.column].p_value < alpha)))
-        )
-    ]
+def _unproven(own: Slicing, eased: Slicing, gains: Gains, pair: Pair) -> IntArray:
+    """Each slice needs the proof that a `margin` does. All must pass, so none is adjusted."""
+    alpha, anytime = pair.policy.alpha, pair.policy.test == "sequential"
+    better, proven = (
+        (each.totals > 0) & (_tests(each, gains, pair, anytime).p_value < alpha)
+        for each in (own, eased)
+    )
+    slices = rows_by_slice(own.of_row)
+    for at in np.flatnonzero(proven & ~better):
+        rows = slices[at]
+        values = own.values[rows] * len(rows) / own.weights[at]
+        needed = rows_needed(values, eased.deltas[at], pair.champion[rows], pair.objective, alpha)
+        proven[at] = len(rows) >= needed
+    return np.flatnonzero(~(proven | better))
 
 
-def _tests(slicing: Slicing, gains: Gains, pair: Pair) -> SliceTests:
+def _margin_text(margin: Amount) -> str:
+    return margin if isinstance(margin, str) else amount(margin)
+
+
+def _tests(slicing: Slicing, gains: Gains, pair: Pair, anytime: bool = False) -> SliceTests:
     guarded = slicing.column in pair.policy.guard_slices
     chosen = np.ones(len(slicing.rows), np.bool_) if guarded else _listed(slicing, None)
     # Within one customer there is one step by customer, so the next grouping has to serve.
     usable = (each.steps for each in pair.groupings if slicing.splits(each.steps))
-    return slice_tests(slicing, chosen, gains, next(usable, pair.steps), pair.policy)
+    return slice_tests(slicing, chosen, gains, next(usable, pair.steps), pair.policy, anytime)
 
 
 def _adjusted(guarded: list[Slicing], tests: dict[str, SliceTests]) -> dict[str, FloatArray]:
@@ -235,7 +255,7 @@ def _overview(slicings: tuple[Slicing, ...]) -> str:
 
 
 def _guard(
-    evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: float, objective: str
+    evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: Amount, objective: str
 ) -> Finding:
     of_classes = METRICS[objective].of_classes
     needs = f"two steps and {FEWEST_CASES} rows of each class" if of_classes else "two steps"
@@ -262,7 +282,7 @@ def _guard(
         return Finding("unavailable", message, evidence, objection)
     tested = sum(len(p) for p in adjusted.values()) - evidence.untested
     message = f"Of {counted(tested, 'guarded slice')}, none is significantly worse"
-    message += f" than `slice_margin` {amount(margin)} allows" if margin else ""
+    message += f" than `slice_margin` {_margin_text(margin)} allows" if margin else ""
     warning = (
         f"A slice needs {needs} to be tested, which leaves {evidence.untested:,} of the "
         "guarded slices unguarded; score more steps of them."

@@ -18,13 +18,14 @@ from gate.pairing.groupings import (
     tested_groupings,
 )
 from gate.pairing.look import Look, judged_steps
+from gate.pairing.margins import in_units
 from gate.pairing.refusals import supports_differ
 from gate.pairing.significance import FEWEST_RARE_ROWS, PairedTest, tested_steps, undecided
 from gate.pairing.slice_gains import own_gains
 from gate.pairing.slicing import Slicing, sliced_columns
 from gate.pairing.steps import Steps, is_classification, plain_steps
 from gate.pairing.timeline import Timeline
-from gate.policy import Policy, in_units
+from gate.policy import Policy
 from scoring.classes import ObservedClasses
 from scoring.metrics import METRICS
 from scoring.objectives import elpd_mc_se, is_classifier, mean_score
@@ -170,11 +171,14 @@ class Pair:
         """0 unless the policy tests for non-inferiority. A bare mean can prove nothing."""
         if self.policy.margin is None or self.gains is None:
             return 0.0
-        return in_units(self.policy.margin, self.scores[0])
+        return in_units(self.policy.margin, self.scores[0], self.champion, self.objective)
 
     @property
     def min_effect(self) -> float:
-        return in_units(self.policy.min_effect, self.scores[0]) if self.policy.min_effect else 0.0
+        floor = self.policy.min_effect
+        if not isinstance(floor, str):
+            return floor
+        return in_units(floor, self.scores[0], self.champion, self.objective, floor=True)
 
     @property
     def superiority(self) -> "Pair":

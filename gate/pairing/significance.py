@@ -50,6 +50,10 @@ class PairedTest:
     def ran(self) -> bool:
         return not math.isnan(self.p_value)
 
+    def leads(self, level: float) -> bool:
+        """Whether it finds a gain at its share of this level."""
+        return self.delta > 0 and self.p_value < level * self.level_share
+
 
 def tested_steps(steps: Steps, policy: Policy) -> Steps:
     """`paired_t` takes the rows as they come, unless the policy names a cluster."""

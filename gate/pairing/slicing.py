@@ -94,7 +94,12 @@ def sliced_columns(rows: Rows, policy: Policy) -> list[str]:
 
 
 def slice_tests(
-    slicing: Slicing, chosen: BoolArray, gains: Gains, steps: Steps, policy: Policy
+    slicing: Slicing,
+    chosen: BoolArray,
+    gains: Gains,
+    steps: Steps,
+    policy: Policy,
+    anytime: bool = False,
 ) -> SliceTests:
     """The policy's paired test on each chosen slice's own steps."""
     steps = tested_steps(steps, policy)
@@ -106,7 +111,7 @@ def slice_tests(
     for length in np.unique(lengths[testable]).tolist():
         batch = np.flatnonzero(testable & (lengths == length))
         lines = sums[starts[batch, None] + np.arange(length)]
-        tests = mean_tests(lines, serial_lines(lines, steps, policy), policy)
+        tests = mean_tests(lines, serial_lines(lines, steps, policy), policy, anytime=anytime)
         per_row = length / slicing.weights[batch]
         lower[batch], upper[batch] = tests.lower * per_row, tests.upper * per_row
         p_value[batch] = tests.p_value

@@ -194,6 +194,5 @@ def _pooled_p_value(test: PairedTest) -> float:
 def _could_promote(pair: Pair) -> bool:
     """Whether any gain on these rows would have promoted it. If not, luck had no chance."""
     tested = pair.gains is not None and pair.test.ran and not pair.gains.identical
-    tested = tested and not pair.policy.breaches(pair.metadata)
     held_out = pair.challenger.conditioning != "in_sample"
     return tested and held_out and pair.fewest_steps.effective_count >= pair.policy.min_steps

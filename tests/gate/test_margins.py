@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 from gate import Policy, judge
-from tests.support.judged import codes, given, verdict
+from scoring.kinds import Point
+from tests.support.judged import codes, given, normal, observed_on, traced, verdict
 
 SIZE = 400
 RANDOM = np.random.default_rng(0)
@@ -84,6 +85,107 @@ def test_light_rows_do_not_make_up_the_number_that_a_margin_needs(heavy, reason)
     assert codes(found.reasons) == [reason]
 
 
+def test_many_challengers_need_more_rows_to_show_a_margin():
+    fits = [given(name, loss=np.arange(400) % 5 == 0) for name in "abcdef"]
+    judged = judge(fits[0], fits[1:], Policy(margin=0.01))
+    assert {each.reasons[0].code for each in judged.verdicts} == {"margin_too_fine"}
+
+
+def test_a_margin_never_holds_back_what_would_win_without_it():
+    old = np.arange(500) % 5 < 2
+    new = old & (np.arange(500) % 3 == 0)
+    found = verdict(given("old", loss=old), given("new", loss=new), margin=0.001)
+    assert codes(found.reasons) == ["better"]
+
+
+def test_a_row_on_which_the_champion_blew_up_does_not_make_a_margin_too_fine():
+    old = fit("old", np.where(np.arange(SIZE) == 7, 1000, 0))
+    assert codes(verdict(old, fit("new", 0.1 + NOISE), margin=0.6).reasons) == ["no_worse"]
+
+
+@pytest.mark.parametrize(
+    ("cases", "missed", "margin", "passes"),
+    [(20, (0, 0), 0.1, False), (50, (0, 0), 0.1, True), (20, (4, 3), 0.06, False)],
+)
+@pytest.mark.parametrize("objective", ["recall", "balanced_accuracy", "auc"])
+def test_a_margin_rests_on_the_rare_class_however_many_other_rows_there_are(
+    objective, cases, missed, margin, passes
+):
+    y = (np.arange(2000) % (2000 // cases) == 0) * 1
+    old, new = (
+        observed_on(name, Point(values=y * (y.cumsum() > count) * 1.0), y)
+        for name, count in zip(("old", "new"), missed, strict=True)
+    )
+    # A missed case costs the other two half of what it costs recall.
+    margin = margin if objective == "recall" or not missed[0] else margin / 2
+    assert verdict(old, new, objective=objective, margin=margin).promote is passes
+
+
+def test_a_share_of_an_uncertain_score_seldom_lets_that_loss_pass():
+    random, passed = np.random.default_rng(2), 0
+    for _ in range(150):
+        old = random.uniform(5, 15, 200)
+        new = given("new", loss=old + random.normal(0.5, 0.05, 200))
+        passed += verdict(given("old", loss=old), new, margin="5%").promote
+    assert passed <= 8
+
+
+@pytest.mark.parametrize("level", [-10, 10])
+@pytest.mark.parametrize(("loss", "passes"), [(0.1, True), (0.5, False)])
+def test_a_share_of_a_score_is_of_its_size(level, loss, passes):
+    old, new = (
+        given("old", score=level + 0 * NOISE),
+        given("new", score=level - loss + NOISE),
+    )
+    assert verdict(old, new, margin="3%").promote is passes
+
+
+@pytest.mark.parametrize("unit", [1e-6, 0.25, 1, 1e6])
+def test_no_unit_of_the_outcome_loosens_a_share_of_a_log_density(unit):
+    y = unit * np.random.default_rng(3).normal(size=3000)
+    right, wide = normal("right", 0, unit, y=y), normal("wide", 0, 1.5 * unit, y=y)
+    assert not verdict(right, wide, margin="3%", require_calibration=False).promote
+    assert codes(verdict(wide, right, min_effect="20%").reasons) == ["min_effect"]
+
+
+@pytest.mark.parametrize(("small", "reason"), [(1.02, "better"), (1.2, "slice_worse")])
+@pytest.mark.parametrize("objective", ["absolute_error", "rmse"])
+def test_a_slices_margin_is_a_share_of_its_own_score(objective, small, reason):
+    large = SITES["site"] > 0
+    errors = BASE * np.where(large, 1000, 1)
+    old, new = (
+        traced(name, Point(values=errors * factor), y=0 * BASE, keys=SITES)
+        for name, factor in (("old", 1), ("new", np.where(large, 0.8, small)))
+    )
+    policy = {"guard_slices": ["site"], "slice_margin": "5%", "prove_guards": True}
+    assert codes(verdict(old, new, objective=objective, **policy).reasons) == [reason]
+
+
+@pytest.mark.parametrize(("margin", "proven"), [(0.001, False), (0.05, True)])
+def test_a_guard_is_not_proven_by_a_few_rows_that_happen_to_agree(margin, proven):
+    errors = np.arange(SIZE) % 5 < 2
+    old = given("old", loss=errors, crps=errors, keys=SITES)
+    new = given("new", loss=errors * (SITES["site"] == 0), crps=errors, keys=SITES)
+    for guard in (
+        {"guard_slices": ["site"], "slice_margin": margin},
+        {"guard_objectives": {"crps": margin}},
+    ):
+        assert verdict(old, new, objective="loss", prove_guards=True, **guard).promote is proven
+
+
+@pytest.mark.parametrize(("test", "proven"), [("auto", True), ("sequential", False)])
+def test_a_guards_proof_must_survive_repeated_looks_too(test, proven):
+    noise = stats.zscore(NOISE[::4]).repeat(4) * np.resize([1, -1, 1, -1], SIZE)
+    old = fit("old", crps=BASE)
+    new = fit("new", np.where(SITES["site"] == 0, noise, noise - 2), crps=BASE + NOISE)
+    policy = {"objective": "loss", "prove_guards": True, "test": test, "independent": True}
+    for guard in (
+        {"guard_slices": ["site"], "slice_margin": 0.24},
+        {"guard_objectives": {"crps": 0.12}},
+    ):
+        assert verdict(old, new, **policy, **guard).promote is proven
+
+
 def test_a_percentage_margin_has_no_part_in_the_best_set():
     fits = [given(name, -BASE * 0.01 + 5 + more) for name, more in (("a", 0), ("b", NOISE / 9))]
     table = judge(given("old", np.zeros(SIZE)), fits, Policy(margin="5%")).table
@@ -133,15 +235,17 @@ def test_a_guarded_objective_may_have_to_prove_its_margin(margin, reason):
         ({"latency": {"p99": "fast"}}, "is missing"),
         ({"latency": {"p99": True}}, "is missing"),
         ({"latency": 5}, "is missing"),
+        ({"latency.p99": "-inf"}, "is missing"),
+        ({"latency.p99": 50.0000001}, "is 50.0000001, over"),
     ],
 )
-def test_limits_block_and_spend_no_try(metadata, told):
+def test_limits_block_and_still_spend_a_try(metadata, told):
     policy = Policy(limits={"latency.p99": {"max": 50}})
     judged = judge(fit("old"), [fit("new", NOISE - 1)], policy, metadata={"new": metadata})
     (found,) = judged.verdicts
-    assert (found.status, judged.attempt is None) == (
-        ("blocked", True) if told else ("passes", False)
-    )
+    assert found.status == ("blocked" if told else "passes")
+    # Otherwise many fits could show their p-values, and the luckiest be resent with its number.
+    assert judged.attempt.levels
     assert told is None or told in found.summary
 
 

@@ -14,6 +14,8 @@ from scoring.outcomes import outcomes_of
 from scoring.rows import Rows
 from scoring.tracing import score
 
+_OF_SCORES = {"score", *GivenScores.model_fields}
+
 
 def traced(name, predictions, *, y=None, time=None, keys=None, options=None, **stamps):
     """A fit that brings its own rows and observations."""
@@ -34,7 +36,7 @@ def observed_on(name, predictions, y, weights=None, **options):
 
 
 def given(name, log_score=None, **fields):
-    own = {key: fields.pop(key) for key in list(fields) if key in GivenScores.model_fields}
+    own = {key: fields.pop(key) for key in list(fields) if key in _OF_SCORES}
     return traced(name, GivenScores(log_score=log_score, **own), **fields)
 
 
