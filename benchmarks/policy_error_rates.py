@@ -53,10 +53,17 @@ def _skewed(random: Random) -> np.ndarray:
     return np.array([old, old * 1.05 * random.lognormal(-0.125, 0.5, 500)])
 
 
+def _steady_loss(random: Random) -> np.ndarray:
+    """The champion's score varies far more than the loss against it."""
+    old = random.uniform(5, 15, 200)
+    return np.array([old, old + random.normal(0.5, 0.1, 200)])
+
+
 MARGINS = {
     "200 independent rows": (_normal(200, 0), 0.2, False),
     "AR(1) 0.5, 100 steps": (_normal(100, 0.5), 0.2, True),
     "log-normal losses, 500 rows, a margin of 5%": (_skewed, "5%", False),
+    "a steady loss, 200 rows, a margin of 5%": (_steady_loss, "5%", False),
     "accuracy, 200 rows, a margin of 0.01": (_errors(200, 0.015, 0.005), 0.01, False),
     "accuracy, 500 rows": (_errors(500, 0.015, 0.005), 0.01, False),
     "accuracy, 5,000 rows": (_errors(5000, 0.03, 0.02), 0.01, False),
