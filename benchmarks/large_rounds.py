@@ -16,7 +16,7 @@ from app.services.opening import open_database
 from app.services.rounds import submit
 from app.settings import Settings
 from benchmarks.table import Line, best_in_turns, print_table, seconds
-from benchmarks.workloads import DATABASES, peak_megabytes, post_round, serving, write_round
+from benchmarks.workloads import DATABASES, peak_megabytes, post_round, serving, stored_bytes, write_round
 
 PLAIN_SCRIPT = """
 import sys
@@ -59,6 +59,24 @@ def a_million_rows(scratch: Path) -> Iterator[Line]:
                 f"{ours / after_imports:.1f}x ({ours:.2f} s against {after_imports:.2f} s, or "
                 f"{plain:.2f} s with imports; a server's first: {first:.1f} s); {peak:.0f} MB",
                 ours <= 3 * after_imports and peak < 1000,
+            )
+
+
+def storage(scratch: Path) -> Iterator[Line]:
+    """With one sd for all its rows, a fit's file is half as large, but its scores are not."""
+    for spread, sd_range in (("one sd each", 0.0), ("an sd for each row", 0.05)):
+        folder = write_round(scratch / spread, "normal", 100_000, challengers=3, sd_range=sd_range)
+        sent = sum(path.stat().st_size for path in folder.iterdir())
+        for database in DATABASES:
+            with serving(database) as server, server.client() as api:
+                before = stored_bytes(server)
+                post_round(api, folder)
+                stored = stored_bytes(server) - before
+            yield (
+                f"Storing 100,000 rows of four normal fits with {spread}, {database}",
+                "at most 3x the Parquet",
+                f"{stored / sent:.1f}x ({stored / 1e6:.1f} MB against {sent / 1e6:.1f} MB)",
+                stored <= 3 * sent,
             )
 
 
@@ -110,7 +128,7 @@ def ten_times(scratch: Path) -> Iterator[Line]:
 
 
 def lines() -> Iterator[Line]:
-    for measure in (a_million_rows, many_draws, ten_times):
+    for measure in (a_million_rows, storage, many_draws, ten_times):
         with tempfile.TemporaryDirectory() as scratch:
             yield from measure(Path(scratch))
 

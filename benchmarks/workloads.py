@@ -19,7 +19,9 @@ from tests.support.tasks import Task, answered
 SITES = 100
 
 
-def write_round(folder: Path, kind: str, rows: int, challengers: int = 1, draws: int = 0) -> Path:
+def write_round(
+    folder: Path, kind: str, rows: int, challengers: int = 1, draws: int = 0, sd_range: float = 0.05
+) -> Path:
     """Hourly rows at 100 sites, in `observed`, `fit0` (the champion), `fit1`, ..."""
     folder.mkdir()
     random = np.random.default_rng(0)
@@ -45,7 +47,7 @@ def write_round(folder: Path, kind: str, rows: int, challengers: int = 1, draws:
         elif kind == "negative_binomial":
             write(f"fit{fit}", keys, mean=np.abs(guess), size=random.uniform(1.9, 2.1, rows))
         elif kind == "normal":
-            write(f"fit{fit}", keys, mean=guess, sd=random.uniform(1, 1.05, rows))
+            write(f"fit{fit}", keys, mean=guess, sd=random.uniform(1, 1 + sd_range, rows))
         else:
             write(
                 f"fit{fit}",

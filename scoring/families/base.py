@@ -8,11 +8,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from scoring.arrays import BoolArray, FloatArray
+from scoring.families.recurrence import Recurrence
 
 Params = tuple[FloatArray, ...]
 WEIGHT = "weight"
@@ -30,21 +31,6 @@ class Domain:
 REAL = Domain("finite", np.isfinite)
 POSITIVE = Domain("above 0", lambda values: values > 0)
 PROBABILITY = Domain("between 0 and 1", lambda values: (values >= 0) & (values <= 1))
-
-
-class Recurrence(NamedTuple):
-    """p(k) = (a + b / k) p(k - 1), before any extra chance of zero is mixed in."""
-
-    a: FloatArray
-    b: FloatArray
-    log_first: FloatArray
-    zero: FloatArray
-
-    @property
-    def reach(self) -> FloatArray:
-        """A generous guess at the count beyond which 1e-8 of the probability lies."""
-        mean = (self.a + self.b) / (1 - self.a)
-        return np.asarray(mean + 6 * np.sqrt(mean / (1 - self.a)) + 14 / (1 - self.a))
 
 
 @dataclass(frozen=True)

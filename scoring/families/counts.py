@@ -11,15 +11,8 @@ import numpy as np
 from scipy import special
 
 from scoring.arrays import FloatArray
-from scoring.families.base import (
-    DEPTH,
-    POSITIVE,
-    PROBABILITY,
-    CountFamily,
-    Domain,
-    Params,
-    Recurrence,
-)
+from scoring.families.base import DEPTH, POSITIVE, PROBABILITY, CountFamily, Domain, Params
+from scoring.families.recurrence import Recurrence
 from scoring.families.stirling import log_binomial, log_negative_binomial, log_poisson
 from scoring.rules.blocks import running_sum
 

@@ -1,78 +1,96 @@
-"""All of a count forecast's scores in one pass over its probabilities, compiled by numba.
+"""All of a count forecast's scores from one pass over its probabilities, many rows in step."""
 
-It serves families with p(k) = (a + b / k) p(k - 1), the class of Panjer (1981), and an extra chance
-of zero. The CRPS is the sum over k of (F(k) - [k >= y])^2.
-"""
+from dataclasses import dataclass
+from functools import cached_property
 
-import math
-
-import numba
 import numpy as np
 
-from scoring.arrays import FloatArray
+from scoring.arrays import BoolArray, FloatArray, IntArray
 
-# The tail is squared, so what lies beyond this share of it adds nothing that a float can hold.
-_TAIL = 1e-8
-# Below this, a probability may have passed through numbers that have lost digits.
+# The tail is squared, so a pass may end once this share of the probability above 0 is left.
+_TAIL = 1e-6
+# A smaller probability may have lost digits.
 _SMALLEST = 1e-290
+# Closed forms are quicker than the long climb from a lower ln p(0).
+_LEAST_LOG_FIRST = -250
 
 
-def _walk(
-    y: FloatArray,
-    terms: FloatArray,
-    levels: FloatArray,
-    reciprocals: FloatArray,
-    table: FloatArray,
-) -> None:
-    """`terms` has a, b, ln p(0) and the extra chance of zero, and `levels` ascend.
+@dataclass(frozen=True, eq=False)
+class Recurrence:
+    """p(k) = (a + b / k) p(k - 1), the class of Panjer (1981), and then an extra chance of zero."""
 
-    Fills `table` with p(y), F(y), the CRPS and each quantile. The rows are along the last axis of
-    both. p(y) is NaN where the pass gives up: at a NaN in `terms`, or once `reciprocals` run out.
+    a: FloatArray
+    b: FloatArray
+    # ln p(0) without that extra chance. NaN where the recurrence would lose digits.
+    log_first: FloatArray
+    zero: FloatArray
+
+    def __getitem__(self, index: IntArray) -> "Recurrence":
+        return Recurrence(self.a[index], self.b[index], self.log_first[index], self.zero[index])
+
+    @cached_property
+    def mean(self) -> FloatArray:
+        """Without the extra chance of zero."""
+        return (self.a + self.b) / (1 - self.a)
+
+    @cached_property
+    def reach(self) -> FloatArray:
+        """A guess at the count where the pass may end."""
+        dispersion = 1 / (1 - self.a)
+        return np.asarray(self.mean + 4.8 * np.sqrt(self.mean * dispersion) + 10 * dispersion)
+
+    def ends_within(self, steps: int) -> BoolArray:
+        return (self.reach <= steps) & (self.log_first > _LEAST_LOG_FIRST)
+
+
+def walk(recurrence: Recurrence, y: FloatArray, levels: FloatArray, steps: int) -> FloatArray:
+    """ln p(y), F(y), the CRPS and each quantile, with the rows along the last axis.
+
+    ln p(y) is NaN on the rows that need another route, or more than so many `steps`.
     """
-    last = len(reciprocals) - 1
-    for row in range(len(y)):
-        table[0, row] = math.nan
-        a, b, log_first, zero = terms[0, row], terms[1, row], terms[2, row], terms[3, row]
-        mass = (1 - zero) * math.exp(log_first)
-        if not (mass > _SMALLEST and y[row] < last):
-            continue
-        # Each of F and 1 - F is summed on its own, since either may be tiny.
-        through, beyond = zero + mass, (zero - 1) * math.expm1(log_first)
-        outcome, least = int(y[row]), _TAIL * beyond
-        count, found, crps, own = 0, 0, 0.0, through
-        while count < last:
-            while found < len(levels) and through >= levels[found]:
-                table[3 + found, row] = count
-                found += 1
-            if count < outcome:
-                crps += through * through
+    usable = recurrence.ends_within(steps) & (y <= steps)
+    lengths = np.where(usable, np.maximum(recurrence.reach, y), 0).astype(np.int16)
+    # Longest first, so that the rows still under way are always the first ones.
+    order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(usable)]
+    places = np.full(len(y), len(order))
+    places[order] = np.arange(len(order))
+    table = np.full((3 + len(levels), len(order) + 1), np.nan)
+    if len(order):
+        table[:, :-1] = _walk_sorted(recurrence[order], y[order], levels, lengths[order])
+    return table.take(places, axis=1)
+
+
+def _walk_sorted(
+    recurrence: Recurrence, y: FloatArray, levels: FloatArray, lengths: IntArray
+) -> FloatArray:
+    """With S = 1 - F, the CRPS is the sum of S^2, plus y, less twice the mean of min(X, y)."""
+    a, b, zero = recurrence.a, recurrence.b, recurrence.zero
+    mass = (1 - zero) * np.exp(recurrence.log_first)
+    beyond = (zero - 1) * np.expm1(recurrence.log_first)
+    least = np.minimum(_TAIL * beyond, 1 - levels.max())
+    under_way = np.cumsum(np.bincount(lengths)[::-1])[::-1].tolist()
+    outcomes = y.astype(np.int16)
+    ends = np.cumsum(np.bincount(outcomes, minlength=len(under_way)))
+    observed_at = np.split(np.argsort(outcomes, kind="stable"), ends[:-1])
+    mass_at_y, beyond_y, squares, spare = np.zeros((4, len(y)))
+    quantiles, sought = np.zeros((len(levels), len(y)), np.int16), list(range(len(levels)))
+    for count, (rows, observed) in enumerate(zip(under_way, observed_at, strict=True)):
+        own, tail, work = mass[:rows], beyond[:rows], spare[:rows]
+        if count:
+            np.multiply(b[:rows], 1 / count, out=work)
+            work += a[:rows]
+            own *= work
+            tail -= own
+        squares[:rows] += np.square(tail, out=work)
+        mass_at_y[observed], beyond_y[observed] = mass[observed], beyond[observed]
+        for level in sought.copy():
+            if (short := tail > 1 - levels[level]).any():
+                quantiles[level, :rows] += short
             else:
-                crps += beyond * beyond
-                if count == outcome:
-                    own, table[1, row] = (mass if count else through), through
-                if found == len(levels):
-                    break
-            count += 1
-            mass *= a + b * reciprocals[count]
-            through += mass
-            beyond -= mass
-        while beyond > least and count < last:
-            count += 1
-            mass *= a + b * reciprocals[count]
-            beyond -= mass
-            crps += beyond * beyond
-        if count < last and own > _SMALLEST:
-            table[0, row], table[2, row] = own, crps
-
-
-_compiled = numba.njit(nogil=True, error_model="numpy")(_walk)
-
-
-def walk(y: FloatArray, terms: FloatArray, levels: FloatArray, steps: int) -> FloatArray:
-    """The table of `_walk`, for levels in any order, with at most so many `steps` a row."""
-    order = np.argsort(levels)
-    table = np.zeros((3 + len(levels), len(y)))
-    # A fresh copy is always writable and contiguous, so that one compilation serves every call.
-    _compiled(np.array(y), terms, levels[order], 1 / np.arange(steps + 1.0), table)
-    table[3 + order] = table[3:].copy()
-    return table
+                sought.remove(level)
+    # The mean of max(X - y, 0), from summing k p(k) = (a k + b) p(k - 1) over k > y.
+    excess = (recurrence.mean - y) * beyond_y + (a * (y + 1) + b) / (1 - a) * mass_at_y
+    crps = squares + (y > 0) * (y - 2 * ((1 - zero) * recurrence.mean - excess))
+    chance = mass_at_y + zero * (y == 0)
+    log_chance = np.log(np.where((chance > _SMALLEST) & (beyond <= least), chance, np.nan))
+    return np.vstack([log_chance, 1 - beyond_y, crps, quantiles])

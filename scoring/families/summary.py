@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scoring.arrays import BoolArray, FloatArray
-from scoring.families.base import ContinuousFamily, CountFamily, Family, Params, Recurrence
+from scoring.families.base import ContinuousFamily, CountFamily, Family, Params
 from scoring.families.budget import Budget, OverBudgetError
 from scoring.families.inversion import LEVEL_SLACK, quantile
 from scoring.families.predictive import Predictive
 from scoring.families.quadrature import integrate
+from scoring.families.recurrence import Recurrence, walk
 from scoring.options import Scale
 from scoring.rules.blocks import each_block, in_blocks, running_sum
 from scoring.rules.pit import randomized_pit
@@ -20,8 +21,8 @@ from scoring.rules.quantiles import INTERVAL_LEVELS
 _LISTED_ALONE: dict[Scale, int] = {"natural": 64, "log": 256}
 _LISTED = 1024
 _CELLS_AT_ONCE = 1 << 16
-# Compiling the recurrence takes a process about a second, once, which a smaller job would notice.
-_COMPILED_FROM_ROWS = 1 << 17
+# Each step of a recurrence has a fixed cost, which fewer rows do not repay.
+_RECURRENCE_FROM_ROWS = 1 << 12
 # In counts. The closed forms take as long as a pass of about this length.
 _LONGEST_RECURRENCE = 1000
 # The square of anything smaller stays finite.
@@ -62,8 +63,8 @@ def is_quick(family: Family, params: Params) -> bool:
     some = tuple(np.atleast_1d(values)[::_TRIAL_STRIDE] for values in params)
     # A row that is not scored may hold anything.
     with np.errstate(all="ignore"):
-        recurrence = _short_recurrence(family, some)
-    return recurrence is not None and bool(np.isnan(recurrence.log_first).mean() < 0.1)
+        recurrence = _recurrence(family, tuple(np.broadcast_arrays(*some)))
+        return bool(recurrence and recurrence.ends_within(_LONGEST_RECURRENCE).mean() > 0.9)
 
 
 def log_score_and_pit(
@@ -111,14 +112,14 @@ def _summarize(
     predictive: Predictive, y: FloatArray, uniforms: FloatArray, levels: FloatArray, scale: Scale
 ) -> Summary:
     levels = np.r_[INTERVAL_LEVELS, levels]
-    compiled = len(y) >= _COMPILED_FROM_ROWS and predictive.components == 1 and scale == "natural"
+    recurs = len(y) >= _RECURRENCE_FROM_ROWS and predictive.components == 1 and scale == "natural"
     # Apart, so that whoever keeps one of them does not keep them all.
     vectors = log_score, pit, crps, bias = [np.empty(len(y)) for _ in range(4)]
     interval, others = np.empty((3, len(y))), np.empty((len(levels) - 3, len(y)))
 
     def fill(block: slice) -> None:
         part, outcome = predictive[block], y[block]
-        if compiled:
+        if recurs:
             table = _by_recurrence(part, outcome, levels)
         else:
             table = _table(part, outcome, levels, scale)
@@ -144,25 +145,18 @@ def _table(predictive: Predictive, y: FloatArray, levels: FloatArray, scale: Sca
 
 def _by_recurrence(predictive: Predictive, y: FloatArray, levels: FloatArray) -> FloatArray:
     """The same as `_table` on the natural scale, which serves the rows that it cannot."""
-    recurrence = _short_recurrence(predictive.family, tuple(p[:, 0] for p in predictive.params))
+    recurrence = _recurrence(predictive.family, tuple(each[:, 0] for each in predictive.params))
     if recurrence is None:
         return _table(predictive, y, levels, "natural")
-    from scoring.families.recurrence import walk
-
-    walked = walk(y, np.array(recurrence), levels - LEVEL_SLACK, 2 * _LONGEST_RECURRENCE)
-    table = np.vstack([np.log(walked[0]), walked[1:3], predictive.mean() - y, walked[3:]])
+    walked = walk(recurrence, y, levels - LEVEL_SLACK, _LONGEST_RECURRENCE)
+    table = np.vstack([walked[:3], predictive.mean() - y, walked[3:]])
     if (left := np.isnan(table[0])).any():
         table[:, left] = _table(predictive[left], y[left], levels, "natural")
     return table
 
 
-def _short_recurrence(family: Family, params: Params) -> Recurrence | None:
-    """With NaN as the first probability of the rows on which it is long."""
-    recurrence = family.recurrence(params) if isinstance(family, CountFamily) else None
-    if recurrence is None:
-        return None
-    short = recurrence.reach <= _LONGEST_RECURRENCE
-    return recurrence._replace(log_first=np.where(short, recurrence.log_first, np.nan))
+def _recurrence(family: Family, params: Params) -> Recurrence | None:
+    return family.recurrence(params) if isinstance(family, CountFamily) else None
 
 
 def _by_formula(

@@ -1,12 +1,14 @@
 """Counts with an extra chance of zero. `mean` is that of the count before the inflation."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
 from scoring.arrays import FloatArray
-from scoring.families.base import PROBABILITY, CountFamily, Params, Recurrence
+from scoring.families.base import PROBABILITY, CountFamily, Params
 from scoring.families.counts import NegativeBinomial, Poisson
+from scoring.families.recurrence import Recurrence
 
 
 class _ZeroInflated(CountFamily):
@@ -36,7 +38,7 @@ class _ZeroInflated(CountFamily):
 
     def recurrence(self, params: Params) -> Recurrence | None:
         inner = self.count.recurrence(params[:-1])
-        return inner and inner._replace(zero=params[-1])
+        return inner and replace(inner, zero=params[-1])
 
     def masses(self, counts: FloatArray, params: Params) -> FloatArray:
         zero = params[-1]

@@ -1,4 +1,4 @@
-"""The compiled pass over counts, against sums over scipy's probabilities and the other routes."""
+"""The one pass over counts, against sums over scipy's probabilities and the other routes."""
 
 import numpy as np
 import pytest
@@ -14,14 +14,14 @@ COUNTS = np.arange(20_000)
 
 
 @pytest.fixture(autouse=True)
-def compiled_for_any_size(monkeypatch):
-    monkeypatch.setattr(summary, "_COMPILED_FROM_ROWS", 0)
+def recurrence_for_any_size(monkeypatch):
+    monkeypatch.setattr(summary, "_RECURRENCE_FROM_ROWS", 0)
 
 
 @pytest.mark.parametrize("zero", [None, 0.3])
 @pytest.mark.parametrize(
     ("mean", "size"),
-    [(1e-9, None), (0.3, None), (10, None), (600, None), (1e-6, 2), (10, 2), (3, 0.1), (200, 50)],
+    [(1e-9, None), (0.3, None), (10, None), (240, None), (1e-6, 2), (10, 2), (3, 0.1), (200, 50)],
 )
 def test_against_sums(monkeypatch, mean, size, zero):
     monkeypatch.delattr(summary, "_table")
@@ -42,7 +42,7 @@ def test_against_sums(monkeypatch, mean, size, zero):
     masses = (1 - extra) * law.pmf(ys) + extra * (ys == 0)
     np.testing.assert_allclose(found.objectives["log_score"], np.log(masses), 1e-9, 1e-15)
     v = uniforms(np.arange(len(ys), dtype=np.uint64), 0)
-    np.testing.assert_allclose(found.pit, cdf[ys] - (1 - v) * masses, rtol=1e-9)
+    np.testing.assert_allclose(found.pit, cdf[ys] - (1 - v) * masses, atol=1e-12)
     levels = np.array(HUB_LEVELS)
     marks = np.searchsorted(cdf, levels - 1e-12)
     np.testing.assert_array_equal(found.interval, np.tile(marks[[2, 11, 20]], (len(ys), 1)))
@@ -65,15 +65,15 @@ def test_rows_of_any_kind_score_as_by_the_other_routes(monkeypatch, family, infl
     y = random.poisson(params["mean"] * random.choice([0, 1, 1, 3], size))
     y += random.choice([0, 0, 0, 0, 1, 150, 1999, 10**9], size)
     predictions = Distribution(family=family, params=params)
-    compiled = scored(predictions, y)
-    monkeypatch.setattr(summary, "_COMPILED_FROM_ROWS", size + 1)
+    walked = scored(predictions, y)
+    monkeypatch.setattr(summary, "_RECURRENCE_FROM_ROWS", size + 1)
     plain = scored(predictions, y)
 
-    assert (compiled.objectives["crps"] != plain.objectives["crps"]).mean() > 0.2
+    assert (walked.objectives["crps"] != plain.objectives["crps"]).mean() > 0.2
     np.testing.assert_allclose(
-        compiled.objectives["log_score"], plain.objectives["log_score"], 1e-11, 1e-14
+        walked.objectives["log_score"], plain.objectives["log_score"], 1e-11, 1e-14
     )
     for name, values in plain.objectives.items():
-        np.testing.assert_allclose(compiled.objectives[name], values, rtol=1e-6, atol=1e-12)
-    np.testing.assert_allclose(compiled.pit, plain.pit, atol=1e-10)
-    np.testing.assert_array_equal(compiled.interval, plain.interval)
+        np.testing.assert_allclose(walked.objectives[name], values, rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(walked.pit, plain.pit, atol=1e-10)
+    np.testing.assert_array_equal(walked.interval, plain.interval)
