@@ -16,7 +16,14 @@ from app.services.opening import open_database
 from app.services.rounds import submit
 from app.settings import Settings
 from benchmarks.table import Line, best_in_turns, print_table, seconds
-from benchmarks.workloads import DATABASES, peak_megabytes, post_round, serving, stored_bytes, write_round
+from benchmarks.workloads import (
+    DATABASES,
+    peak_megabytes,
+    post_round,
+    serving,
+    stored_bytes,
+    write_round,
+)
 
 PLAIN_SCRIPT = """
 import sys

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -12,6 +12,8 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from app.settings import Settings
+from app.storage.database import Database, database_url
 from tests.support import postgres
 from tests.support.server import Server
 from tests.support.tasks import Task, answered
@@ -76,6 +78,19 @@ def peak_megabytes(server: Server) -> float:
     parent = psutil.Process(server.process.pid)
     statuses = (Path(f"/proc/{p.pid}/status").read_text() for p in (parent, *parent.children(True)))
     return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1000
+
+
+def stored_bytes(server: Server) -> int:
+    """The size of its database, with indexes and unused space, but without the log."""
+    sqlite = server.database_url.startswith("sqlite")
+    query = (
+        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        if sqlite
+        else "SELECT pg_database_size(current_database())"
+    )
+    url = database_url(Settings(database_url=server.database_url))
+    with closing(Database(url)) as database, database.read() as tx:
+        return int(tx.exec_driver_sql(query).scalar_one())
 
 
 @contextmanager
