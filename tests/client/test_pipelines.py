@@ -141,6 +141,14 @@ def test_actionlint_accepts_the_action_and_the_documented_workflow(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.skipif(not shutil.which("check-jsonschema"), reason="check-jsonschema is not on PATH")
+def test_the_gitlab_recipe_follows_gitlabs_schema(tmp_path):
+    (recipe := tmp_path / "gitlab-ci.yml").write_text(GITLAB)
+    schema = ["--builtin-schema", "vendor.gitlab-ci", "--regex-variant", "nonunicode"]
+    done = subprocess.run(["check-jsonschema", *schema, recipe], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @pytest.fixture
 def new_rows(ci, name):
     """A task with a champion, and a checkout whose `make` predicts rows that it has not met."""
@@ -203,7 +211,7 @@ def test_the_gitlab_recipe(sqlite_server, client, name, new_rows):
     }
     recipe = yaml.safe_load(GITLAB)
     assert recipe["predict"]["rules"] == recipe["judge"]["rules"] + recipe["promote"]["rules"]
-    report = recipe[".dethrone"]["artifacts"]["reports"]["junit"]
+    report = recipe[".submit"]["artifacts"]["reports"]["junit"]
     for job, fit, commit, champion in PIPELINES:
         run = variables | {"CI_COMMIT_SHA": f"{commit}22", "CI_COMMIT_SHORT_SHA": commit}
         assert bash("\n".join(recipe["predict"]["script"]), run | {"FIT": fit}).returncode == 0
