@@ -1,7 +1,6 @@
 """Bytes as text."""
 
 import codecs
-import json
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -17,13 +16,14 @@ _START = 4096
 
 def as_utf8(data: bytes, name: str, encoding: str | None) -> tuple[bytes, str]:
     """Unicode where the bytes are valid as such, else the stated encoding or Windows-1252."""
-    allowed = [json.detect_encoding(data).removesuffix("-sig"), _codec(encoding or "cp1252")]
+    other = _codec(encoding or "cp1252")
+    allowed = [other] if other.startswith("utf-16") else ["utf-8", "utf-16", "utf-32", other]
     # An empty sample leaves nothing to guess from: a table's repeats and symbols look like noise.
     text = from_bytes(data, 1, 0, cp_isolation=allowed, preemptive_behaviour=False).best()
     if text is None or "\0" in str(text)[:_START]:
         raise RefusalError(
             "bad_encoding",
-            f"{name} is not text in UTF-8, UTF-16 or {allowed[1]}; "
+            f"{name} is not text in UTF-8, UTF-16 with a byte-order mark, or {other}; "
             "name its encoding with `--encoding`.",
         )
     return text.output(), text.encoding
