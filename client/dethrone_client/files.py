@@ -162,7 +162,7 @@ def _target_data(folder: Path, named: str | None) -> Iterator[Path]:
 
 def _tables(path: Path, endings: Collection[str] = _HUB_ENDINGS) -> Iterator[Path]:
     if path.is_dir():
-        for child in sorted(path.iterdir()):
+        for child in sorted(path.glob("[!.]*")):
             yield from _tables(child, endings)
     elif not path.name.startswith((".", "_", "~$")) and ending(path) in endings:
         yield path
@@ -173,10 +173,9 @@ def is_time_index(index: Any) -> bool:
 
 
 def _polars_csv(frame: Any) -> str:
-    """It cannot write lists or structs, which the service would not use."""
-    return str(
-        frame.drop(name for name, kind in frame.schema.items() if kind.is_nested()).write_csv()
-    )
+    """Columns of lists or structs go empty, so that the report names them as not used."""
+    nested = {name: None for name, kind in frame.schema.items() if kind.is_nested()}
+    return str(frame.with_columns(**nested).write_csv())
 
 
 def _pandas_csv(frame: Any) -> str:
@@ -184,7 +183,8 @@ def _pandas_csv(frame: Any) -> str:
     if type(frame.index).__name__ == "PeriodIndex":
         frame = frame.to_timestamp()
     if len(frame):
-        frame = frame.loc[:, [not isinstance(cell, list | dict) for cell in frame.iloc[0]]]
+        nested = [name for name, cell in frame.iloc[0].items() if isinstance(cell, list | dict)]
+        frame = frame.drop(columns=nested).reindex(columns=frame.columns) if nested else frame
     timed = any(str(name).lower() in ("time", "date") for name in frame.columns)
     if is_time_index(frame.index) and frame.index.name is None and not timed:
         frame = frame.rename_axis("time")

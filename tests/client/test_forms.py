@@ -6,6 +6,7 @@ import sys
 import httpx
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -108,6 +109,13 @@ def test_a_form_gives_its_clean_tables_verdict(
     environment = {"DETHRONE_URL": sqlite_server.url, "DETHRONE_TOKEN": ADMIN_TOKEN}
     ran = CliRunner().invoke(cli, ["submit", name, *arguments, "--format", "json"], env=environment)
     assert outcome(json.loads(ran.stdout)) == expected
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frames_lists_are_named_as_not_used(client, frame):
+    columns = {"id": [1, 2, 3], "loss": [1.5, 2.0, 3.0], "resps": [["a"], ["b"], ["c"]]}
+    old, new = ({"name": name, "predictions": frame(columns)} for name in ("old", "new"))
+    assert "not used: `resps`" in client.compare(champion=old, challengers=[new])["reading"][0]
 
 
 def saved(frame, folder, fit, form):

@@ -34,7 +34,7 @@ SAVED = {
     "minus sign": CLEAN.replace("-2.25", "\N{MINUS SIGN}2.25"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
     "old mac": CLEAN.replace("\n", "\r"),
     "decomposed": unicodedata.normalize("NFD", CLEAN),
@@ -150,6 +150,21 @@ def test_keys_that_are_named_like_columns_do_not_make_a_header(tmp_path):
 def test_a_row_named_total_stays_if_it_is_no_sum(tmp_path):
     path = write(tmp_path / "f.csv", "site,loss\na,1\nb,2\ntotal,7\n")
     assert len(read(path).fits[0].rows) == 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_mark_is_named_with_the_option(tmp_path, clean, encoding):
+    path = write(tmp_path / "f.csv", CLEAN.encode(encoding))
+    assert "--encoding" in refusal(path).message
+    assert content(read(path, encoding=encoding)) == clean
+
+
+def test_a_cell_that_reads_like_a_known_name_does_not_make_its_line_the_header(tmp_path):
+    path = write(tmp_path / "t.csv", "axis,old,truth\nx,1,2\ny,3,5\nz,5,9\n")
+    assert read("old", table=path, y_column="truth").dataset.y.tolist() == [2, 5, 9]
+    path = write(tmp_path / "f.csv", "axis,up,down\nx,0.1,0.9\ny,0.3,0.7\nz,0.5,0.5\n")
+    observed = write(tmp_path / "o.csv", {"axis": list("xyz"), "y": "up"})
+    assert read(path, observed=observed).fits[0].predictions.classes == ["up", "down"]
 
 
 def test_another_code_page_is_named_with_the_option(tmp_path):

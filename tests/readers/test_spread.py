@@ -48,6 +48,8 @@ def wis(tmp_path, observed):
         ["NHITS-lo-80.0", "NHITS-median", "NHITS-hi-80.0"],
         ["Lo 80", "Point Forecast", "Hi 80"],
         ["lower_80", "prediction", "upper_80"],
+        ["lower_10", "prediction", "upper_90"],
+        ["lo_0.1", "prediction", "hi_0.9"],
     ],
 )
 def test_quantiles_by_any_name(tmp_path, observed, wis, names, ending):
@@ -124,6 +126,34 @@ def test_probabilities_by_any_name(tmp_path, name, classes, label):
     (trace,) = traces(write(tmp_path / "f.csv", frame))
     assert trace.scores.objectives["log_score"] == LOG_SCORES
     assert list(trace.rows.columns) == ["id"]
+
+
+def test_a_trees_probabilities_may_all_be_0_or_1(tmp_path):
+    sure = pd.DataFrame(np.eye(3)[[0, 1, 2, 0]], columns=list("abc")).assign(id=list("wxyz"))
+    observed = write(tmp_path / "o.csv", {"id": list("wxyz"), "y": list("accb")})
+    hits = [[1, 0, 1, 0]]
+    assert scores("accuracy", write(tmp_path / "f.csv", sure), observed=observed) == hits
+    table = write(tmp_path / "t.csv", sure.rename(columns={each: f"m_{each}" for each in "abc"}))
+    assert scores("accuracy", "m", table=table, observed=observed) == hits
+    # Beside what may be the predictions, they are more likely the outcome's dummy variables.
+    fit = write(tmp_path / "f.csv", sure.assign(guess=list("aabb")))
+    assert "--prediction-column" in refusal(fit, observed=observed).message
+
+
+@pytest.mark.parametrize("stem", ["class_", "p_", ""])
+def test_the_outcomes_dummy_variables_are_no_perfect_classifier(tmp_path, stem):
+    dummies = pd.get_dummies(list("accb"), dtype=int).add_prefix(stem)
+    frame = dummies.assign(id=list("wxyz"), y=list("accb"), prediction=list("abca"))
+    assert scores("accuracy", write(tmp_path / "f.csv", frame), keys=("id",)) == [[1, 0, 1, 0]]
+
+
+def test_the_class_loss_is_not_taken_for_a_score(tmp_path):
+    frame = pd.DataFrame(SHARES, columns=["draw", "loss", "win"])
+    fit = write(tmp_path / "f.csv", frame.assign(y=np.take(frame.columns, ACTUAL)))
+    assert "`proba_loss`" in refusal(fit).message
+    assert scores("loss", fit, loss_column="loss") == [SHARES[:, 1].tolist()]
+    derived = write(tmp_path / "f.csv", {"f1": 1 - SHARES[:, 1], "loss": SHARES[:, 1]})
+    assert scores("loss", derived) == [SHARES[:, 1].tolist()]
 
 
 def test_a_bare_frame_of_probabilities_is_no_log_likelihood(tmp_path):

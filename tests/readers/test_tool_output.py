@@ -99,6 +99,48 @@ def test_a_folder_of_parts_is_one_table(tmp_path, observed, ending):
     assert "parts of one table" in refusal(folder, observed=observed).message
 
 
+def test_parts_are_read_in_the_order_of_their_numbers_and_hidden_folders_are_not(tmp_path):
+    for number in range(12):
+        write(tmp_path / f"f.parquet/part.{number}.parquet", {"prediction": [number]})
+    write(tmp_path / "f.parquet/.ipynb_checkpoints/part.0.parquet", {"prediction": [0]})
+    observed = write(tmp_path / "o.csv", {"y": range(12)})
+    assert scores("absolute_error", tmp_path / "f.parquet", observed=observed) == [[0] * 12]
+
+
+def test_sparks_json_parts_leave_out_empty_fields(tmp_path):
+    lines = ['{"id":1}', '{"id":2,"y":3}', '{"y":5,"id":3}']
+    for number, line in enumerate(lines):
+        write(tmp_path / f"o/part-0000{number}.json", line)
+    fit = write(tmp_path / "f.csv", {"id": [1, 2, 3], "prediction": 2})
+    assert scores("absolute_error", fit, observed=tmp_path / "o") == [[1, 3]]
+
+
+@pytest.mark.parametrize("sites", ["11", "ab"])
+def test_sparks_csv_with_no_header_is_told_so(tmp_path, observed, sites):
+    for number, site in enumerate(sites):
+        write(tmp_path / f"f/part-0000{number}.csv", f"2025-01-06,{site},1\n2025-01-13,{site},2\n")
+    message = refusal(tmp_path / "f", observed=observed).message
+    assert "header" in message
+    assert "--elpd" not in message
+
+
+@pytest.mark.parametrize("series", [["a"], ["a", "b"], [7, 8]])
+def test_statsforecasts_ds_is_the_time_also_in_whole_numbers(tmp_path, series):
+    steps = pd.DataFrame({"ds": [4, 5, 5, 6], "cutoff": [3, 3, 4, 4], "y": 2, "Naive": 1})
+    frame = pd.DataFrame({"unique_id": series}).merge(steps, how="cross")
+    (found,) = traces("Naive", table=write(tmp_path / "cv.csv", frame))
+    clean = write(tmp_path / "clean.csv", frame.rename(columns={"ds": "time"}))
+    assert found.rows.ids.tolist() == traces("Naive", table=clean)[0].rows.ids.tolist()
+    (stated,) = traces("Naive", table=tmp_path / "cv.csv", keys=("unique_id", "ds", "cutoff"))
+    assert stated.rows.time is None
+
+
+def test_an_unnamed_index_of_dates_meets_the_observations_dates_by_any_name(tmp_path):
+    observed = write(tmp_path / "o.csv", {"Period": DAYS, "y": 0})
+    fit = write(tmp_path / "f.csv", FIT.set_index("date").rename_axis(None).to_csv())
+    assert scores("absolute_error", fit, observed=observed) == ERRORS
+
+
 @pytest.mark.parametrize("second", ["same", "later", "none"])
 def test_predictions_may_have_a_time_that_the_observations_lack(tmp_path, second):
     observed = write(tmp_path / "o.csv", {"case": [9, 7, 5, 3], "y": 0})
@@ -122,6 +164,12 @@ def test_a_column_about_the_run_is_no_key(tmp_path):
     error = refusal(old, run("new", retries=[2, 1]))
     assert "disagree on `retries`" in error.message
     assert "`--keys task`" in error.message
+
+
+def test_spark_mls_vectors_are_listed_as_not_used(tmp_path, observed):
+    vectors = [{"type": 1, "values": [0.2, 0.8]}] * 4
+    fit = write(tmp_path / "f.parquet", FIT.assign(probability=vectors, tags=[["a"]] * 4))
+    assert read(fit, observed=observed).notes[1].endswith("not used: `probability`, `tags`")
 
 
 def test_predictions_may_be_called_y(tmp_path, observed):

@@ -133,7 +133,10 @@ class Table:
         if name is not None:
             return (name,)
         for other in filter(None, map(self.find, _OTHER_TIMES)):
-            if self.holds_dates(other) and self.varies(other):
+            # Nixtla's libraries also count their steps in `ds`.
+            counts = other == "ds" and other not in map(fold, self.options.keys)
+            is_time = self.holds_dates(other) or (counts and self.content(other) == "integer")
+            if is_time and self.varies(other):
                 return (other,)
         return ()
 

@@ -35,10 +35,16 @@ def header_marks(cells: Sequence[str], known: frozenset[str]) -> tuple[int, int]
 def find_header(lines: Sequence[Sequence[str]], known: frozenset[str]) -> int | None:
     """None for bare numbers with no header."""
     marks = [header_marks(cells, known) for cells in lines]
-    # A row's keys may be words like `mean` too, but its values give it away.
+    # A row's keys may be words like `mean` too, but its values give it away. Failing a line of
+    # known names, take one with a word over each cell of the next.
     ranks = [
-        (mark[0] > 0 and not any(map(_VALUE.fullmatch, cells)), *mark)
-        for mark, cells in zip(marks, lines, strict=True)
+        (
+            names > 0 and not any(map(_VALUE.fullmatch, cells)),
+            1 < words == len(cells) == len(below),
+            names,
+            words,
+        )
+        for (names, words), cells, below in zip(marks, lines, [*lines[1:], []], strict=True)
     ]
     best = max(range(len(lines)), key=ranks.__getitem__)
     if marks[best][1]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import BinaryIO
 
 import pandas as pd
@@ -32,7 +33,10 @@ def read_parquet(file: BinaryIO, name: str, options: ReadOptions) -> Table:
     except (pa.ArrowException, OSError, TypeError, ValueError):
         raise damaged(name, "Parquet") from None
     header = [_flat(heading) for heading in cells.column_names]
-    return table_of(name, header, columns, options, range(1, cells.num_rows + 1))
+    table = table_of(name, header, columns, options, range(1, cells.num_rows + 1))
+    fields = dict.fromkeys(column.path.split(".")[0] for column in metadata.schema)
+    flat = {heading.split(".")[0] for heading in cells.column_names}
+    return replace(table, skipped=tuple(field for field in fields if field not in flat))
 
 
 def _flat(heading: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from app.readers.cells.roles import ORIGINS, loose
-from app.readers.cells.table import Table
+from app.readers.cells.table import INDEX, Table
 from app.readers.join.keys import Side
 from scoring.dataset import Dataset
 
@@ -16,14 +16,19 @@ _PERIODS = ("t", "step", "day", "week", "month", "year")
 
 def unnamed_time(sides: Sequence[Side], dataset: Dataset | None) -> str | None:
     """A column that the rows go by in every table: one of dates, or of periods that rows share."""
-    if not sides or sides[0].table.options.keys or any(s.table.time_columns for s in sides):
+    untimed = [side for side in sides if not side.table.time_columns]
+    # An unnamed index of dates, as sktime's forecasts have, goes with a time of any name.
+    indexed = [side for side in sides if side.table.time_columns == (INDEX,)]
+    if not untimed or sides[0].table.options.keys or len(untimed + indexed) < len(sides):
         return None
     if dataset is not None and dataset.rows.time is None:
         return None
-    first, *others = sides
+    first, *others = untimed
     keys = first.own_keys()
+    if any(first.distinct({*first.spare} & {*s.spare}) == len(first.table) for s in indexed):
+        return None
     found = [key for key in keys if first.table.holds_dates(key)]
-    if not found and len(keys) > 1:
+    if not (found or indexed) and len(keys) > 1:
         found = [key for key in keys if loose(key) in _PERIODS]
         found = [key for key in found if first.table.content(key) == "integer"]
     if dataset is not None:

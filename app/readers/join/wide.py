@@ -37,7 +37,7 @@ def wide_observations(table: Table, fits: Sequence[str], joined_by: Collection[s
 def wide_fit(name: str, observed: Side) -> FitTable:
     table = observed.table
     column, columns = table.find(name), model_columns(table, name)
-    if not columns or column in (table.role("y"), *table.time_columns):
+    if not columns or (column and column in (table.role("y"), *table.time_columns)):
         raise table.lacks(f"column for the fit {listed([name])}", "name a model's column")
     options = table.options
     roles: dict[str, str | None]

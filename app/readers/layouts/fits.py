@@ -14,6 +14,7 @@ from app.readers.cells.table import Table
 from app.readers.layouts.lines import Axis, RowLines
 from app.readers.layouts.spread import (
     class_columns,
+    loss_is_a_class,
     quantile_columns,
     quantile_stems,
     unplaced_bounds,
@@ -242,6 +243,12 @@ def _scores(table: Table) -> _Layout | None:
         columns["log_score"] = elpd
     if not columns:
         return None
+    if loss_is_a_class(table):
+        raise RefusalError(
+            "ambiguous_column",
+            f"In {table.name}, `loss` and other columns sum to 1. If they are the probabilities "
+            "of classes, name each like `proba_loss`; if not, pass `--loss-column loss`.",
+        )
 
     def scores(row_lines: RowLines) -> RowPredictions:
         fields: dict[str, Any] = {role: row_lines.cells(column) for role, column in columns.items()}

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
-from app.readers.cells.column import listed
+from app.readers.cells.column import HEAD, listed
 from app.readers.cells.table import INDEX, Table
 from app.readers.layouts.fits import FitTable
 from app.readers.layouts.lines import RowLines
@@ -112,12 +113,10 @@ def matrix_fit(name: str, table: Table) -> FitTable | None:
                 "name the log-likelihood with `--variable`.",
             )
         if not has_draws and table.options.elpd is None:
-            raise RefusalError(
-                "ambiguous_column",
-                f"{table.name} is a matrix that does not say what it holds. If it is a "
-                "log-likelihood with one line a draw, pass `--elpd loo`; else give it a header "
-                "such as `prediction`.",
-            )
+            message = f"{table.name} has no header, such as `prediction`, to say what it holds."
+            if all(map(table.mostly_numbers, islice(table.columns, HEAD))):
+                message += " If it is a log-likelihood with one line a draw, pass `--elpd loo`."
+            raise RefusalError("ambiguous_column", message)
     columns = sorted(stems[named[0] if named else next(iter(stems))], key=_position)
     matrix = np.stack([table.numbers(column) for column in columns])
     rows = Table(table.name, {}, table.options, range(1, len(columns) + 1), remarks=table.remarks)

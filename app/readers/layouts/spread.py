@@ -109,9 +109,10 @@ def class_columns(table: Table, prefix: str = "") -> dict[str, str] | None:
             if match := _CLASS_COLUMN.fullmatch(heading):
                 stems.setdefault(loose(match["stem"]), {})[match["name"]] = column
             bare[heading] = column
-    for found in stems.values():
-        if _sum_to_one(table, _shares(table, found)):
-            return _shares(table, found)
+    for stem, found in stems.items():
+        shares = _shares(table, found)
+        if _sum_to_one(table, shares) and (re.search("prob|pred", stem) or _unsure(table, shares)):
+            return shares
     label = table.find(prefix[:-1]) if prefix else table.role("prediction")
     if label is None and not prefix:
         # These can be nothing else, so what is wrong with their values is to be said.
@@ -121,6 +122,15 @@ def class_columns(table: Table, prefix: str = "") -> dict[str, str] | None:
     return _bare_classes(table, bare, label)
 
 
+def loss_is_a_class(table: Table) -> bool:
+    """As beside `win`. A loss that is 1 less some metric sums to 1 with that metric too."""
+    if table.options.loss_column or "loss" not in table.columns:
+        return False
+    found = _shares(table, {column: column for column in table.columns})
+    found = {column: column for column in found if _unsure(table, {column: column})}
+    return "loss" in found and (len(found) > 2 or "win" in found) and _sum_to_one(table, found)
+
+
 def _bare_classes(
     table: Table, columns: dict[str, str], label: str | None
 ) -> dict[str, str] | None:
@@ -128,31 +138,48 @@ def _bare_classes(
     if label is not None and table.content(label) == "fraction":
         return None
     found = _shares(table, columns)
-    # Dummy variables sum to 1 too, but they are whole numbers.
-    if not any((_first_numbers(table, column) % 1 > 0).any() for column in found.values()):
+    others = (column for column in columns.values() if column not in found.values())
+    # A tree is always sure, but then no other column may be what holds the predictions.
+    if not _unsure(table, found) and (label or not all(_names_rows(table, c) for c in others)):
         return None
     named = set() if label is None else set(table.labels(label).names[:HEAD].to_pylist())
     is_label = {fold(each) for each in named} <= {fold(each) for each in found}
     return found if is_label and _sum_to_one(table, found) else None
 
 
+def _unsure(table: Table, columns: Mapping[str, str]) -> bool:
+    """Dummy variables sum to 1 too, but they are whole numbers."""
+    return any((_first_numbers(table, column) % 1 > 0).any() for column in columns.values())
+
+
+def _names_rows(table: Table, column: str) -> bool:
+    return table.content(column) != "fraction" and not table.has_fewer_values(column, len(table))
+
+
 def _quantile_places(table: Table) -> Iterator[tuple[str, str, float]]:
-    for column in table.columns:
-        matches = (pattern.fullmatch(column) for pattern in _QUANTILE_COLUMNS)
-        match = next(filter(None, matches), None)
-        if match is None:
-            continue
-        parts = match.groupdict()
-        if parts.get("share"):
-            level = float(parts["share"].replace(",", "."))
-        elif parts.get("percent"):
-            level = float(parts["percent"]) / 100
-        else:
-            level = _stated_coverage(table)
-        if level and parts.get("side"):
-            level = 0.5 + (-level if parts["side"].startswith("lo") else level) / 2
-        if level:
-            yield column, parts["stem"] or "", round(level, 10)
+    places = {column: place for column in table.columns if (place := _place(table, column))}
+    found = set(places.values())
+    for column, (stem, side, number) in places.items():
+        # `lower_5` beside `upper_95` has a level, and beside `upper_5` a coverage.
+        mirrored, twinned = ((stem, -side, n) in found for n in (round(1 - number, 10), number))
+        is_level = not side or (mirrored and not twinned)
+        yield column, stem, number if is_level else round(0.5 + side * number / 2, 10)
+
+
+def _place(table: Table, column: str) -> tuple[str, int, float] | None:
+    """Its stem; -1 for a lower bound, 1 for an upper one, else 0; and its number, as a share."""
+    match = next(filter(None, (pattern.fullmatch(column) for pattern in _QUANTILE_COLUMNS)), None)
+    if match is None:
+        return None
+    parts = match.groupdict()
+    if parts.get("share"):
+        number = float(parts["share"].replace(",", "."))
+    elif parts.get("percent"):
+        number = float(parts["percent"]) / 100
+    else:
+        number = _stated_coverage(table)
+    side = (-1 if parts["side"].startswith("lo") else 1) if parts.get("side") else 0
+    return (parts["stem"] or "", side, round(number, 10)) if number else None
 
 
 def _encloses(table: Table, by_level: Mapping[float, str], point: str) -> bool:
