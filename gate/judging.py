@@ -10,7 +10,7 @@ from gate.pairing.alignment import align
 from gate.pairing.look import Look
 from gate.pairing.pair import Pair
 from gate.policy import Policy
-from gate.reuse.accounting import Attempt, Rollback, account
+from gate.reuse.accounting import Reign, Rollback, account
 from gate.table import comparison_table
 from gate.verdict import Judgement
 from scoring.arrays import FloatArray
@@ -33,7 +33,7 @@ def judge(
     champion: Trace,
     challengers: Sequence[Trace],
     policy: Policy,
-    earlier: Sequence[Attempt] = (),
+    earlier: Reign = (),
     rollbacks: Mapping[str, Rollback] | None = None,
     look: Look | None = None,
     *,

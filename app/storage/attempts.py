@@ -1,22 +1,78 @@
 """The reuse guard's memory: what each round spent of a champion's holdout."""
 
-from sqlalchemy import insert, select
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 
+from sqlalchemy import func, insert, select
+
+from app.storage import outlines
 from app.storage.database import Transaction
 from app.storage.manifests import Unpacker, pack
 from app.storage.tables import attempts
 from gate import Attempt
+from gate.reuse.outline import Outline
+from gate.reuse.screening import Screen, TimeSpan
+from scoring.arrays import HashArray
+
+# Gives a transaction for a moment, so that none lasts for all of a round's judging.
+Reading = Callable[[], AbstractContextManager[Transaction]]
+
+
+@dataclass(frozen=True)
+class StoredAttempt:
+    """Its rows are read when they are asked for, and not kept."""
+
+    reading: Reading
+    task: str
+    manifest: str
+    rows_key: str
+    levels: Mapping[str, float]
+    p_adjusted: Mapping[str, float]
+
+    @property
+    def rows(self) -> HashArray:
+        with self.reading() as tx:
+            rows: HashArray = Unpacker(tx, self.task).unpack_field(self.manifest, "rows")
+        return rows
 
 
 def add(tx: Transaction, task: str, champion: str, position: int, attempt: Attempt) -> None:
-    manifest = pack(attempt).store(tx, task, "attempts", str(position))
+    manifest = pack(replace(attempt, extent=None)).store(tx, task, "attempts", str(position))
     row = {"position": position, "task": task, "champion": champion, "manifest": manifest}
+    if isinstance(attempt.extent, TimeSpan):
+        row |= {"first_time": attempt.extent.first, "last_time": attempt.extent.last}
+    elif isinstance(attempt.extent, Outline):
+        row |= {"outline": outlines.write(attempt.extent)}
     tx.execute(insert(attempts), row)
 
 
-def against(tx: Transaction, task: str, champion: str, after: int = 0) -> dict[int, Attempt]:
-    """By the position of their rounds, oldest first."""
-    query = select(attempts).filter_by(task=task, champion=champion)
-    rows = tx.execute(query.where(attempts.c.position > after).order_by(attempts.c.position)).all()
-    unpacker = Unpacker(tx, task)
-    return {row.position: unpacker.unpack(row.manifest) for row in rows}
+def latest_position(tx: Transaction, task: str, champion: str) -> int | None:
+    query = select(func.max(attempts.c.position)).filter_by(task=task, champion=champion)
+    return tx.execute(query).scalar()
+
+
+def against(reading: Reading, task: str, champion: str, screen: Screen) -> list[StoredAttempt]:
+    """Oldest first: all but those that the screen shows to be on other rows."""
+    own = attempts.c.task == task, attempts.c.champion == champion
+    query = select(attempts.c.position, attempts.c.manifest).where(*own).order_by("position")
+    with reading() as tx:
+        if isinstance(screen, TimeSpan):
+            meets = (attempts.c.first_time <= screen.last) & (attempts.c.last_time >= screen.first)
+            found = tx.execute(query.where(meets | attempts.c.first_time.is_(None))).all()
+        else:
+            every = select(attempts.c.position, attempts.c.outline).where(*own)
+            near = {
+                position
+                for position, outline in outlines.streamed(tx, every)
+                if outline is None or screen.may_match(outline)
+            }
+            between = attempts.c.position.between(min(near, default=0), max(near, default=0))
+            found = [row for row in tx.execute(query.where(between)) if row.position in near]
+        return [_stored(reading, Unpacker(tx, task), row.manifest) for row in found]
+
+
+def _stored(reading: Reading, unpacker: Unpacker, manifest: str) -> StoredAttempt:
+    spent = (unpacker.unpack_field(manifest, name) for name in ("levels", "p_adjusted"))
+    key = unpacker.field_key(manifest, "rows")
+    return StoredAttempt(reading, unpacker.task, manifest, key, *spent)

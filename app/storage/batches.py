@@ -1,14 +1,16 @@
 """Batches of predictions: what a fit sent at one time, with the dataset that it was sent for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 
 import numpy as np
 from sqlalchemy import ColumnElement, func, insert, select
 
+from app.storage import outlines
 from app.storage.database import Transaction
 from app.storage.manifests import Packed
 from app.storage.tables import batches
+from gate.reuse.outline import Outline
 from scoring.candidate import Candidate
 from scoring.hashing import digest
 from scoring.rows import Rows
@@ -39,6 +41,7 @@ def add(
     candidate: Candidate,
     packed: Packed,
     rows: Rows | None,
+    outline: Outline | None = None,
     **facts: str | bool | None,
 ) -> str:
     """Under the task's lock. `rows` include all that it predicts, if those are known."""
@@ -56,6 +59,7 @@ def add(
             "in_sample": candidate.in_sample,
             "first_time": first_time,
             "last_time": last_time,
+            "outline": outline and outlines.write(outline),
             "manifest": packed.store(tx, task, "batches", batch_id),
         }
         tx.execute(insert(batches), row | facts)
@@ -98,6 +102,13 @@ def near(tx: Transaction, task: str, fit: str, rows: Rows | None = None) -> list
         return _newest(tx, task, fit)
     reaches = (batches.c.first_time <= span[1]) & (batches.c.last_time >= span[0])
     return _newest(tx, task, fit, reaches | batches.c.first_time.is_(None))
+
+
+def outlined(tx: Transaction, task: str, fit: str) -> Iterator[tuple[str, Outline | None]]:
+    """Newest first, with their ids. Models predict no rows of their own, and are left out."""
+    query = select(batches.c.id, batches.c.outline).filter_by(task=task, fit=fit)
+    query = query.where(batches.c.kind != "model").order_by(batches.c.position.desc())
+    return outlines.streamed(tx, query)
 
 
 def _newest(tx: Transaction, task: str, fit: str, *conditions: ColumnElement[bool]) -> list[Batch]:

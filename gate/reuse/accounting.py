@@ -1,14 +1,17 @@
 """The reuse guard: what earlier rounds on the same rows leave of the significance level."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from gate.pairing.pair import Pair
 from gate.pairing.significance import PairedTest
 from gate.policy import Policy
-from gate.reuse.footprint import Footprint
+from gate.reuse.footprint import EarlierFootprint, Footprint
+from gate.reuse.outline import Outline
+from gate.reuse.screening import Screen, TimeSpan
 from gate.stats.multiplicity import adjusted_p_values
 from scoring.arrays import HashArray
 from scoring.hashing import digest
@@ -29,6 +32,26 @@ class Attempt:
     levels: Mapping[str, float]
     # The adjusted p-value of each, under that digest and the test that gave it.
     p_adjusted: Mapping[str, float] = field(default_factory=dict)
+    # What a later round's `Screen` is held against.
+    extent: TimeSpan | Outline | None = None
+
+    @property
+    def rows_key(self) -> Hashable:
+        return id(self.rows)
+
+
+class EarlierAttempt(EarlierFootprint, Protocol):
+    """An `Attempt`, or a stored one that has not been read whole."""
+
+    @property
+    def levels(self) -> Mapping[str, float]: ...
+
+    @property
+    def p_adjusted(self) -> Mapping[str, float]: ...
+
+
+# Oldest first: all of a champion's attempts, or a way to get those that pass a screen.
+Reign = Sequence[EarlierAttempt] | Callable[[Screen], Sequence[EarlierAttempt]]
 
 
 @dataclass(frozen=True)
@@ -74,7 +97,7 @@ def level_share(try_number: int, new_share: float) -> float:
 def account(
     pairs: Sequence[Pair],
     policy: Policy,
-    earlier: Sequence[Attempt],
+    reign: Reign,
     rollbacks: Mapping[str, Rollback],
 ) -> Accounting:
     if look := pairs[0].look:
@@ -88,9 +111,10 @@ def account(
         return Accounting(1, (untested,) * len(pairs), None)
 
     footprint = Footprint(champion)
-    met, new_share = footprint.overlap(attempt.rows for attempt in earlier)
-    if len(tries := [attempt for attempt in earlier if not _only_grew(attempt)]) < len(earlier):
-        met = footprint.overlap(attempt.rows for attempt in tries)[0]
+    screen = footprint.screen
+    earlier = reign(screen) if callable(reign) else reign
+    sharing, new_share = footprint.overlap(earlier)
+    met = sum(on and not _only_grew(each) for on, each in zip(sharing, earlier, strict=True))
     share = level_share(met + 1, new_share)
     past_shares = {name: kept for each in earlier for name, kept in each.levels.items()}
     past_p = {name: kept for each in earlier for name, kept in each.p_adjusted.items()}
@@ -136,7 +160,8 @@ def account(
         )
     levels |= grown
     rows = footprint.hashes() if levels else np.empty(0, dtype=np.uint64)
-    attempt = Attempt(rows, levels, new_p) if levels or new_p else None
+    extent = screen if isinstance(screen, TimeSpan) else screen.outline()
+    attempt = Attempt(rows, levels, new_p, extent) if levels or new_p else None
     return Accounting(try_number, tuple(adjustments), attempt)
 
 
@@ -159,7 +184,7 @@ def _continuation(
     pair: Pair,
     digests: Sequence[str],
     footprint: Footprint,
-    earlier: Sequence[Attempt],
+    earlier: Sequence[EarlierAttempt],
     shares: Mapping[str, float],
 ) -> tuple[float | None, dict[str, float]]:
     """The level's share of the try that these predictions add rows to, and what to remember.
@@ -169,8 +194,9 @@ def _continuation(
     for own in digests:
         if _GROWN + own in shares:
             return shares[_GROWN + own], {}
-    for attempt in reversed(earlier):
-        olds = footprint.digests_within(pair.challenger, attempt.rows) if len(attempt.rows) else ()
+    for attempt in {each.rows_key: each for each in reversed(earlier)}.values():
+        rows = attempt.rows
+        olds = footprint.digests_within(pair.challenger, rows) if len(rows) else ()
         for old in olds:
             if (share := shares.get(old, shares.get(_GROWN + old))) is None:
                 continue
@@ -181,7 +207,7 @@ def _continuation(
     return None, {}
 
 
-def _only_grew(attempt: Attempt) -> bool:
+def _only_grew(attempt: EarlierAttempt) -> bool:
     """Whether its rows were seen, but no try was spent on them."""
     return bool(attempt.levels) and all(d.startswith((_GROWN, _OUTGROWN)) for d in attempt.levels)
 

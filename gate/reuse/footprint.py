@@ -5,15 +5,17 @@ because no one identity survives everything that happens to a holdout between tw
 No view depends on the rows' order or on the names of the key columns.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from gate.pairing.steps import is_classification
 from gate.reuse.recurrence import rare_values_recur, unmatched_by_chance
+from gate.reuse.screening import Screen, TimeSpan, UntimedRows
 from scoring.arrays import BoolArray, HashArray, IntArray
 from scoring.hashing import hash_numbers, mix
 from scoring.outcomes import outcome_hashes
@@ -83,6 +85,16 @@ class _Multiset:
         return np.asarray((at < len(footprint)) & (footprint.take(at, mode="clip") == self.hashes))
 
 
+class EarlierFootprint(Protocol):
+    @property
+    def rows(self) -> HashArray:
+        """It may have to be read each time."""
+
+    @property
+    def rows_key(self) -> Hashable:
+        """Where two are equal, so are the rows."""
+
+
 class Footprint:
     """The judged rows of one round."""
 
@@ -124,6 +136,21 @@ class Footprint:
         hashes.sort(kind="stable")
         return hashes
 
+    @cached_property
+    def screen(self) -> Screen:
+        rows, time = self._rows, self._rows.time
+        if time is not None and rows.timed:
+            return TimeSpan(*np.array([time.min(), time.max()]).astype(np.float64).tolist())
+        outcomes = self._outcomes * _OUTCOME
+        placed = [outcomes + self._place] if rows.identified else []
+        return UntimedRows(
+            self._outcomes,
+            joint=(outcomes + self._fingerprints * _CHAMPION, *placed),
+            time=self._place[:0] if time is None else _time_place(time[:1]),
+            keyed=bool(rows.keys),
+            known_by_counts=not rows.identified and (self._stochastic or not self._classification),
+        )
+
     def digests(self, challenger: Trace) -> tuple[str, ...]:
         """Equal for the same two fits' predictions on the same rows, in any order.
 
@@ -147,20 +174,21 @@ class Footprint:
         count = 2 if self._rows.timed else 1
         return tuple(f"{len(each)}-{int(mix(each).sum()):016x}" for each in views[:count])
 
-    def overlap(self, earlier: Iterable[HashArray]) -> tuple[int, float]:
-        """How many earlier footprints share rows with this one, and the share of rows in none."""
-        shares: dict[int, bool] = {}
+    def overlap(self, earlier: Iterable[EarlierFootprint]) -> tuple[list[bool], float]:
+        """Whether each earlier one shares rows with this one, and the share of rows in none."""
+        shares: dict[Hashable, bool] = {}
         seen: dict[_Multiset, BoolArray] = {}
-        rounds = 0
-        for footprint in earlier:
-            if id(footprint) not in shares:
+        met = []
+        for each in earlier:
+            if each.rows_key not in shares:
+                footprint = each.rows
                 matches = self._matches(footprint) if len(footprint) else []
-                shares[id(footprint)] = bool(matches)
+                shares[each.rows_key] = bool(matches)
                 for multiset, found in matches:
                     seen[multiset] = seen[multiset] | found if multiset in seen else found
-            rounds += shares[id(footprint)]
+            met.append(shares[each.rows_key])
         most = max((int(np.count_nonzero(found)) for found in seen.values()), default=0)
-        return rounds, 1 - most / self._size
+        return met, 1 - most / self._size
 
     def _matches(self, footprint: HashArray) -> list[tuple[_Multiset, BoolArray]]:
         matches = []

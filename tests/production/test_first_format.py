@@ -6,6 +6,7 @@ import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,8 +86,7 @@ def test_rounds_traces_and_predictions_come_back(database, task):
 def test_the_reuse_guard_remembers(database, task):
     then, _ = only_round(database, task)
     champion, challenger, *_ = judged_traces(database, then)
-    with database.read() as tx:
-        tried = list(attempts.against(tx, task, then.champion).values())
+    tried = partial(attempts.against, database.read, task, then.champion)
     another = replace(challenger, fingerprints=challenger.fingerprints + np.uint64(1))
     tries = [judge(champion, [fit], then.policy, tried).try_number for fit in (challenger, another)]
     assert tries == [1, 2]

@@ -22,8 +22,12 @@ def fresh_rows(shape, number, size):
 def guessing_fit(shape, name, signal):
     guess = signal + np.random.default_rng(list(name.encode())).normal(0, 0.3, len(signal))
     if "classes" in shape:
-        chances = (1 / (1 + np.exp(-1.6 * guess))).tolist()
-        return {"name": name, "predictions": {"kind": "probabilities", "values": chances}}
+        chance = 1 / (1 + np.exp(-1.6 * guess))
+        chances = np.column_stack([1 - chance, chance]).tolist()
+        return {
+            "name": name,
+            "predictions": {"kind": "probabilities", "classes": ["0", "1"], "values": chances},
+        }
     return {"name": name, "predictions": {"kind": "point", "values": guess.tolist()}}
 
 

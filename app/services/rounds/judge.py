@@ -1,16 +1,17 @@
 """Step 4: the gate judges the traces, and its judgement is worded as the round's answer."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from app.schemas.results import FitOut, RoundOut, VerdictOut
 from app.services.rounds.score import ScoredRound
-from gate import Attempt, Judgement, Rollback, judge
+from gate import Judgement, Rollback, judge
+from gate.reuse.accounting import Reign
 from scoring.dataset import Dataset
 
 
 def judge_round(
     scored: ScoredRound,
-    earlier: Iterable[Attempt] = (),
+    earlier: Reign = (),
     rollbacks: Mapping[str, Rollback] | None = None,
 ) -> Judgement:
     guessed = not scored.objective_named
@@ -18,7 +19,7 @@ def judge_round(
         scored.traces[0],
         scored.traces[1:],
         scored.policy,
-        list(earlier),
+        earlier,
         rollbacks,
         objective_guessed=guessed,
         metadata=scored.metadata,

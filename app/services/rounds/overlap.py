@@ -1,11 +1,13 @@
 """Which of a fit's stored predictions are for a round's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
+from app.services.rounds.batch_outlines import BatchScreen
 from app.storage import batches, datasets
 from app.storage.batches import Batch
 from app.storage.database import Transaction
@@ -142,16 +144,42 @@ class Overlap:
 
 
 def overlaps(
-    tx: Transaction, task: str, fit: str, rows: Rows, dataset: Dataset | None
+    tx: Transaction,
+    task: str,
+    fit: str,
+    rows: Rows,
+    dataset: Dataset | None,
+    *,
+    all_revised: bool = False,
 ) -> Iterator[Overlap]:
-    """Newest first. `rows` are the dataset's scored rows or, without one, a fit's timed rows."""
+    """Newest first. `rows` are the dataset's scored rows or, without one, a fit's timed rows.
+
+    Unless `all_revised`, it may leave out untimed batches that had other outcomes on these rows.
+    """
     judged = batches.first(tx, task, fit, ahead=False) is not None
-    for batch in batches.near(tx, task, fit, rows):
+    near: Iterable[Batch]
+    if rows.time is None and dataset is not None:
+        near = _screened(tx, task, fit, BatchScreen(rows, dataset), all_revised)
+    else:
+        near = batches.near(tx, task, fit, rows)
+    for batch in near:
         overlap = Overlap(Unpacker(tx, task), batch, rows, dataset)
         # Predictions that came ahead with no times belong to the first round that they meet.
         spent = batch.ahead and judged and getattr(overlap.named_rows, "time", None) is None
         if batch.kind != "model" and not spent and overlap.predicted.any():
             yield overlap
+
+
+def _screened(
+    tx: Transaction, task: str, fit: str, screen: BatchScreen, all_revised: bool
+) -> Iterator[Batch]:
+    samples = {
+        batch_id: b"" if outline is None or all_revised else outline.rest
+        for batch_id, outline in batches.outlined(tx, task, fit)
+        if outline is None or screen.may_share_rows(outline)
+    }
+    revised = screen.revised(list(samples.values())) if any(samples.values()) else repeat(False)
+    return (batches.get(tx, each) for each, out in zip(samples, revised, strict=False) if not out)
 
 
 def _among(rows: Rows, others: Rows | None) -> BoolArray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -62,12 +62,19 @@ def recall(
         return ResolvedFit(summary, Unpacker(tx, task).unpack(ahead.manifest), None)
     # A challenger's files must not decide which of the champion's rows count.
     source = rows.source if reigns else RowsFrom.DATASET
-    found = overlaps(tx, task, summary.name, rows.scored, rows.dataset)
-    best = max(
-        _usable(found, source),
-        key=lambda overlap: (overlap.predicted.sum(), merit(overlap.batch), overlap.lost),
-        default=None,
-    )
+    found = partial(overlaps, tx, task, summary.name, rows.scored, rows.dataset)
+
+    def best_of(newest_first: Iterator[Overlap]) -> Overlap | None:
+        return max(
+            _usable(newest_first, source),
+            key=lambda overlap: (overlap.predicted.sum(), merit(overlap.batch), overlap.lost),
+            default=None,
+        )
+
+    best = best_of(found())
+    if best is not None and best.newly_observed and rows.scored.time is None:
+        # A later batch with other outcomes may have taken those rows.
+        best = best_of(found(all_revised=True))
     if best is None:
         return None
     if best.newly_observed or _is_scored_anew(best):

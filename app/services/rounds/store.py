@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from app.schemas.results import FitOut, RoundOut
 from app.services.datasets import id_of, register_dataset
 from app.services.fits import register
+from app.services.rounds.batch_outlines import outline_of
 from app.services.rounds.consistency import check_same_rows
 from app.services.rounds.fit import ResolvedFit
 from app.services.rounds.resolve import ResolvedRound
@@ -119,12 +120,18 @@ def _batch_id(tx: Transaction, task: str, packed: _PackedFit) -> str:
     fit = packed.fit
     if packed.batch is None:
         return str(fit.batch)
+    rows = fit.candidate.rows or (fit.dataset.rows if fit.dataset else None)
+    outline = None
+    # Most fits have one batch, and reading that one whole costs a later round little.
+    if rows and rows.time is None and fit.dataset and batches.first(tx, task, fit.name):
+        outline = outline_of(rows, fit.dataset)
     return batches.add(
         tx,
         task,
         fit.candidate,
         packed.batch,
-        fit.candidate.rows or (fit.dataset.rows if fit.dataset else None),
+        rows,
+        outline,
         digest=packed.digest,
         elpd_digest=packed.elpd_digest,
         ahead=False,

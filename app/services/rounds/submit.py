@@ -6,7 +6,9 @@ and only if the task is still in the same state; if not, it starts over from the
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 from app.errors import ConflictError
 from app.limits import MAX_ROUND_SECONDS
@@ -28,6 +30,7 @@ from app.services.submissions import Files
 from app.storage import attempts, batches, fits, ledger, rounds, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.rounds import RoundKey
+from gate import Judgement
 from scoring.errors import DethroneError
 from scoring.options import Progress
 
@@ -111,11 +114,15 @@ def _judge_and_store(
             return earlier.answer, False
         if state.past:
             raise _already_champion(tx, task)
-        tries = attempts.against(tx, task, champion)
+        latest_try = attempts.latest_position(tx, task, champion)
         rollbacks = rollbacks_of(tx, task, resolved, scored)
+
+    def judged(reading: attempts.Reading) -> Judgement:
+        return judge_round(scored, partial(attempts.against, reading, task, champion), rollbacks)
+
     with ThreadPoolExecutor(1) as beside:
         packing = beside.submit(pack_round, resolved, scored)
-        judgement = judge_round(scored, tries.values(), rollbacks)
+        judgement = judged(database.read)
         with database.read() as tx:
             check_shared_rows(tx, task, resolved, scored)
         packed = packing.result()
@@ -129,8 +136,8 @@ def _judge_and_store(
             # What another round has stored for these fits meanwhile may rule this one out.
             resolve_round(tx, state, plan.parsed)
             check_shared_rows(tx, task, resolved, scored)
-        if meanwhile := attempts.against(tx, task, champion, after=max(tries, default=0)):
-            judgement = judge_round(scored, (tries | meanwhile).values(), rollbacks)
+        if attempts.latest_position(tx, task, champion) != latest_try:
+            judgement = judged(lambda: nullcontext(tx))
         summaries = register_fits(tx, task, packed)
         if state.head is None:
             entry = record_bootstrap(tx, plan.caller, task, summaries[0], plan.origin)
