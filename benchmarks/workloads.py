@@ -60,7 +60,7 @@ def write_round(
     return folder
 
 
-def post_round(api: httpx.Client, folder: Path) -> dict[str, object]:
+def post_round(api: httpx.Client, folder: Path, **policy: object) -> dict[str, object]:
     """To a new task each time, so that nothing of it is stored already."""
     fits = [{"file": path.name} for path in sorted(folder.glob("fit*"))]
     body = {"dataset": {"file": "observed.parquet"}, "champion": fits[0], "challengers": fits[1:]}
@@ -69,7 +69,7 @@ def post_round(api: httpx.Client, folder: Path) -> dict[str, object]:
         body["read"] = {"family": "normal" if "sd" in columns else counts}
     with ExitStack() as stack:
         files = [("files", (p.name, stack.enter_context(p.open("rb")))) for p in folder.iterdir()]
-        url = f"{Task(api).path}/rounds"
+        url = f"{Task(api, **policy).path}/rounds"
         return dict(answered(api.post(url, data={"round": json.dumps(body)}, files=files), 201))
 
 
