@@ -7,6 +7,7 @@ from app.reports.view import WINS, status_word
 from app.schemas.results import Fate, VerdictOut
 from app.schemas.trials import TrialState
 from gate import CheckName, CheckOutcome, Policy, ReasonCode, Status, Verdict
+from gate.restating import is_as_good_as_equal
 
 
 class Headline(NamedTuple):
@@ -207,6 +208,8 @@ def headline_of(verdict: VerdictOut, winner: str | None) -> Headline:
 
 def obstacle_of(verdict: Verdict) -> str:
     """What first stood in the way of a refused challenger."""
+    if is_as_good_as_equal(verdict):
+        return "The two are as good as equal"
     return OBSTACLES[verdict.reasons[0].code]
 
 

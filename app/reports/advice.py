@@ -19,7 +19,7 @@ _DONE = {
 
 
 def next_step(verdict: VerdictOut, winner: str | None) -> str:
-    keep, is_look = f"Keep '{verdict.champion}'", verdict.conditioning == "prospective"
+    keep, is_look = f"Keep '{verdict.champion}'", verdict.is_look
     if verdict.fate is Fate.STALE:
         return "Go by the task's latest looks." if is_look else "Judge it again in a new round."
     if verdict.fate in _DONE:

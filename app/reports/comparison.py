@@ -70,9 +70,11 @@ def _ranking(rows: Sequence[TableRow]) -> list[TableColumn]:
 
 def _tests(verdicts: Sequence[VerdictOut]) -> list[TableColumn]:
     gains = [math.nan, *(verdict.delta for verdict in verdicts)]
+    # One that is behind enters the pool as 1, which would read as "no difference".
+    p_values = (v.p_adjusted if v.delta > min(v.required_gain, 0) else math.nan for v in verdicts)
     return [
         TableColumn("gain", numbers.column(gains, sign=True)),
-        TableColumn("p_adjusted", ["", *(numbers.p_value(each.p_adjusted) for each in verdicts)]),
+        TableColumn("p_adjusted", ["", *map(numbers.p_value, p_values)]),
     ]
 
 

@@ -117,7 +117,8 @@ def task_version(database: Database, caller: Caller, task: str) -> str:
     with database.read() as tx:
         state, latest = task_state(tx, task), verdicts.positions(tx, _latest_of(task))
         live = (*feeds.version(tx, task), trials.health(tx, task, state.position)[0])
-    return ".".join(map(str, (max(latest, default=0), state.position, state.policy_version, *live)))
+    changes = state.position, state.policy_version, state.last_deletion
+    return ".".join(map(str, (max(latest, default=0), *changes, *live)))
 
 
 def task_overview(database: Database, caller: Caller, task: str) -> TaskOverview:

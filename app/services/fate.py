@@ -13,12 +13,16 @@ from app.storage.rounds import RoundKey
 
 def with_fates(tx: Transaction, found: Iterable[VerdictOut]) -> list[VerdictOut]:
     state_of, key_of = cache(partial(task_state, tx)), cache(partial(rounds.key_of, tx))
-    return [
-        each.model_copy(
-            update={"fate": _fate(tx, each, key_of(each.round_id), state_of(each.task))}
-        )
-        for each in found
-    ]
+
+    def derived(verdict: VerdictOut) -> dict[str, object]:
+        paired = verdict.evidence.paired
+        may_be_look = paired is None or paired.test == "sequential"
+        return {
+            "fate": _fate(tx, verdict, key_of(verdict.round_id), state_of(verdict.task)),
+            "is_look": may_be_look and trials.is_look(tx, verdict.round_id),
+        }
+
+    return [each.model_copy(update=derived(each)) for each in found]
 
 
 def round_with_fates(tx: Transaction, answer: RoundOut) -> RoundOut:

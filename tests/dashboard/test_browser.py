@@ -1,84 +1,13 @@
-import shutil
-
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import showcase
+from tests.support.browser import VIOLATIONS, check_usable, confirm, sign_in
 from tests.support.feeds import LiveTask
 from tests.support.pages import play
 from tests.support.server import ADMIN_TOKEN
-from tests.support.tasks import first_round, point_fit
-
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-PATIENCE_MS = 60_000
-# Only the violations leave the page: the full report costs more to copy than to make.
-VIOLATIONS = """async () => {
-  const { violations } = await axe.run({ reporter: "no-passes", resultTypes: ["violations"] });
-  return violations.flatMap((each) => each.nodes.map((node) => `${each.id}: ${node.html}`));
-}"""
-# Pairs of axis labels that touch, and labels that are tiny or off the screen.
-ILLEGIBLE = """() => [...document.querySelectorAll("svg")].flatMap((svg) => {
-  const labels = [...svg.querySelectorAll(":scope > text")].filter((t) => t.checkVisibility());
-  const boxes = labels.map((label) => label.getBoundingClientRect());
-  const touch = (a, b) =>
-    a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
-  const bad = (box, n) => box.width && (box.height < 11 || box.left < 0 || box.right > innerWidth
-    || boxes.slice(0, n).some((other) => touch(box, other)));
-  return labels.filter((_, n) => bad(boxes[n], n)).map((label) => label.textContent);
-})"""
-# Boxes that hide part of what they hold.
-CLIPPED = """() => [...document.querySelectorAll(".card, pre")]
-  .filter((box) => box.scrollWidth > box.clientWidth + 1)
-  .map((box) => box.innerText.slice(0, 80))"""
-
-
-@pytest.fixture(scope="module")
-def tab(sqlite_server):
-    """The one page that the tests share, and what has gone wrong in it."""
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-        page, faults = browser.new_page(base_url=sqlite_server.url), []
-        page.set_default_timeout(PATIENCE_MS)
-        page.on("pageerror", faults.append)
-        page.on("dialog", faults.append)
-        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-        own = (sqlite_server.url, "file:")
-        page.on("request", lambda asked: asked.url.startswith(own) or faults.append(asked.url))
-        yield page, faults
-
-
-@pytest.fixture
-def page(tab):
-    """Fails its test on a script error, a breach of the security policy or an outside request."""
-    page, faults = tab
-    faults.clear()
-    page.context.clear_cookies()
-    yield page
-    assert faults == []
-
-
-def sign_in(page, path):
-    page.goto(path)
-    page.get_by_label("Token").fill(ADMIN_TOKEN)
-    page.keyboard.press("Enter")
-    page.get_by_role("button", name="Sign out").wait_for()
-
-
-def confirm(page, button, reason):
-    page.get_by_label("Reason").fill(reason)
-    page.get_by_role("button", name=button).click()
+from tests.support.tasks import Task, first_round, point_fit
 
 
 def tab_to(page, text):
@@ -87,18 +16,6 @@ def tab_to(page, text):
         if page.evaluate("document.activeElement.textContent") == text:
             return
     pytest.fail(f"The keyboard does not reach '{text}'")
-
-
-def check_usable(page):
-    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
-    page.evaluate(Axe().axe_script)
-    for scheme, width in (("dark", 320), ("light", 1280)):
-        page.emulate_media(color_scheme=scheme)
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate(VIOLATIONS) == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate(ILLEGIBLE) == []
-        assert page.evaluate(CLIPPED) == []
 
 
 def test_a_verdict_arrives_live_and_is_promoted_and_rolled_back(page, own_task):
@@ -202,6 +119,7 @@ def test_every_page_is_accessible_in_both_schemes_and_on_a_phone(page, admin):
         f"/rounds/{answer['id']}",
         f"/verdicts/{verdict['id']}",
         f"/verdicts/{play(admin, showcase.classifier())['verdicts'][0]['id']}",
+        "/?search=nothing+has+this+name",
         "/nowhere",
     ):
         page.goto(path)
@@ -255,3 +173,72 @@ def test_a_reason_outlives_its_session_and_back_says_that_it_was_done(page, own_
     expect(page.get_by_text("Done: v2 was rolled back")).to_be_visible()
     page.go_back()
     expect(page.locator("h1")).to_have_text("That was done")
+
+
+def test_a_winner_waits_in_sight_and_is_found_by_its_tasks_champion(page, admin):
+    task, other = Task(admin), Task(admin)
+    other.play()
+    champion = point_fit(f"Élan-{task.name[:4:-1]}", 2)
+    winner = task.play(first_round() | {"champion": champion})["verdicts"][0]
+    losers = (point_fit(f"Poor{n}", 3 + n / 100) for n in range(26))
+    task.play(first_round(*losers) | {"champion": None})
+    sign_in(page, "/")
+    page.get_by_label("Find a task").fill(champion["name"].swapcase())
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/?search=*")
+    expect(page.locator("li.task-line")).to_have_count(1)
+    expect(page.locator(".urgent")).to_contain_text("v2 Challenger wins")
+    page.get_by_role("link", name=task.name).click()
+    expect(page.locator(f".waiting [href*={winner['id']}]")).to_be_in_viewport()
+
+    listed = page.locator("li.verdict-line")
+    for link, count in (("Older verdicts", 2), ("Newer verdicts", 25)):
+        page.get_by_role("link", name=link).click()
+        expect(listed).to_have_count(count)
+    for status, part, count in (("Any", "OOR2", 7), ("Passes", "", 1), ("Tie", "", 0)):
+        page.get_by_label("Status").select_option(label=status)
+        page.get_by_label("Challenger", exact=True).fill(part)
+        page.get_by_role("button", name="Filter").click()
+        expect(listed).to_have_count(count)
+
+
+def test_only_a_waiting_verdict_offers_a_promotion_and_each_says_what_became_of_it(page, own_task):
+    fits = point_fit("v2", 1), point_fit("v3", 0.5), point_fit("v4", 3)
+    second, best, refused = own_task.play(first_round(*fits))["verdicts"]
+
+    def check(verdict, fate):
+        page.goto(f"/verdicts/{verdict['id']}")
+        expect(page.locator(".headline .badge").last).to_have_text(fate)
+        offers = "can be promoted" in page.inner_text("main"), page.get_by_text("Promote…").count()
+        assert offers == (fate == "Ready to promote",) * 2
+
+    sign_in(page, "/")
+    check(best, "Ready to promote")
+    own_task.promote(best)
+    check(best, "Promoted")
+    check(second, "Not promoted, and now stale")
+    own_task.roll_back("v3")
+    check(best, "Rolled back")
+    assert "has not been rolled back" not in page.inner_text("main")
+    check(refused, "Worse")
+    page.get_by_role("link", name="Override").click()
+    confirm(page, "Override", "It is cheaper.")
+    expect(page.locator("li.verdict-line .badge")).to_have_text(
+        ["Overridden", "Rolled back", "Also passes"]
+    )
+    page.locator("#entries li").first.get_by_role("link", name="verdict").click()
+    page.wait_for_url(f"**/{refused['id']}")
+    check(refused, "Overridden")
+
+
+def test_the_ledger_is_reached_from_the_top_and_says_who_was_champion(page, own_task):
+    own_task.promote(own_task.play()["verdicts"][0])
+    second = own_task.ledger[-1]["created_at"][:19]
+    sign_in(page, f"/tasks/{own_task.name}")
+    page.get_by_role("link", name="Ledger", exact=True).click()
+    expect(page.get_by_role("heading", name="Ledger")).to_be_in_viewport()
+    expect(page.locator("#entries li").first).to_contain_text(f"{second[11:]} UTC")
+    # The field drops zero seconds, and `fill` takes only its own spelling.
+    page.get_by_label("Who was champion at").fill(second.removesuffix(":00"))
+    page.get_by_role("button", name="Ask").click()
+    expect(page.get_by_text("the champion was v2")).to_be_in_viewport()

@@ -18,23 +18,12 @@ from scoring.rows import Rows
 from tests.support import showcase
 from tests.support.pages import Html
 from tests.support.reports import flat, judged, normal_fit, round_body
-from tests.support.showcase import compared, duel, given
+from tests.support.showcase import compared, duel, given, losses, noise
 
 
 def page_and_report(body):
     answer, scored = compared(body)
     return Html(render_standalone(answer, scored)).text, flat(render(answer, "text"))
-
-
-def losses(gains, **policy):
-    old = np.full(len(gains), 10.0)
-    fits = given("old", "scores", loss=old), given("new", "scores", loss=old - gains)
-    return duel(None, *fits, **policy)
-
-
-def noise(size, mean, sd):
-    values = np.random.default_rng(0).normal(0, sd, size)
-    return values - values.mean() + mean
 
 
 @pytest.mark.parametrize("mean", [7e-4, -7e-4])
@@ -83,44 +72,28 @@ def test_the_tables_evidence_has_a_direction_and_is_only_of_the_objective():
 
 
 def test_harm_in_the_fourth_key_comes_before_all_else():
-    n = np.arange(4000)
-    keys = {name: (n // 3**place % 3).tolist() for place, name in enumerate("abc")}
-    keys |= {"id": n.tolist(), "segment": np.where(n < 400, "new users", "others").tolist()}
-    old = np.where(n < 400, n % 100 < 63, n % 10 < 6)
-    new = np.where(n < 400, n % 100 < 49, n % 10 < 8)
-    y = np.where(n % 2, "cat", "dog")
-    wrong = np.where(n % 2, "dog", "cat")
-    fits = [
-        given(k, "labels", values=np.where(v, y, wrong))
-        for k, v in {"old": old, "new": new}.items()
-    ]
-    body = duel({"y": y.tolist(), "keys": keys}, *fits, objective="accuracy", independent=True)
+    body = showcase.harmed_segment()
     page, report = page_and_report(body)
     assert "new beats old" in page
     assert page.index("accuracy fell from 63% to 49%") < page.index("By how much")
-    assert report.index("'new' is worse in segment=new users") < report.index("Why")
+    harm = "is worse in segment=new users: accuracy fell from 63% to 49% on 400 rows."
+    for text in (report, render(compared(body)[0], "markdown")):
+        assert text.index(harm) < text.index("Why")
     assert "By segment" in page.partition("What stood in its way")[0]
     assert "its way Nothing" not in page
 
 
 def test_a_round_says_whose_gaps_dropped_its_rows():
-    rows = {"y": [0] * 40, "time": list(range(40))}
-    old, whole = (
-        given(name, "point", values=noise(40, 3, sd)) for name, sd in (("a", 1), ("b", 2))
-    )
-    short = given("short", "point", values=[1] * 36) | {"rows": {"time": list(range(36))}}
-    for text in page_and_report(duel(rows, old, whole, short, common_rows=True)):
+    for text in page_and_report(showcase.gappy()):
         assert "judged without 4 rows, because 'short' lacks 4." in text
 
 
 def test_lost_weeks_are_named_and_a_gap_stays_a_gap():
-    weeks = [each for n, each in enumerate(showcase.days(30, step=7)) if n not in (10, 11)]
-    errors = np.ones(28)
-    errors[[2, 5, 20]] = 2.5, 3.5, 3
-    fits = given("old", "point", values=[2] * 28), given("new", "point", values=errors)
-    body = duel({"y": [0] * 28, "time": weeks}, *fits)
-    assert "It lost at 8 Feb 2025; 7 Jun 2025; 18 Jan 2025." in page_and_report(body)[0]
+    body = showcase.lost_weeks()
     answer, scored = compared(body)
+    weeks = "time=2025-02-08 (-1.5); time=2025-06-07 (-1); time=2025-01-18 (-0.5)."
+    for format in ("text", "markdown"):
+        assert f"lost 3 of 28 time steps: {weeks}" in flat(render(answer, format))
     figures = verdict_pages(answer, answer.verdicts, scored)[0].figures
     assert all(each.x_title and each.y_title for each in figures)
     (total, by_step), (forecasts,) = (each.charts for each in figures)
@@ -171,3 +144,24 @@ def test_a_page_says_what_was_counted_as_evidence_and_what_was_weighted():
 def test_a_metric_of_the_whole_sample_is_not_called_a_mean_per_row():
     page, _ = page_and_report(showcase.classifier() | {"policy": {"objective": "auc"}})
     assert re.search(r"Score 0\.\d+ → 0\.\d+ \(higher is better\) Gain \+", page)
+    assert not re.search(r"went to the challenger|Running total|mean auc", page)
+
+
+def test_a_series_share_in_such_a_metric_is_no_gain_per_row():
+    body = showcase.sites() | {"policy": {"objective": "rmse"}}
+    answer, scored = compared(body)
+    cumulative, forecasts, *_ = verdict_pages(answer, answer.verdicts, scored)[0].figures
+    gain = answer.verdicts[0].delta
+    ends = cumulative.charts[0].note.removeprefix("Ends at ")
+    parts = (re.fullmatch(r"adds (\S+) to the gain", each.note)[1] for each in forecasts.charts)
+    assert float(ends) == pytest.approx(gain, rel=0.01)
+    assert sum(float(each.replace("\N{MINUS SIGN}", "-")) for each in parts) == pytest.approx(
+        gain, rel=0.01
+    )
+
+
+def test_a_loser_has_no_p_value_of_one_in_the_table():
+    body = round_body(normal_fit("old", 0.3), normal_fit("new"), normal_fit("poor", -0.9))
+    answer = judged(body)[0]
+    cells = {each.title: each.cells for each in comparison(answer, answer.verdicts).columns}
+    assert [bool(each) for each in cells["p_adjusted"]] == [True, False, False]

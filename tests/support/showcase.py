@@ -120,6 +120,48 @@ def crowd(challengers=100, size=60):
     return duel({"y": y.tolist(), "time": list(range(size))}, *fits, min_effect=0.1)
 
 
+def noise(size, mean, sd):
+    values = np.random.default_rng(0).normal(0, sd, size)
+    return values - values.mean() + mean
+
+
+def losses(gains, **policy):
+    old = np.full(len(gains), 10.0)
+    fits = given("old", "scores", loss=old), given("new", "scores", loss=old - gains)
+    return duel(None, *fits, **policy)
+
+
+def harmed_segment():
+    """A winner whose accuracy falls from 63% to 49% in one value of the fourth key."""
+    n = np.arange(4000)
+    keys = {name: (n // 3**place % 3).tolist() for place, name in enumerate("abc")}
+    keys |= {"id": n.tolist(), "segment": np.where(n < 400, "new users", "others").tolist()}
+    old = np.where(n < 400, n % 100 < 63, n % 10 < 6)
+    new = np.where(n < 400, n % 100 < 49, n % 10 < 8)
+    y, wrong = np.where(n % 2, "cat", "dog"), np.where(n % 2, "dog", "cat")
+    fits = [
+        given(name, "labels", values=np.where(right, y, wrong))
+        for name, right in {"old": old, "new": new}.items()
+    ]
+    return duel({"y": y.tolist(), "keys": keys}, *fits, objective="accuracy", independent=True)
+
+
+def gappy():
+    """One of two challengers lacks four rows."""
+    old, whole = (given(k, "point", values=noise(40, 3, sd)) for k, sd in (("a", 1), ("b", 2)))
+    short = given("short", "point", values=[1] * 36) | {"rows": {"time": list(range(36))}}
+    return duel({"y": [0] * 40, "time": list(range(40))}, old, whole, short, common_rows=True)
+
+
+def lost_weeks():
+    """A winner that loses three weeks, in a series that lacks two."""
+    weeks = [each for n, each in enumerate(days(30, step=7)) if n not in (10, 11)]
+    errors = np.ones(28)
+    errors[[2, 5, 20]] = 2.5, 3.5, 3
+    fits = given("old", "point", values=[2] * 28), given("new", "point", values=errors)
+    return duel({"y": [0] * 28, "time": weeks}, *fits)
+
+
 ROUNDS = {
     "series": series,
     "sites": sites,

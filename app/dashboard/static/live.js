@@ -66,6 +66,10 @@ async function poll() {
     say("Signed out, so this page no longer updates. Reload it to sign in.");
     return false;
   }
+  if (response.status === 404) {
+    say("This task has been deleted.");
+    return false;
+  }
   if (response.ok) {
     show(await response.text());
     etag = response.headers.get("ETag");
