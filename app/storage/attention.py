@@ -14,7 +14,7 @@ from gate import Status
 
 def with_a_pass(tx: Transaction) -> set[str]:
     """A round or a trial's latest look passed, under today's champion and policy."""
-    of_round = verdicts.c.position == _latest(verdicts, trial=0, status=Status.PASSES)
+    of_round = verdicts.c.position == _latest_unbeaten_pass()
     looks = select(trials.c.verdict_id).where(
         trials.c.task == tasks.c.name, trials.c.ledger_position == _latest(ledger)
     )
@@ -39,6 +39,16 @@ def champions(tx: Transaction) -> dict[str, str]:
     reigning = ledger.c.task == tasks.c.name, ledger.c.position == _latest(ledger)
     champion = select(ledger.c.champion).where(*reigning).correlate(tasks).scalar_subquery()
     return {task: name for task, name in tx.execute(select(tasks.c.name, champion)) if name}
+
+
+def _latest_unbeaten_pass() -> ColumnElement[Any]:
+    """A pass is stale once a later round has found its challenger worse."""
+    own, later = verdicts.alias(), verdicts.alias()
+    same = {"task": own.c.task, "challenger": own.c.challenger, "promote": False}
+    loss = select(later.c.position).filter_by(**same, status=Status.WORSE)
+    query = select(own.c.position).filter_by(task=tasks.c.name, trial=0, status=Status.PASSES)
+    query = query.where(~loss.where(later.c.position > own.c.position).correlate(own).exists())
+    return query.order_by(own.c.position.desc()).limit(1).correlate(tasks).scalar_subquery()
 
 
 def _with_current(tx: Transaction, *conditions: ColumnElement[bool]) -> set[str]:

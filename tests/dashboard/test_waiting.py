@@ -3,13 +3,14 @@
 import re
 import secrets
 
+from app.services.browsing import TASKS_SHOWN
 from app.services.opening import open_database
 from app.services.verify import verify_ledger
 from app.settings import Settings
 from tests.support.feeds import LiveTask
 from tests.support.pages import badges, send, shown
 from tests.support.reports import flat
-from tests.support.tasks import Task, answered, first_round, point_fit, problem
+from tests.support.tasks import Task, answered, first_round, observations, point_fit, problem
 
 
 def listed(page):
@@ -137,3 +138,15 @@ def test_whoever_needs_approval_is_offered_no_promotion(sqlite_server, admin):
     assert shown(admin.get(home)).link("/promote") is None
     with sqlite_server.client(sqlite_server.new_token("promoter")) as other:
         assert shown(other.get(home)).link("/promote")
+
+
+def test_winners_that_have_since_lost_do_not_push_one_that_waits_off_the_first_page(server, api):
+    *lapsed, waits = sorted((Task(api) for _ in range(TASKS_SHOWN + 1)), key=lambda t: t.name)
+    later = observations(start=100)
+    fits = {"champion": point_fit("v1", 2, later), "challengers": [point_fit("v2", 3, later)]}
+    waits.play()
+    for task in lapsed:
+        task.play()
+        task.play({"dataset": later} | fits)
+    with server.client(server.new_token("reader", [t.name for t in (*lapsed, waits)])) as reader:
+        assert listed(shown(reader.get("/")))[0] == waits.name
