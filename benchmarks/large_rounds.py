@@ -58,7 +58,8 @@ def a_million_rows(scratch: Path) -> Iterator[Line]:
         for database in DATABASES:
             with serving(database) as server, server.client() as api:
                 first = seconds(partial(post_round, api, folder))
-                ours, plain = best_in_turns(partial(post_round, api, folder), script, turns=3)
+                # The round goes last, so that the process that worked on it is still there.
+                plain, ours = best_in_turns(script, partial(post_round, api, folder), turns=3)
                 peak = peak_megabytes(server)
             yield (
                 f"A stored round of a million `{kind}` rows from Parquet, {database}",

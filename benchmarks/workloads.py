@@ -74,10 +74,23 @@ def post_round(api: httpx.Client, folder: Path, **policy: object) -> dict[str, o
 
 
 def peak_megabytes(server: Server) -> float:
-    """The sum of the peak resident memory of the server and of each process that it started."""
-    parent = psutil.Process(server.process.pid)
-    statuses = (Path(f"/proc/{p.pid}/status").read_text() for p in (parent, *parent.children(True)))
-    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) / 1000
+    """The sum of the peak resident memory of the server and of each process that it has now.
+
+    Its grandchildren are forked, and the pages that they still share are counted once.
+    """
+    root = psutil.Process(server.process.pid)
+    everyone = [root, *root.children(recursive=True)]
+    forked = [each for each in everyone[1:] if each.ppid() != root.pid]
+    peaks = sum(_kilobytes(each, "status", "VmHWM") for each in everyone)
+    shared = sum(
+        _kilobytes(each, "smaps_rollup", "Shared_Clean", "Shared_Dirty") for each in forked
+    )
+    return (peaks - shared) / 1000
+
+
+def _kilobytes(process: psutil.Process, file: str, *fields: str) -> int:
+    text = Path(f"/proc/{process.pid}/{file}").read_text()
+    return sum(int(text.partition(f"{field}:")[2].split()[0]) for field in fields)
 
 
 def stored_bytes(server: Server) -> int:

@@ -12,8 +12,8 @@ from app.storage.database import Transaction
 from app.storage.tables import blob_uses, blobs
 from scoring.errors import DethroneError
 
-# Both databases cap one value at 1 GB, and copy it whole.
-_PART_BYTES = 16 << 20
+# Both databases copy a value whole, which is quickest while it fits in the processor's cache.
+_PART_BYTES = 1 << 20
 
 
 def digest_of(data: bytes | memoryview) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scoring.arrays import BoolArray, FloatArray, IntArray
 
@@ -61,7 +62,7 @@ def walk(recurrence: Recurrence, y: FloatArray, levels: FloatArray, steps: int) 
 
 
 def _walk_sorted(
-    recurrence: Recurrence, y: FloatArray, levels: FloatArray, lengths: IntArray
+    recurrence: Recurrence, y: FloatArray, levels: FloatArray, lengths: NDArray[np.int16]
 ) -> FloatArray:
     """With S = 1 - F, the CRPS is the sum of S^2, plus y, less twice the mean of min(X, y)."""
     a, b, zero = recurrence.a, recurrence.b, recurrence.zero

@@ -1,5 +1,6 @@
 """What every prediction kind provides."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from scoring.kinds.fields import Parameter
 from scoring.options import Scale, ScoringOptions
 from scoring.outcomes import Outcomes
 from scoring.rows import Index
+from scoring.rules.blocks import each_block
 from scoring.trace import Scores
 from scoring.wire import Record
 
@@ -95,6 +97,11 @@ def fingerprint(tag: str, columns: Mapping[str, FloatArray], size: int) -> HashA
     names = sorted(columns)
     salts = hash_texts(pa.array([tag, *names], pa.large_string()))
     hashes = np.full(size, salts[0])
-    for name, salt in zip(names, salts[1:], strict=True):
-        hashes = combine(hashes ^ salt, hash_numbers(np.atleast_1d(columns[name])))
+
+    def fill(block: slice) -> None:
+        for name, salt in zip(names, salts[1:], strict=True):
+            cells = columns[name][block] if columns[name].ndim else columns[name][None]
+            hashes[block] = combine(hashes[block] ^ salt, hash_numbers(cells))
+
+    each_block(fill, size, max((math.prod(each.shape[1:]) for each in columns.values()), default=1))
     return hashes

@@ -8,6 +8,7 @@ from scoring.kinds.base import ObservedRows
 from scoring.labels import Labels
 from scoring.options import Objective, Scale, ScoringOptions
 from scoring.outcomes import Outcomes
+from scoring.rules.blocks import in_blocks
 from scoring.rules.quantiles import HUB_LEVELS, interval_score
 
 # Squares and sums of anything smaller stay finite.
@@ -64,7 +65,9 @@ def interval_objectives(y: FloatArray, interval: FloatArray) -> dict[Objective, 
     if not np.isnan(median[0]):
         found["absolute_error"] = np.abs(median - y)
     if not np.isnan(lower[0] + upper[0]):
-        found["interval_score"] = interval_score(y, lower, upper)
+        found["interval_score"] = in_blocks(
+            lambda block: interval_score(y[block], lower[block], upper[block]), len(y)
+        )
     return found
 
 

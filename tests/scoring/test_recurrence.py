@@ -77,3 +77,18 @@ def test_rows_of_any_kind_score_as_by_the_other_routes(monkeypatch, family, infl
         np.testing.assert_allclose(walked.objectives[name], values, rtol=1e-6, atol=1e-12)
     np.testing.assert_allclose(walked.pit, plain.pit, atol=1e-10)
     np.testing.assert_array_equal(walked.interval, plain.interval)
+
+
+def test_a_rows_scores_do_not_depend_on_the_rows_beside_it():
+    random, size = np.random.default_rng(1), 70_000
+    params = {"mean": random.gamma(2, 3, size), "size": random.uniform(1, 9, size)}
+    predictions, y = (
+        Distribution(family="negative_binomial", params=params),
+        random.poisson(6, size),
+    )
+    some = np.arange(size)[::-997]
+    whole, part = scored(predictions, y)[some], scored(predictions.take(some), y[some])
+    for name, values in part.objectives.items():
+        np.testing.assert_allclose(whole.objectives[name], values, rtol=1e-13)
+    fingerprints = predictions.take(some).fingerprints(len(some))
+    np.testing.assert_array_equal(predictions.fingerprints(size)[some], fingerprints)

@@ -7,13 +7,14 @@ import pytest
 
 from app.schemas.submissions import RoundIn
 from app.schemas.tasks import TaskIn
-from app.services import history, tasks
+from app.services import tasks
 from app.services.auth.access import OPERATOR
 from app.services.fits import predictions_digest
 from app.services.opening import open_database
 from app.services.rounds import submit
 from app.services.rounds.score import score_round
 from app.services.submissions import no_files
+from app.services.verdict_rows import scored_verdict
 from app.settings import Settings
 from app.storage.manifests import Packer, Unpacker, pack
 from gate import judge
@@ -93,7 +94,7 @@ def assert_same(found, expected):
 )
 def test_a_trace_comes_back_as_it_was_scored(database, kind, policy):
     answer, traces = played(database, kind, **policy)
-    stored = history.scored_round(database, OPERATOR, answer.id).traces
+    stored = scored_verdict(database, OPERATOR, answer.verdicts[0]).traces
     for found, expected in zip(stored, traces, strict=True):
         assert_same(found, expected)
 
@@ -107,7 +108,7 @@ def test_a_verdict_outlives_a_change_of_the_kernels(database, monkeypatch, polic
     for name in ("log_density", "cdf", "crps", "quantile"):
         kernel = getattr(Normal, name)
         monkeypatch.setattr(Normal, name, lambda *given, kernel=kernel: kernel(*given) / 2)
-    champion, challenger = history.scored_round(database, OPERATOR, answer.id).traces
+    champion, challenger = scored_verdict(database, OPERATOR, answer.verdicts[0]).traces
 
     (then,), (now,) = answer.verdicts, judge(champion, [challenger], answer.policy).verdicts
     assert (now.delta, now.p_value, now.status) == (then.delta, then.p_value, then.status)
