@@ -45,7 +45,11 @@ class Rescoring:
         options = ScoringOptions(scale=kept.scale, levels=kept.levels, **kept.settings)
         # Only the PIT is random, and it was kept.
         observed = ObservedRows(size, self.y, np.broadcast_to(0.5, size))
-        anew = self.scored.in_order().score(observed, options)
+        try:
+            anew = self.scored.in_order().score(observed, options)
+        except RefusalError:
+            # The release that judged them may have taken predictions that this one does not.
+            return kept
         objectives = {**anew.objectives, **kept.objectives}
         return replace(kept, objectives=objectives, interval=anew.interval)
 

@@ -20,6 +20,7 @@ from app.storage.manifests import Packer, Unpacker, pack
 from gate import judge
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
+from scoring.families.base import Domain
 from scoring.families.continuous import Normal
 from scoring.kinds import Distribution, Point
 from scoring.labels import Labels
@@ -113,6 +114,16 @@ def test_a_verdict_outlives_a_change_of_the_kernels(database, monkeypatch, polic
     (then,), (now,) = answer.verdicts, judge(champion, [challenger], answer.policy).verdicts
     assert (now.delta, now.p_value, now.status) == (then.delta, then.p_value, then.status)
     assert now.evidence.model_dump_json() == then.evidence.model_dump_json()
+
+
+def test_a_verdict_outlives_a_stricter_rule_for_its_predictions(database, monkeypatch):
+    answer, _ = played(database, "normal")
+    monkeypatch.setitem(Normal.domains, "sd", Domain("above 1", lambda values: values > 1))
+    champion, challenger = scored_verdict(database, OPERATOR, answer.verdicts[0]).traces
+
+    assert list(challenger.scores.objectives) == ["log_score"]
+    (now,) = judge(champion, [challenger], answer.policy).verdicts
+    assert now.p_value == answer.verdicts[0].p_value
 
 
 def test_a_normal_fits_trace_adds_two_numbers_a_row():
