@@ -8,7 +8,7 @@ import numpy as np
 from scoring.arrays import HashArray, IntArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
-from scoring.errors import RefusalError
+from scoring.errors import BadRowsError, RefusalError
 from scoring.joining import join
 from scoring.kinds.base import ObservedRows, RowPredictions
 from scoring.options import Objective, ScoringOptions
@@ -47,7 +47,7 @@ class Rescoring:
         observed = ObservedRows(size, self.y, np.broadcast_to(0.5, size))
         try:
             anew = self.scored.in_order().score(observed, options)
-        except RefusalError:
+        except (BadRowsError, RefusalError):
             # The release that judged them may have taken predictions that this one does not.
             return kept
         objectives = {**anew.objectives, **kept.objectives}
