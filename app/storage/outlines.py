@@ -1,4 +1,4 @@
-"""Outlines as bytes: a CRC-32, the hashes' width and number, the hashes, and the rest."""
+"""Outlines as bytes: a CRC-32, the lengths of the two arrays, those arrays, and the rest."""
 
 import struct
 import zlib
@@ -11,14 +11,14 @@ from sqlalchemy import Select
 from app.storage.database import Transaction
 from gate.reuse.outline import Outline
 
-_CHECKSUM, _SHAPE = struct.Struct("<I"), struct.Struct("<IQ")
+_CHECKSUM, _SHAPE = struct.Struct("<I"), struct.Struct("<II")
 _HEADER = _CHECKSUM.size + _SHAPE.size
-_AT_ONCE = 8
+_AT_ONCE = 16
 
 
 def write(outline: Outline) -> bytes:
-    hashes = outline.hashes
-    content = _SHAPE.pack(hashes.itemsize, len(hashes)) + hashes.tobytes() + outline.rest
+    shape = _SHAPE.pack(len(outline.halves), len(outline.starts))
+    content = shape + outline.halves.tobytes() + outline.starts.tobytes() + outline.rest
     return _CHECKSUM.pack(zlib.crc32(content)) + content
 
 
@@ -33,6 +33,6 @@ def _read(data: bytes) -> Outline | None:
     content = memoryview(data)[_CHECKSUM.size :]
     if len(data) < _HEADER or not data.startswith(_CHECKSUM.pack(zlib.crc32(content))):
         return None
-    width, count = _SHAPE.unpack_from(content)
-    hashes = np.frombuffer(data, f"u{width}", count, _HEADER)
-    return Outline(hashes, data[_HEADER + hashes.nbytes :])
+    halves, starts = _SHAPE.unpack_from(content)
+    words = np.frombuffer(data, np.uint32, halves + starts, _HEADER)
+    return Outline(words[:halves], words[halves:], data[_HEADER + words.nbytes :])

@@ -5,40 +5,56 @@ back a related one.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scoring.arrays import HashArray
 
-# Up to here, two rounds' hashes seldom agree by chance in their low halves.
-_MOST_HALVED = 1 << 14
-_SLOTS_PER_HASH, _MOST_SLOTS = 32, 1 << 25
+_HALF = np.uint64(32)
+_HASHES_PER_BUCKET, _SLOTS_PER_HASH, _MOST_SLOT_BITS = 32, 24, 25
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    # A related round has one of these, unless the `rest` tells otherwise.
-    hashes: NDArray[np.unsignedinteger[Any]]
+    """A related round has one of its hashes, unless the `rest` tells otherwise.
+
+    It keeps the hashes' low halves, in buckets by their top bits. Those bits make a match by chance
+    rare at any size, and take next to no room.
+    """
+
+    halves: NDArray[np.uint32]
+    # Where each bucket starts. Their number is a power of two.
+    starts: NDArray[np.uint32]
     rest: bytes
 
     @classmethod
     def of(cls, hashes: HashArray, rest: bytes) -> "Outline":
-        return cls(hashes.astype(np.uint32) if len(hashes) <= _MOST_HALVED else hashes, rest)
+        bits, ordered = (len(hashes) // _HASHES_PER_BUCKET).bit_length(), np.sort(hashes)
+        edges = np.arange(1 << bits, dtype=np.uint64) << np.uint64(32 - bits) << _HALF
+        return cls(ordered.astype(np.uint32), ordered.searchsorted(edges).astype(np.uint32), rest)
 
 
 class HashProbe:
     """One round's hashes, laid out to meet many outlines at a few nanoseconds a row."""
 
     def __init__(self, hashes: HashArray) -> None:
-        self._mask = min(1 << (_SLOTS_PER_HASH * len(hashes)).bit_length(), _MOST_SLOTS) - 1
-        self._taken = np.zeros(self._mask + 1, dtype=np.bool_)
-        self._taken[hashes & np.uint64(self._mask)] = True
-        self._whole, self._halved = np.sort(hashes), np.sort(hashes.astype(np.uint32))
+        # A Bloom filter of two tables, which spares nearly all of the binary searches.
+        bits = min((_SLOTS_PER_HASH * len(hashes)).bit_length(), _MOST_SLOT_BITS)
+        self._mask, self._shift = np.uint32((1 << bits) - 1), np.uint32(32 - bits)
+        halves = hashes.astype(np.uint32)
+        self._by_end, self._by_start = np.zeros((2, 1 << bits), dtype=np.bool_)
+        self._by_end[halves & self._mask] = self._by_start[halves >> self._shift] = True
+        self._swapped = np.sort(hashes << _HALF | hashes >> _HALF)
 
     def meets(self, outline: Outline) -> bool:
-        theirs = outline.hashes
-        likely = theirs[self._taken.take((theirs & self._mask).astype(np.intp))]
-        ours = self._halved if theirs.dtype == np.uint32 else self._whole
-        return bool((ours.take(ours.searchsorted(likely), mode="clip") == likely).any())
+        (likely,) = self._by_end.take(outline.halves & self._mask, mode="clip").nonzero()
+        likely = likely[self._by_start.take(outline.halves.take(likely) >> self._shift)]
+        if not len(likely):
+            return False
+        unknown = 33 - len(outline.starts).bit_length()
+        buckets = outline.starts.searchsorted(likely.astype(np.uint32), "right") - 1
+        known = outline.halves[likely].astype(np.uint64) << _HALF
+        known |= (buckets << unknown).view(np.uint64)
+        nearest = self._swapped.take(self._swapped.searchsorted(known), mode="clip")
+        return not ((nearest ^ known) >> unknown).all()

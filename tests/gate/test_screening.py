@@ -84,5 +84,6 @@ def test_one_shared_hash_is_enough(size):
     ours, theirs = np.random.default_rng(0).integers(2**64, size=(2, size), dtype=np.uint64)
     probe = HashProbe(ours)
     assert not probe.meets(Outline.of(theirs, b""))
-    theirs[-1] = ours[size // 2]
-    assert probe.meets(Outline.of(theirs, b""))
+    for shared in (ours[0], ours.min(), ours.max()):
+        theirs[-1] = shared
+        assert probe.meets(Outline.of(theirs, b""))

@@ -37,7 +37,7 @@ class BatchScreen:
     dataset: Dataset
 
     def may_share_rows(self, outline: Outline) -> bool:
-        return not len(outline.hashes) or self._probe.meets(outline)
+        return not len(outline.halves) or self._probe.meets(outline)
 
     def revised(self, samples: list[bytes]) -> list[bool]:
         """For the `rest` of each outline, whether it has another outcome on one of these rows."""
