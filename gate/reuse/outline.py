@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.arrays import HashArray
+from scoring.arrays import HashArray, IntArray
 
 _HALF = np.uint64(32)
 _HASHES_PER_BUCKET, _SLOTS_PER_HASH, _MOST_SLOT_BITS = 32, 24, 25
@@ -46,10 +46,14 @@ class HashProbe:
         self._by_end, self._by_start = np.zeros((2, 1 << bits), dtype=np.bool_)
         self._by_end[halves & self._mask] = self._by_start[halves >> self._shift] = True
         self._swapped = np.sort(hashes << _HALF | hashes >> _HALF)
+        self._halves = (self._swapped >> _HALF).astype(np.uint32)
+
+    def count(self, halves: NDArray[np.uint32]) -> int:
+        """No fewer than it has of the hashes with these low halves."""
+        return len(self._found(halves))
 
     def meets(self, outline: Outline) -> bool:
-        (likely,) = self._by_end.take(outline.halves & self._mask, mode="clip").nonzero()
-        likely = likely[self._by_start.take(outline.halves.take(likely) >> self._shift)]
+        likely = self._found(outline.halves)
         if not len(likely):
             return False
         unknown = 33 - len(outline.starts).bit_length()
@@ -58,3 +62,9 @@ class HashProbe:
         known |= (buckets << unknown).view(np.uint64)
         nearest = self._swapped.take(self._swapped.searchsorted(known), mode="clip")
         return not ((nearest ^ known) >> unknown).all()
+
+    def _found(self, halves: NDArray[np.uint32]) -> IntArray:
+        (likely,) = self._by_end.take(halves & self._mask, mode="clip").nonzero()
+        likely = likely[self._by_start.take(halves.take(likely) >> self._shift)]
+        theirs = halves.take(likely)
+        return likely[self._halves.take(self._halves.searchsorted(theirs), mode="clip") == theirs]

@@ -13,10 +13,16 @@ from scoring.arrays import IntArray
 
 def rare_values_recur(counts: IntArray, recurring: int, smaller: int) -> bool:
     """`recurring` of the values that occur once are also among the `smaller` other rows."""
+    twice = int(np.count_nonzero(counts == 2))
+    return recurring > most_by_chance(int(counts.sum()), twice, smaller)
+
+
+def most_by_chance(larger: int, twice: int, smaller: int) -> float:
+    """Of the values that occur once in the `larger` rows, where so many others occur `twice`."""
     # By Good and Turing, the values seen once hold as much probability as the rows seen twice.
-    scale = 2 * smaller / int(counts.sum())
-    expected = scale * (np.count_nonzero(counts == 2) + 0.5)
-    return bool(recurring > expected + 3 * math.sqrt(expected * (1 + scale)))
+    scale = 2 * smaller / larger
+    expected = scale * (twice + 0.5)
+    return expected + 3 * math.sqrt(expected * (1 + scale))
 
 
 def unmatched_by_chance(counts: IntArray, smaller: int) -> float:

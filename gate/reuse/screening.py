@@ -4,12 +4,15 @@ Timed rows are matched only at their own times. For others, each way in which `F
 match needs one of the following, so a change there needs one here:
 
 - the one time that all the rows have;
-- an outcome in both rounds that one of them has just once;
-- any other outcome in both, at the same place or with the same prediction;
+- an outcome at the same place, or with the same prediction;
+- rare outcomes that recur beyond chance;
 - any outcome in both, if the rows are known only by how often each occurs;
 - most outcomes, in the order of the keys.
+
+All but the first need some outcome in both. So where chance repeats none, they alone are kept.
 """
 
+import struct
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,10 +20,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gate.reuse.outline import HashProbe, Outline
-from scoring.arrays import BoolArray, HashArray
+from gate.reuse.recurrence import most_by_chance
+from scoring.arrays import HashArray
 
-# Marks an outcome that a round has more than once.
-_REPEATED = np.uint64(0x9E3779B97F4A7C15)
+# An outline's `rest`: how many rows there are, and how many outcomes occur once, twice and at all.
+# Then each outcome's low half, those that occur once first. Then a byte a row, if rows have keys.
+_COUNTS = struct.Struct("<IIII")
 
 
 @dataclass(frozen=True)
@@ -38,38 +43,62 @@ class UntimedRows:
     joint: tuple[HashArray, ...]
     # One hash, or none if they have no time.
     time: HashArray
+    single_precision: bool
     keyed: bool
     known_by_counts: bool
 
     def outline(self) -> Outline:
-        once, repeated = self._distinct
-        joint = [each[self._repeats] for each in self.joint]
-        order = self._order.tobytes() if self.keyed and len(repeated) else b""
-        return Outline.of(np.concatenate([self.time, once, repeated ^ _REPEATED, *joint]), order)
+        once, repeated, twice = self._distinct
+        if not (len(repeated) or self.single_precision):
+            return Outline.of(np.concatenate([self.time, once]), b"")
+        rest = [
+            _COUNTS.pack(len(self.outcomes), len(once), twice, len(once) + len(repeated)),
+            *(np.sort(each.astype(np.uint32)).tobytes() for each in (once, repeated)),
+            self._order.tobytes() if self.keyed else b"",
+        ]
+        return Outline.of(np.concatenate([self.time, *self.joint]), b"".join(rest))
 
     def may_match(self, earlier: Outline) -> bool:
-        return self._may_be_in_order(earlier.rest) or self._probe.meets(earlier)
+        if not earlier.rest:
+            return self._outcome_probe.meets(earlier)
+        size, once, twice, distinct = _COUNTS.unpack_from(earlier.rest)
+        values = np.frombuffer(earlier.rest, np.uint32, distinct, _COUNTS.size)
+        order = np.frombuffer(earlier.rest, np.uint8, offset=_COUNTS.size + values.nbytes)
+        return (
+            (self.known_by_counts and self._outcome_probe.count(values) > 0)
+            or self._may_recur(values, size, once, twice)
+            or self._may_be_in_order(order)
+            or self._joint_probe.meets(earlier)
+        )
+
+    def _may_recur(self, values: NDArray[np.uint32], size: int, once: int, twice: int) -> bool:
+        ours, (our_once, _, our_twice) = len(self.outcomes), self._distinct
+        if ours < size:
+            return self._outcome_probe.count(values[:once]) > most_by_chance(size, twice, ours)
+        most = most_by_chance(ours, our_twice, size)
+        return len(our_once) > most and self._once_probe.count(values) > most
+
+    def _may_be_in_order(self, order: NDArray[np.uint8]) -> bool:
+        theirs = order[: len(self.outcomes) if self.keyed else 0]
+        return bool(np.count_nonzero(self._order[: len(theirs)] == theirs) >= self._fewest_in_order)
 
     @cached_property
-    def _distinct(self) -> tuple[HashArray, HashArray]:
-        """The outcomes that occur once, and the others."""
+    def _distinct(self) -> tuple[HashArray, HashArray, int]:
+        """The outcomes that occur once, the others, and how many occur twice."""
         values, counts = np.unique(self.outcomes, return_counts=True)
-        return values[counts == 1], values[counts > 1]
+        return values[counts == 1], values[counts > 1], int(np.count_nonzero(counts == 2))
 
     @cached_property
-    def _repeats(self) -> BoolArray:
-        repeated = self._distinct[1]
-        if not len(repeated):
-            return np.zeros(len(self.outcomes), dtype=np.bool_)
-        found = repeated.take(repeated.searchsorted(self.outcomes), mode="clip")
-        return np.asarray(found == self.outcomes)
+    def _outcome_probe(self) -> HashProbe:
+        return HashProbe(np.concatenate([self.time, *self._distinct[:2]]))
 
     @cached_property
-    def _probe(self) -> HashProbe:
-        once, repeated = self._distinct
-        telling = [once, repeated] if self.known_by_counts else [once]
-        marked = [each ^ _REPEATED for each in telling]
-        return HashProbe(np.concatenate([self.time, once, repeated, *marked, *self.joint]))
+    def _once_probe(self) -> HashProbe:
+        return HashProbe(self._distinct[0])
+
+    @cached_property
+    def _joint_probe(self) -> HashProbe:
+        return HashProbe(np.concatenate([self.time, *self.joint]))
 
     @cached_property
     def _order(self) -> NDArray[np.uint8]:
@@ -83,12 +112,6 @@ class UntimedRows:
         """
         alike = np.count_nonzero(self.outcomes == np.roll(self.outcomes, 1))
         return (2 * len(self.outcomes) + int(alike)) / 3
-
-    def _may_be_in_order(self, order: bytes) -> bool:
-        if not (self.keyed and order):
-            return False
-        theirs = np.frombuffer(order, np.uint8)[: len(self.outcomes)]
-        return bool(np.count_nonzero(self._order[: len(theirs)] == theirs) >= self._fewest_in_order)
 
 
 Screen = TimeSpan | UntimedRows

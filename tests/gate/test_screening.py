@@ -19,6 +19,7 @@ POPULATION = 100_000
 OUTCOMES = {
     "continuous": lambda random: random.normal(size=POPULATION),
     "rounded": lambda random: random.normal(size=POPULATION).round(3),
+    "single precision": lambda random: random.normal(size=POPULATION).astype(np.float32),
     "counts": lambda random: random.negative_binomial(1, 0.2, POPULATION),
     "classes": lambda random: random.random(POPULATION) < 0.5,
     "rare class": lambda random: random.random(POPULATION) < 0.08,

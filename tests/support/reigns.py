@@ -2,7 +2,7 @@
 
 import numpy as np
 
-SHAPES = ("timed", "keyed", "keyed classes", "bare")
+SHAPES = ("timed", "keyed", "keyed classes", "keyed rounded", "bare")
 
 
 def fresh_rows(shape, number, size):
@@ -10,6 +10,7 @@ def fresh_rows(shape, number, size):
     random = np.random.default_rng([number, size])
     signal = random.normal(size=size)
     y = signal + random.normal(size=size)
+    y = y.round(3) if "rounded" in shape else y
     dataset = {"y": (y > 0).astype(int).tolist() if "classes" in shape else y.tolist()}
     if shape == "timed":
         dataset["time"] = list(range(number * size, (number + 1) * size))
