@@ -16,9 +16,9 @@ import numpy as np
 from gate.pairing.steps import is_classification
 from gate.reuse.recurrence import rare_values_recur, unmatched_by_chance
 from gate.reuse.screening import Screen, TimeSpan, UntimedRows
-from scoring.arrays import BoolArray, FloatArray, HashArray, IntArray
+from scoring.arrays import BoolArray, HashArray, IntArray
 from scoring.hashing import hash_numbers, mix
-from scoring.outcomes import outcome_hashes
+from scoring.outcomes import Outcomes, outcome_hashes
 from scoring.rows import Rows
 from scoring.times import TimeArray, is_calendar
 from scoring.trace import Trace
@@ -102,7 +102,7 @@ class Footprint:
         rows, y = champion.rows, champion.y
         self._size, self._rows = len(rows), rows
         self._classification = is_classification(champion)
-        self._single_precision = isinstance(y, np.ndarray) and _fits_single_precision(y)
+        self._y = y
         self._stochastic = _is_stochastic(champion)
         # With no observations, the champion's ready-made scores are all that is known of a row.
         self._outcomes = outcome_hashes(y) if y is not None else champion.fingerprints
@@ -148,7 +148,7 @@ class Footprint:
             self._outcomes,
             joint=(outcomes + self._fingerprints * _CHAMPION, *placed),
             time=self._place[:0] if time is None else _time_place(time[:1]),
-            single_precision=self._single_precision,
+            coarse=self._y is not None and _is_coarse(self._y),
             keyed=bool(rows.keys),
             known_by_counts=not rows.identified and (self._stochastic or not self._classification),
         )
@@ -285,8 +285,13 @@ def _is_stochastic(champion: Trace) -> bool:
     )
 
 
-def _fits_single_precision(y: FloatArray) -> bool:
-    return not (y[:100].view(np.uint64) & np.uint64(2**29 - 1)).any()
+def _is_coarse(y: Outcomes) -> bool:
+    """Whether its values are labels, rounded, or in single precision. A few of them tell."""
+    if not isinstance(y, np.ndarray):
+        return True
+    first = y[:10]
+    single = not (first.view(np.uint64) & np.uint64(2**29 - 1)).any()
+    return single or all(float(f"{value:.10g}") == value for value in first)
 
 
 def _time_place(time: TimeArray) -> HashArray:

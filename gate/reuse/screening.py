@@ -43,13 +43,14 @@ class UntimedRows:
     joint: tuple[HashArray, ...]
     # One hash, or none if they have no time.
     time: HashArray
-    single_precision: bool
+    # Whether another round may have some of these outcomes by chance, though none repeats here.
+    coarse: bool
     keyed: bool
     known_by_counts: bool
 
     def outline(self) -> Outline:
         once, repeated, twice = self._distinct
-        if not (len(repeated) or self.single_precision):
+        if not (len(repeated) or self.coarse):
             return Outline.of(np.concatenate([self.time, once]), b"")
         rest = [
             _COUNTS.pack(len(self.outcomes), len(once), twice, len(once) + len(repeated)),
