@@ -14,6 +14,7 @@ from app.api.openapi import describe_bodies
 from app.api.problems import PROBLEM_RESPONSES, answer_with_problems
 from app.api.request_logging import RequestLogging
 from app.api.routes import V1_ROUTERS, metrics, probes
+from app.api.shutdown import OrderlyShutdown
 from app.dashboard.views import add_pages
 from app.dashboard.views.errors import page_or_document
 from app.logs import configure_logging
@@ -21,6 +22,7 @@ from app.services.auth.access import Authenticator, token_hash
 from app.services.auth.tokens import admin_token
 from app.services.jobs.supervisor import supervising
 from app.services.opening import open_database
+from app.services.sweeping import sweeping
 from app.services.webhooks.outbox import sending_webhooks
 from app.settings import Settings
 from app.storage.revision import Revision
@@ -35,6 +37,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         with open_database(chosen) as database:
             authenticator = Authenticator(database, token_hash(admin_token(chosen, database)))
             with (
+                sweeping(),
                 closing(Offloader(database)) as offloader,
                 sending_webhooks(database, chosen),
                 supervising(database, chosen.job_lease_seconds, run_jobs=chosen.run_jobs),
@@ -62,5 +65,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     describe_bodies(app)
     add_pages(app)
     app.add_middleware(NotModifiedCache)
+    app.add_middleware(OrderlyShutdown)
     app.add_middleware(RequestLogging, respond=page_or_document)
     return app

@@ -18,6 +18,8 @@ class Settings(BaseSettings):
     admin_token: SecretStr | None = None
     # Where people reach the service, for links in reports. Default: the address of each request.
     public_url: str | None = None
+    # How long requests in flight get to finish after SIGTERM.
+    shutdown_seconds: int = Field(25, ge=0, le=86_400)
     # A round that is estimated to take longer becomes a job.
     job_threshold_seconds: float = Field(5, ge=0)
     # Whether `dethrone serve` runs jobs itself, or leaves them to `dethrone worker`.

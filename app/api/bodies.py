@@ -4,10 +4,9 @@ FastAPI would read a body before it checks the token, with no limit, and parse i
 """
 
 import shutil
-import tempfile
 from collections.abc import AsyncIterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -20,6 +19,7 @@ from app.errors import TooLargeError
 from app.limits import MAX_BODY_BYTES, MAX_FILES, MAX_SMALL_BODY_BYTES
 from app.schemas.parsing import parse_json
 from app.services.uploads import Upload
+from app.storage.scratch import scratch_folder
 from scoring.errors import RefusalError
 
 _LARGE_BYTES = 2**20
@@ -46,11 +46,12 @@ class JsonOrFiles:
 
     async def __call__(self, request: Request) -> AsyncIterator[Upload]:
         request = limited(request, MAX_BODY_BYTES)
-        upload = Upload(Path(tempfile.mkdtemp(prefix="dethrone-")))
+        cleanup = ExitStack()
+        upload = Upload(cleanup.enter_context(scratch_folder()))
         try:
             yield Upload(upload.root, large=await self._receive(request, upload) > _LARGE_BYTES)
         finally:
-            await run_in_threadpool(shutil.rmtree, upload.root)
+            await run_in_threadpool(cleanup.close)
 
     async def _receive(self, request: Request, upload: Upload) -> int:
         """Returns a guess at the unpacked bytes."""

@@ -37,7 +37,7 @@ async def _database(request: Request) -> Database:
 
 
 async def _offloader(request: Request) -> Offloader:
-    return context_of(request).offloader
+    return context_of(request).offloader.for_task(request.path_params.get("task"))
 
 
 def base_url(request: Request) -> str:

@@ -63,6 +63,9 @@ class NotModifiedCache:
             if self._reads_done < needed:
                 self._reads_begun += 1
                 current = await revision.read()
+                if current is None:
+                    # Those who came meanwhile go to their routes, rather than time out here again.
+                    self._reads_begun += 1
                 self._reads_done = self._reads_begun
                 if current != self._revision:
                     self._revision, self._answers = current, {}

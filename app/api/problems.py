@@ -67,6 +67,10 @@ def problem_of(error: DethroneError, status: int | None = None) -> Problem:
     )
 
 
+def headers_of(problem: Problem) -> Mapping[str, str]:
+    return _HEADERS.get(problem.status, {})
+
+
 def as_document(_request: Request, problem: Problem, headers: Mapping[str, str]) -> Response:
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
 
@@ -76,7 +80,7 @@ def answer_with_problems(app: FastAPI, respond: Respond) -> None:
         if isinstance(error, errors.UnavailableError):
             structlog.get_logger().error(error.code, cause=error.cause)
         problem = _problem_for(error)
-        headers = getattr(error, "headers", None) or _HEADERS.get(problem.status, {})
+        headers = getattr(error, "headers", None) or headers_of(problem)
         return respond(request, problem, headers)
 
     for kind in (DethroneError, RequestValidationError, HTTPException, ClientDisconnect, OSError):

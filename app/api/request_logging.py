@@ -11,7 +11,8 @@ from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.problems import Respond, problem_of
+from app.api.problems import Problem, Respond, headers_of, problem_of
+from app.errors import UnavailableError
 from scoring.errors import DethroneError
 
 _log = structlog.get_logger()
@@ -48,14 +49,22 @@ class RequestLogging:
         with structlog.contextvars.bound_contextvars(request_id=request_id):
             try:
                 await self._app(scope, receive, send_with_id)
-            except Exception:
-                _log.exception("request failed")
+            except Exception as error:
+                problem = _logged(error, request_id)
                 if not status:
-                    message = f"The service failed; its log has the details under {request_id}."
-                    problem = problem_of(DethroneError("internal_error", message), 500)
-                    await self._respond(Request(scope), problem, {})(scope, receive, send_with_id)
+                    response = self._respond(Request(scope), problem, headers_of(problem))
+                    await response(scope, receive, send_with_id)
             finally:
                 _record(scope, status, time.perf_counter() - start)
+
+
+def _logged(error: Exception, request_id: str) -> Problem:
+    if isinstance(error, UnavailableError):
+        _log.error(error.code, cause=error.cause)
+        return problem_of(error)
+    _log.exception("request failed")
+    message = f"The service failed; its log has the details under {request_id}."
+    return problem_of(DethroneError("internal_error", message), 500)
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:

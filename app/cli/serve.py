@@ -2,8 +2,6 @@ import os
 import shlex
 import signal
 import socket
-import sys
-import tempfile
 from contextlib import nullcontext
 from typing import Annotated
 
@@ -14,10 +12,9 @@ from app.logs import configure_logging
 from app.services.auth.tokens import admin_token, admin_token_file
 from app.services.opening import open_database
 from app.settings import Settings
+from app.storage.scratch import scratch_folder
 from scoring.errors import RefusalError
 
-# How long requests in flight get to finish after SIGTERM.
-_SHUTDOWN_SECONDS = 25
 # Uvicorn kills a worker that is silent for longer, and importing scipy can take a while.
 _WORKER_START_SECONDS = 60
 
@@ -41,12 +38,12 @@ def serve(
         typer.echo(f"export DETHRONE_URL={url} DETHRONE_TOKEN=$(cat {token_file})")
     configure_logging()
     # Uvicorn raises the signal again once it has shut down, which would look like a crash.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with (
-        tempfile.TemporaryDirectory(prefix="dethrone-") if workers > 1 else nullcontext() as shared
-    ):
+    # An ordinary exit would wait for the threads of requests that were given up.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: os._exit(0))
+    with scratch_folder() if workers > 1 else nullcontext() as shared:
         if shared:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(shared)
         uvicorn.run(
             "app.main:create_app",
             factory=True,
@@ -55,7 +52,7 @@ def serve(
             workers=workers,
             log_config=None,
             access_log=False,
-            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            timeout_graceful_shutdown=settings.shutdown_seconds,
             timeout_worker_healthcheck=_WORKER_START_SECONDS,
         )
 

@@ -7,10 +7,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from app.errors import StorageFullError, UnavailableError
 from app.settings import Settings
+from app.storage.commits import before_commit
+from app.storage.stalls import StallWatch
 from scoring.errors import DethroneError, RefusalError
 
 # Use cases only hand this on to the functions of this package.
@@ -26,6 +29,10 @@ _SQLITE_PRAGMAS = (
     "journal_size_limit=67108864",
     "foreign_keys=ON",
 )
+# A URL may set each of these otherwise.
+_POSTGRES_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+# A pooler whose connections all wait for a lock has one free again by then.
+_POOLER_SECONDS = _LOCK_WAIT_SECONDS + 5
 _POSTGRES_DISK_FULL = "53100"
 # A replica that vanishes in mid-transaction must not hold a lock until TCP gives up on it.
 _POSTGRES_WRITE_LIMITS = (
@@ -35,7 +42,7 @@ _POSTGRES_WRITE_LIMITS = (
 _POSTGRES_QUEUE_LIMITS = "SELECT set_config('idle_in_transaction_session_timeout', '60s', true)"
 # A pooler such as PgBouncer gives each transaction any of its connections. So nothing may be left
 # in a session: no prepared statement, setting or lock.
-NO_SESSION_STATE: dict[str, Any] = {"prepare_threshold": None}
+_NO_SESSION_STATE: dict[str, Any] = {"prepare_threshold": None}
 
 
 def sqlite_url(path: Path) -> URL:
@@ -63,7 +70,10 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self._engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        self._watch = (
+            None if self.is_sqlite else StallWatch(connect_arguments(url), _POOLER_SECONDS)
+        )
+        self._engine = _watched_engine(url, self._watch) if self._watch else _sqlite_engine(url)
         # SQLite's own wait for its one writer sleeps and polls; threads do better to queue here.
         self._writer: AbstractContextManager[object] = (
             threading.Lock() if self.is_sqlite else nullcontext()
@@ -72,26 +82,35 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """One consistent snapshot."""
-        with _named_failures(), self._engine.connect() as connection:
+        with self._connection() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
-                connection.execution_options(isolation_level="REPEATABLE READ")
+                connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Commits when the block ends; any exception rolls all of it back."""
-        with self._writer, _named_failures(), self._engine.begin() as connection:
+        with self._writer, self._connection() as connection, connection.begin():
             if self.is_sqlite:
                 # Take the write lock now: a read lock cannot wait for its upgrade.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:
                 connection.exec_driver_sql(_POSTGRES_WRITE_LIMITS)
             yield connection
+            before_commit.get()()
 
     def close(self) -> None:
         self._engine.dispose()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        with _named_failures():
+            if self._watch:
+                self._watch.refuse_while_stalled()
+            with self._engine.connect() as connection:
+                yield connection
 
 
 def _sqlite_engine(url: URL) -> Engine:
@@ -121,11 +140,22 @@ def queue_engine(url: URL) -> Engine:
     return engine
 
 
+def connect_arguments(url: URL) -> dict[str, Any]:
+    """For psycopg."""
+    _, from_url = url.get_dialect()().create_connect_args(url)
+    return {**_POSTGRES_PATIENCE, **from_url, **_NO_SESSION_STATE}
+
+
+def _watched_engine(url: URL, watch: StallWatch) -> Engine:
+    engine = _postgres_engine(url)
+    event.listen(engine, "do_connect", lambda _dialect, _record, _, options: watch.connect(options))
+    return engine
+
+
 def _postgres_engine(url: URL) -> Engine:
-    patience = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
     return create_engine(
         url,
-        connect_args=patience | NO_SESSION_STATE,
+        connect_args=connect_arguments(url),
         pool_pre_ping=True,
         max_overflow=15,
         hide_parameters=True,
@@ -136,6 +166,8 @@ def _postgres_engine(url: URL) -> Engine:
 def _named_failures() -> Iterator[None]:
     try:
         yield
+    except psycopg.OperationalError as error:
+        raise _explained(error) from error
     except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
         raise _explained(getattr(error, "orig", None)) from error
 

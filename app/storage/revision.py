@@ -6,10 +6,12 @@ pool, which together cost several times the query.
 
 import asyncio
 import sqlite3
+from typing import Any
 
 import psycopg
 
-from app.storage.database import NO_SESSION_STATE, Database
+from app.storage.database import Database, connect_arguments
+from app.storage.stalls import hang_up
 
 _QUERY = "SELECT sum(position) FROM sequences"
 _PATIENCE_SECONDS = 2
@@ -29,10 +31,14 @@ class Revision:
             if isinstance(connection, sqlite3.Connection):
                 # In WAL mode a reader never waits for a writer.
                 return int(connection.execute(_QUERY).fetchall()[0][0])
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            loop = asyncio.get_running_loop()
+            deadline = loop.call_later(_PATIENCE_SECONDS, hang_up, connection.fileno())
+            try:
                 cursor = await connection.execute(_QUERY)
-                return int((await cursor.fetchall())[0][0])
-        except (sqlite3.Error, psycopg.Error, TimeoutError):
+            finally:
+                deadline.cancel()
+            return int((await cursor.fetchall())[0][0])
+        except (sqlite3.Error, psycopg.Error):
             await self.close()
             return None
 
@@ -47,8 +53,5 @@ class Revision:
         url = self._database.url
         if self._database.is_sqlite:
             return sqlite3.connect(str(url.database), timeout=0, isolation_level=None)
-        _, arguments = url.get_dialect()().create_connect_args(url)
-        return await psycopg.AsyncConnection.connect(
-            **{**arguments, "connect_timeout": _PATIENCE_SECONDS, **NO_SESSION_STATE},
-            autocommit=True,
-        )
+        arguments: dict[str, Any] = connect_arguments(url) | {"connect_timeout": _PATIENCE_SECONDS}
+        return await psycopg.AsyncConnection.connect(**arguments, autocommit=True)

@@ -6,7 +6,6 @@ import json
 import os
 import resource
 import signal
-import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from app import limits
+from tests.support.costly import pool_processes
+from tests.support.jobs import eventually
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, first_round
 
@@ -70,10 +71,7 @@ def test_a_million_rows_pass_also_after_a_process_of_the_pool_was_killed(server,
     content = parquet(1_000_000)
     assert answered(upload(api, "wide.parquet", content), 201)["table"][0]["t_score"] == 1_000_000
 
-    lists = Path(f"/proc/{server.process.pid}/task").glob("*/children")
-    children = [Path("/proc", pid) for each in lists for pid in each.read_text().split()]
-    worker = next(child for child in children if "spawn_main" in (child / "cmdline").read_text())
-    os.kill(int(worker.name), signal.SIGKILL)
-    while worker.exists():
-        time.sleep(0.05)
+    (idle,) = pool_processes(server)
+    os.kill(idle, signal.SIGKILL)
+    eventually(lambda: not Path(f"/proc/{idle}").exists())
     assert answered(upload(api, "wide.parquet", content), 201)["winner"] == "new"

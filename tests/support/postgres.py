@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -45,6 +46,24 @@ class Cluster:
     def close(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+    @contextmanager
+    def paused(self):
+        """SIGSTOP to each of this cluster's processes, and SIGCONT afterwards."""
+        postmaster = int((self.folder / "data/postmaster.pid").read_text().split()[0])
+        os.kill(postmaster, signal.SIGSTOP)
+        backends = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
+
+        def tell_all(number):
+            for pid in (*map(int, backends), postmaster):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+        tell_all(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            tell_all(signal.SIGCONT)
 
     def new_database(self):
         name = f"test_{secrets.token_hex(6)}"

@@ -6,11 +6,13 @@ hands on those of a worker that is gone.
 
 import logging
 import os
+import shutil
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 from sqlalchemy import URL, make_url
@@ -87,7 +89,15 @@ def _serve(database: Database, worker: str) -> None:
 def _queue_url(database: Database) -> URL:
     """On SQLite a file of its own, so that the queue never holds the service's write lock."""
     url = database.url
-    return url.set(database=f"{url.database}-queue") if database.is_sqlite else url
+    if not database.is_sqlite:
+        return url
+    queue = Path(f"{url.database}-queue")
+    # SQLite would make it readable by all, and gives its mode to the files that it keeps beside it.
+    queue.touch(mode=0o600)
+    for path in (queue, f"{queue}-wal", f"{queue}-shm", f"{queue}-journal"):
+        with suppress(FileNotFoundError, PermissionError):
+            shutil.copymode(str(url.database), path)
+    return url.set(database=str(queue))
 
 
 def _sync_queue(database: Database, workflow: Callable[[str], None]) -> None:

@@ -5,11 +5,9 @@ together, so neither a cancel nor a second worker can come between them.
 """
 
 import logging
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from app.errors import UnavailableError
@@ -25,6 +23,7 @@ from app.services.trials.looks import look
 from app.services.uploads import Upload
 from app.storage import jobs, workers
 from app.storage.database import Database, Transaction
+from app.storage.scratch import scratch_folder
 from scoring.errors import DethroneError
 
 MAX_INTERRUPTIONS = 5
@@ -85,8 +84,8 @@ class _Run:
             return
         job, role = started
         caller = Caller(job.submitted_by, role, frozenset([job.task]))
-        with tempfile.TemporaryDirectory(prefix="dethrone-") as folder:
-            upload = Upload(Path(folder))
+        with scratch_folder() as folder:
+            upload = Upload(folder)
             with self.database.read() as tx:
                 load_request(tx, job.id, upload)
             self.done, self.total = 0, job.passes_total

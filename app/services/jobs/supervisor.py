@@ -8,6 +8,7 @@ them on time, so its supervisor does.
 
 import logging
 import secrets
+import signal
 import subprocess
 import sys
 import time
@@ -52,7 +53,8 @@ class _Supervisor:
         # A failure here forgets them all: silence during an outage says nothing about a worker.
         watched, self.first_seen = self.first_seen, {}
         if self.runner and (status := self.runner.poll()) is not None:
-            self.stop_runner(died=True)
+            # A signal to the whole process group can catch it before it has begun to ignore those.
+            self.stop_runner(died=status not in (-signal.SIGTERM, -signal.SIGINT))
             _log.warning("The job runner died with status %d.", status)
         with self.database.read() as tx:
             heartbeats = workers.heartbeats(tx) if jobs.open_ids(tx) else None

@@ -1,0 +1,71 @@
+"""What a request that is cancelled at shutdown is told agrees with what it stored."""
+
+import asyncio
+import threading
+
+import pytest
+
+from app.api.shutdown import OrderlyShutdown
+from app.errors import UnavailableError
+from tests.support.locks import opened
+
+
+@pytest.fixture
+def database(database_url):
+    with opened(database_url) as made:
+        with made.write() as tx:
+            tx.exec_driver_sql("CREATE TABLE marks (n integer)")
+        yield made
+
+
+def mark(database):
+    with database.write() as tx:
+        tx.exec_driver_sql("INSERT INTO marks VALUES (1)")
+
+
+def marks(database):
+    with database.read() as tx:
+        return tx.exec_driver_sql("SELECT count(*) FROM marks").scalar()
+
+
+def cancelled_between(before, after, *, resumes):
+    """The request's error, if any. Its thread goes on at once if it `resumes`, or else later."""
+    halfway, go_on = threading.Event(), threading.Event()
+
+    def work():
+        before()
+        halfway.set()
+        go_on.wait()
+        after()
+
+    async def serve():
+        app = OrderlyShutdown(lambda *_: asyncio.to_thread(work))
+        request = asyncio.create_task(app({"type": "http"}, None, None))
+        await asyncio.to_thread(halfway.wait)
+        request.cancel()
+        await asyncio.sleep(0)
+        if resumes:
+            go_on.set()
+        (outcome,) = await asyncio.gather(request, return_exceptions=True)
+        go_on.set()
+        return outcome
+
+    # This also waits for the thread.
+    return asyncio.run(serve())
+
+
+def test_a_thread_that_was_given_up_cannot_commit(database):
+    error = cancelled_between(lambda: None, lambda: mark(database), resumes=False)
+    assert isinstance(error, UnavailableError)
+    assert "Nothing was stored" in error.message
+    assert marks(database) == 0
+
+
+def test_a_request_that_has_committed_may_still_answer(database):
+    assert cancelled_between(lambda: mark(database), lambda: None, resumes=True) is None
+    assert marks(database) == 1
+
+
+def test_one_that_has_committed_and_hangs_is_not_said_to_have_stored_nothing(database):
+    error = cancelled_between(lambda: mark(database), lambda: None, resumes=False)
+    assert "may have been stored" in error.message
