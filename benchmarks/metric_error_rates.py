@@ -14,7 +14,7 @@ from scipy import special, stats
 
 from benchmarks.table import Line, print_table
 from gate import Policy
-from gate.checks.effect import shows_margin
+from gate.checks.effect import rows_lacking
 from gate.pairing.alignment import align
 from gate.pairing.pair import Pair
 from scoring import score
@@ -53,13 +53,18 @@ def _pairs(sample: Sample, policies: Sequence[Policy], looks: Sequence[int]) -> 
 
 
 def _lead(pair: Pair) -> float:
-    """1 where the challenger passes the paired test and a margin's proof; -1 where it loses.
+    """1 where the challenger passes the paired test, and -1 where the champion would.
 
     The other checks could only veto that.
     """
     test = pair.test
-    lead = np.sign(test.delta) * (test.p_value < pair.policy.alpha * test.level_share)
-    return float(lead * shows_margin(pair) if pair.margin else lead)
+    return float(np.sign(test.delta) * (test.p_value < pair.policy.alpha * test.level_share))
+
+
+def passes(sample: Sample, policies: Sequence[Policy]) -> list[bool]:
+    """Whether it passes the paired test, on enough rows."""
+    pairs = _pairs(sample, policies, [len(sample[0].rows)])
+    return [_lead(pair) > 0 and not rows_lacking(pair, pair.policy.alpha) for pair in pairs]
 
 
 def leads(sample: Sample, policies: Sequence[Policy], looks: Sequence[int] = ()) -> FloatArray:
@@ -144,10 +149,21 @@ def at_the_margin(size: int, share: float, alike: float, worse: bool = True) -> 
             for pair in truth
         ]
         draws = (draw(rng, size, lead=-loss * worse) for _ in range((4 if worse else 1) * runs))
-        found = _rates(policies, np.array([leads(each, policies)[0] > 0 for each in draws]))
+        found = _rates(policies, np.array([passes(each, policies) for each in draws]))
         return found if worse else ("", found[1], True)
 
     return measure
+
+
+def moved_threshold(step: float, rng: Generator, runs: int) -> tuple[str, str, bool]:
+    """One score, cut as far below its best threshold for the champion as above for the other."""
+    policies, found = [Policy(objective="balanced_accuracy", threshold=0.75)], []
+    for _ in range(4 * runs):
+        y = rng.random(2000) < 0.02
+        scores = 1.5 * y + rng.normal(size=2000)
+        fits = [Point(values=scores + step), Point(values=scores - step)]
+        found.append(passes((Dataset(y * 1.0, Rows.build(2000)), fits), policies))
+    return _rates(policies, np.array(found))
 
 
 def delong_z(positive: BoolArray, scores: FloatArray) -> float:
@@ -201,6 +217,8 @@ def cells() -> Iterator[tuple[str, Cell]]:
         name = f"{size:,} rows, {share:.0%} positive{', near twins' if alike > 0.5 else ''}"
         yield f"worse by the `margin`: {name}", at_the_margin(size, share, alike)
         yield f"equal, under that `margin`: {name}", at_the_margin(size, share, alike, False)
+    for step in (0.05, 0.1, 0.2):
+        yield f"a threshold moved by {2 * step} SD", partial(moved_threshold, step)
     policies = [Policy(objective=name) for name in OF_FORECASTS]
     for steps, part in ((20, 1), (200, 4)):
         draw = partial(forecasts, steps=steps)

@@ -68,7 +68,7 @@ class ReasonCode(StrEnum):
     WORSE = "worse", ObjectionKind.UNPROVEN
     IDENTICAL = "identical", ObjectionKind.UNPROVEN
     NO_TEST = "no_test", ObjectionKind.UNPROVEN
-    TOO_FEW_CASES = "too_few_cases", ObjectionKind.UNPROVEN
+    TOO_FEW_CASES = "too_few_cases", ObjectionKind.NO_LEAD
     MIN_STEPS = "min_steps", ObjectionKind.UNPROVEN
     MULTIPLICITY = "multiplicity", ObjectionKind.UNPROVEN
     MARGIN_TOO_FINE = "margin_too_fine", ObjectionKind.NO_LEAD

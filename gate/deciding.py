@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from gate.checks.base import Finding, Objection, Remark
+from gate.checks.effect import rows_lacking
 from gate.checks.paired import gain_interval
 from gate.checks.stamps import weaker_conditioning, weaker_provenance
 from gate.codes import CheckName, ObjectionKind, ReasonCode, Status
@@ -76,8 +77,10 @@ def _p_of_win(pair: Pair, adjustment: Adjustment) -> float:
 
 
 def _beats(pair: Pair, adjustment: Adjustment) -> bool:
-    test = pair.superiority.test
-    return test.delta > 0 and _p_of_win(pair, adjustment) < adjustment.level * test.level_share
+    """Of a challenger that passes."""
+    level = adjustment.level / adjustment.pool_size
+    won = pair.superiority
+    return not pair.margin or (won.test.leads(level) and not rows_lacking(won, level))
 
 
 def _favored(pair: Pair, kinds: Set[ObjectionKind]) -> Favored:

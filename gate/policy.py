@@ -52,6 +52,13 @@ class Bounds(Record):
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, value: object) -> object:
+        if isinstance(value, cls) or (isinstance(value, Mapping) and {*value} <= {"min", "max"}):
+            return value
+        raise ValueError('bounds are a `min`, a `max` or both, as in {"max": 50}')
+
     def breach(self, value: float) -> str | None:
         if self.min is not None and value < self.min:
             return f"under the least allowed, {self.min:.15g}"

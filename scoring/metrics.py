@@ -40,6 +40,8 @@ class Metric:
     shortage: Callable[["Trace"], str | None] = lambda _: None
     # Whether it judges a classifier's ranking or choices, and so not its probabilities.
     of_classes: bool = False
+    # Whether it counts a classifier's choices, so that a case is lost whole or not at all.
+    of_choices: bool = False
     # The objective that it divides by each series' naive error.
     scales: str | None = None
 
@@ -60,6 +62,7 @@ def _of_classes(
         resampled=resampled,
         shortage=shortage,
         of_classes=True,
+        of_choices=offered is classification.chooses,
     )
 
 

@@ -5,7 +5,7 @@ import math
 from gate.checks.base import Finding, Objection, check
 from gate.checks.multiplicity import unadjusted_level
 from gate.codes import ReasonCode
-from gate.pairing.margins import allowance, rows_needed
+from gate.pairing.margins import allowance, rows_needed, win_needs_cases
 from gate.pairing.pair import Pair
 from gate.pairing.significance import shifted_test
 from gate.reuse.accounting import Adjustment
@@ -42,24 +42,18 @@ def check_effect(pair: Pair, adjustment: Adjustment) -> Finding:
     return Finding("failed", message, evidence, objection)
 
 
-def shows_margin(pair: Pair) -> bool:
-    """Whether there are enough rows to believe a paired test that finds it within the margin."""
-    return _rows(pair) >= _rows_needed(pair, pair.policy.alpha)
-
-
 def _within_margin(pair: Pair, adjustment: Adjustment) -> Finding:
-    gain, rows = pair.superiority.test, _rows(pair)
-    needed = min(_rows_needed(pair, unadjusted_level(pair, adjustment)), _MOST_ROWS)
-    passed = pair.test.delta > 0 and rows >= needed
+    gain, needed = pair.superiority.test, rows_lacking(pair, unadjusted_level(pair, adjustment))
+    passed = pair.test.delta > 0 and not needed
     evidence = EffectEvidence(delta=gain.delta, min_effect=0, margin=pair.margin, passed=passed)
     message = (
         f"The gain is {amount(gain.delta)}, and `margin` allows a loss of {amount(pair.margin)}"
     )
-    if rows >= needed:
+    if not needed:
         return Finding("passed" if passed else "failed", message, evidence)
-    message += f", which losses too rare to show in {counted(rows, 'row')} could exceed"
+    message += f", which losses too rare to show in {counted(_rows(pair), 'row')} could exceed"
     gist = "there are too few rows to show so small a margin"
-    remedy = f"score {math.ceil(needed):,} rows or more, or widen the margin"
+    remedy = f"score {counted(needed, 'more row')}, or widen the margin"
     return Finding("failed", message, evidence, Objection(ReasonCode.MARGIN_TOO_FINE, gist, remedy))
 
 
@@ -67,16 +61,17 @@ def _rows(pair: Pair) -> int:
     return pair.timeline.rows if pair.timeline else len(pair.champion)
 
 
-def _rows_needed(pair: Pair, level: float) -> float:
-    """0 for one that fails the paired test anyway, or that would pass it with no margin."""
-    if not pair.test.leads(level) or pair.superiority.test.leads(level):
+def rows_lacking(pair: Pair, level: float) -> int:
+    """How many more it takes to believe a paired test that passes. Most wins need none."""
+    if pair.gains is None or not pair.test.leads(level):
         return 0
-    assert pair.gains is not None
-    champion, margin, lead = pair.champion, pair.policy.margin, pair.test.delta
-    needed = rows_needed(pair.gains.values, lead, champion, pair.objective, level)
-    if not isinstance(margin, str):
-        return needed
-    # The paired test took the champion's score, of which the margin is a share, for known.
-    values = pair.gains.values + allowance(margin, champion, pair.objective)
-    test = shifted_test(values, 0.0, pair.steps, pair.policy)
-    return max(needed, len(champion) * ((test.delta - test.ci[0]) / lead) ** 2)
+    if pair.superiority.test.leads(level) and not win_needs_cases(pair.objective, pair.policy):
+        return 0
+    gains, margin, lead = pair.gains.values, pair.policy.margin, pair.test.delta
+    needed = rows_needed(gains, lead, pair.challenger, pair.objective, level)
+    if isinstance(margin, str) and not pair.superiority.test.leads(level):
+        # The paired test took the champion's score, of which the margin is a share, for known.
+        values = gains + allowance(margin, pair.champion, pair.objective)
+        test = shifted_test(values, 0.0, pair.steps, pair.policy)
+        needed = max(needed, len(gains) * ((test.delta - test.ci[0]) / lead) ** 2)
+    return max(math.ceil(min(_MOST_ROWS, needed)) - _rows(pair), 0)

@@ -8,7 +8,7 @@ import numpy as np
 from gate.checks.base import Finding, Objection, check
 from gate.codes import ReasonCode
 from gate.pairing.gains import Gains, direction, gains_between
-from gate.pairing.margins import allowance, in_units, rows_needed
+from gate.pairing.margins import allowance, in_units, rows_needed, win_needs_cases
 from gate.pairing.pair import Pair
 from gate.pairing.significance import deciding_test, paired_test
 from gate.policy import Amount
@@ -95,11 +95,14 @@ def _guarded(pair: Pair, objective: Objective, allowed: Amount) -> GuardedObject
 
 def _is_proven(pair: Pair, objective: Objective, gains: Gains, eased: Gains) -> bool:
     """It needs the proof that a `margin` does."""
-    champion, alpha = pair.champion, pair.policy.alpha
-    if deciding_test(gains, pair.steps, pair.policy).leads(alpha):
+    fit, policy = pair.challenger, pair.policy
+    better, within = (
+        deciding_test(each, pair.steps, policy).leads(policy.alpha) for each in (gains, eased)
+    )
+    if better and not win_needs_cases(objective, policy):
         return True
-    return deciding_test(eased, pair.steps, pair.policy).leads(alpha) and (
-        len(champion) >= rows_needed(gains.values, eased.mean, champion, objective, alpha)
+    return within and len(fit) >= rows_needed(
+        gains.values, eased.mean, fit, objective, policy.alpha
     )
 
 

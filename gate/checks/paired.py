@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gate.checks.base import Finding, Objection, Remark, check
+from gate.checks.effect import rows_lacking
+from gate.checks.multiplicity import unadjusted_level
 from gate.checks.paired_sequential import (
     awaiting_rare_rows,
     e_threshold,
@@ -133,6 +135,8 @@ def check_paired(pair: Pair, adjustment: Adjustment) -> Finding:
     message, objection = awaiting_rare_rows(pair) or _interpret(pair, gains, note)
     if not objection:
         message, objection = _slow_swing(pair, adjustment, persistence, message)
+    if not objection and not pair.margin:
+        message, objection = _few_cases(pair, adjustment, message)
     caveats = (
         *_short_series(pair, persistence),
         *_impossible_rows(pair, gains),
@@ -229,6 +233,15 @@ def _untested(pair: Pair, gains: Gains) -> tuple[str, Objection]:
     gist = f"{gains.shortage}, too few to decide on `{pair.objective}`"
     remedy = "let the trial run on" if pair.look else "score more rows of that class"
     message = f"No test can run, since {gains.shortage} and `{pair.objective}` needs {FEWEST_CASES}"
+    return message, Objection(ReasonCode.TOO_FEW_CASES, gist, remedy)
+
+
+def _few_cases(pair: Pair, adjustment: Adjustment, message: str) -> tuple[str, Objection | None]:
+    if not (lacking := rows_lacking(pair, unadjusted_level(pair, adjustment))):
+        return message, None
+    gist = "a few lost cases of the rarer class would undo its lead"
+    remedy = "let the trial run on" if pair.look else f"score {counted(lacking, 'more row')}"
+    message += f", but {gist}, and so few may not have shown"
     return message, Objection(ReasonCode.TOO_FEW_CASES, gist, remedy)
 
 

@@ -8,7 +8,7 @@ from gate.breakdown import value_name
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
 from gate.pairing.gains import Gains
-from gate.pairing.margins import allowance, rows_needed
+from gate.pairing.margins import allowance, rows_needed, win_needs_cases
 from gate.pairing.pair import Pair
 from gate.pairing.slice_gains import rows_by_slice
 from gate.pairing.slicing import SliceTests, Slicing, slice_labels, slice_tests
@@ -178,11 +178,12 @@ def _unproven(own: Slicing, eased: Slicing, gains: Gains, pair: Pair) -> IntArra
         (each.totals > 0) & (_tests(each, gains, pair, anytime).p_value < alpha)
         for each in (own, eased)
     )
+    better &= not win_needs_cases(pair.objective, pair.policy)
     slices = rows_by_slice(own.of_row)
     for at in np.flatnonzero(proven & ~better):
         rows = slices[at]
         values = own.values[rows] * len(rows) / own.weights[at]
-        needed = rows_needed(values, eased.deltas[at], pair.champion[rows], pair.objective, alpha)
+        needed = rows_needed(values, eased.deltas[at], pair.challenger[rows], pair.objective, alpha)
         proven[at] = len(rows) >= needed
     return np.flatnonzero(~(proven | better))
 

@@ -27,7 +27,7 @@ def first_win(pair: Pair, level: float) -> int | None:
     )
     while size <= steps.count:
         costly = size >= _EVERY_STEP
-        if _wins(_plain_test(pair, sums[:size]), level):
+        if _plain_test(pair, sums[:size]).leads(level):
             early = _on_rows(pair, step < size)
             if _passes(early, level):
                 return size
@@ -51,11 +51,7 @@ def _passes(early: Pair, level: float) -> bool:
     """The first rows may be too few to give the objective at all, as an AUC's of one class are."""
     if math.isnan(early.scores[0]) or early.fewest_steps.effective_count < early.policy.min_steps:
         return False
-    return _wins(early.test, level) and early.reaches_min_effect
-
-
-def _wins(test: PairedTest, level: float) -> bool:
-    return test.delta > 0 and test.p_value < level
+    return early.test.leads(level) and early.reaches_min_effect
 
 
 def _on_rows(pair: Pair, rows: BoolArray) -> Pair:

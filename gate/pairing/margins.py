@@ -5,16 +5,16 @@ import math
 import numpy as np
 from scipy import special
 
-from gate.pairing.slice_gains import own_scores
-from gate.policy import Amount, share_of
+from gate.pairing.slice_gains import own_scores, rows_by_slice
+from gate.policy import Amount, Policy, share_of
 from scoring.arrays import FloatArray, IntArray
 from scoring.metrics import METRICS
 from scoring.objectives import row_scores
 from scoring.options import Objective
 from scoring.trace import Trace
-from scoring.weights import unit_weights
+from scoring.weights import unit_weights, weighted_mean
 
-# Gains that differ by less than this share of the champion's scores differ by rounding.
+# Gains that differ by less than this share of a typical score differ by rounding.
 _ROUNDING = 1e-12
 
 
@@ -56,8 +56,16 @@ def allowance(
     return np.asarray(shares * weights * np.where(shares != 0, scores, 0))
 
 
+def win_needs_cases(objective: Objective, policy: Policy) -> bool:
+    """Whether a significant gain needs `rows_needed` too, as a margin always does.
+
+    A higher threshold wins on many other rows, and by luck may have lost none of a few cases.
+    """
+    return METRICS[objective].of_choices and policy.test in ("auto", "sequential")
+
+
 def rows_needed(
-    gains: FloatArray, lead: float, champion: Trace, objective: Objective, alpha: float
+    gains: FloatArray, lead: float, challenger: Trace, objective: Objective, alpha: float
 ) -> float:
     """How many rows like these show a positive `lead`: the weighted `gains`' mean plus the margin.
 
@@ -66,53 +74,68 @@ def rows_needed(
     be just the margin. The gains count as Poisson wins and losses of one size, which has their
     second and fourth moments.
     """
-    weights, metric = unit_weights(champion.rows), METRICS[objective]
+    weights = unit_weights(challenger.rows)
     gains = gains / weights
-    scores = row_scores(champion, objective)
-    scores = scores[np.isfinite(scores)]
+    if METRICS[objective].of_classes:
+        noise = _of_classes(gains, weights, lead, challenger, objective)
+    else:
+        scores = row_scores(challenger, objective)
+        noise = _of_rows(gains, weights, lead, scores[np.isfinite(scores)])
+    return float(special.ndtri(alpha / 2)) ** 2 * len(gains) * noise
+
+
+def _of_rows(gains: FloatArray, weights: FloatArray, lead: float, scores: FloatArray) -> float:
     rounding = _ROUNDING * float(np.median(np.abs(scores))) if scores.size else 0.0
-    differ = np.abs(gains) > rounding
-    # Kish's design effect: a few heavy rows are few chances for a loss to show.
-    unevenness = float(np.mean(weights**2))
-    critical = float(special.ndtri(alpha / 2)) ** 2
+    sizes = np.abs(gains)[np.abs(gains) > rounding]
     if np.ptp(gains) <= rounding:
-        size = abs(gains[0]) if differ.any() else _largest_loss(scores, champion, objective)
-        return critical * unevenness * size / lead
-    variance = _variance_over_squared_lead(gains, weights, lead, unevenness)
-    if not metric.of_classes and differ.any():
-        # A huge win, as where the champion blew up, is no sign of huge losses.
-        capped = np.minimum(gains, max(-gains.min(), float(np.median(np.abs(gains[differ])))))
-        rest = lead - float(np.mean((gains - capped) * weights))
-        if 0 < rest < lead and np.ptp(capped) > rounding:
-            variance = min(variance, _variance_over_squared_lead(capped, weights, rest, unevenness))
-    return critical * len(gains) * variance
+        # Two fits that got every row right show no scale. A miss costs 1 under `accuracy`.
+        spread = (float(np.ptp(scores)) if scores.size else 0.0) or 1.0
+        return _noise(0 * gains, weights, lead, sizes[0] if sizes.size else spread)
+    # A huge win, as where the champion blew up, is no sign of huge losses.
+    capped = np.minimum(gains, max(-gains.min(), np.median(sizes) if sizes.size else 0))
+    found = []
+    for each in (gains, capped) if np.ptp(capped) > rounding else (gains,):
+        if (rest := lead - float(np.mean((gains - each) * weights))) > 0:
+            # Where the fits score alike on most rows, the wins and losses are the others.
+            centre = 0 if 2 * len(sizes) < len(gains) else np.average(each, weights=weights)
+            found.append(_noise(each - centre, weights, rest))
+    return min(found)
 
 
-def _variance_over_squared_lead(
-    gains: FloatArray, weights: FloatArray, lead: float, unevenness: float
+def _of_classes(
+    gains: FloatArray, weights: FloatArray, lead: float, fit: Trace, objective: Objective
 ) -> float:
-    # Where the fits score alike on most rows, the wins and losses are the others.
-    sparse = 2 * np.count_nonzero(gains) < len(gains)
-    centred = gains if sparse else gains - np.average(gains, weights=weights)
-    unit = float(np.abs(centred).max())
-    squares = (centred / unit) ** 2
-    size = math.sqrt(squares @ squares / squares.sum()) * unevenness
+    """The rows on which the fits differ may hold none of the rare class's, which cost far more.
+
+    One more error costs the widest gap between the pseudo-values of a class's rows. A ranking
+    loses a case by degrees; half an SD was found by simulation.
+    """
+    scores, whole = row_scores(fit, objective), METRICS[objective].of_choices or not gains.any()
+    classes = sorted(filter(len, rows_by_slice(np.asarray(fit.scores.actual))), key=len)
+    moves, costs = np.zeros(len(gains)), []
+    for rows in classes:
+        # Without the jackknife's factor, cases that are won and lost count as in McNemar's test.
+        plain, centre = 1 - 1 / len(rows), (np.median if whole else np.mean)(gains[rows])
+        moves[rows] = plain * (gains[rows] - centre)
+        costs.append(plain * float(np.ptp(scores[rows]) if whole else scores[rows].std() / 2))
+    if not costs[0] and (len(costs) <= 2 or not any(costs)):
+        # No case was missed, so none shows the cost: it is at most a case's share of the metric.
+        total = weighted_mean(scores, fit.rows) * len(scores) or 1.0
+        costs.append(total / len(classes[0]) / max(len(classes) - 1, 1))
+    return _noise(moves, weights, lead, max(costs))
+
+
+def _noise(moves: FloatArray, weights: FloatArray, lead: float, least_size: float = 0.0) -> float:
+    """1 / z^2 for the score test, whose wins and losses are at least of that size."""
+    unit = max(float(np.abs(moves).max()), least_size)
+    squares = (moves / unit) ** 2
+    size = max(math.sqrt(squares @ squares / (squares.sum() or 1)), least_size / unit)
+    # Kish's design effect: a few heavy rows are few chances for a loss to show.
+    size *= float(np.mean(weights**2))
     counts = squares * (weights / size) ** 2
-    won, lost = float(counts[centred > 0].sum()), float(counts[centred < 0].sum())
-    lead = lead * len(gains) / (size * unit)
+    won, lost = float(counts[moves > 0].sum()), float(counts[moves < 0].sum())
+    lead = lead * len(moves) / (size * unit)
     allowed = lead - won + lost
     excess = won + lost - 2 * allowed
     # Of wins and losses together, at their likeliest when the losses are expected to lead so.
-    return (won + lost + math.sqrt(max(excess**2 + 8 * won * allowed, 0))) / 2 / lead / lead
-
-
-def _largest_loss(scores: FloatArray, champion: Trace, objective: Objective) -> float:
-    """For fits that score alike. If they got every row right, a miss costs 1, as under `accuracy`.
-
-    Under a classification metric, it costs a case's share of the rarest class.
-    """
-    spread = float(np.ptp(scores)) if scores.size else 0.0
-    if not METRICS[objective].of_classes or champion.scores.actual is None:
-        return spread or 1.0
-    cases = np.bincount(champion.scores.actual)
-    return max(spread, len(champion) / cases[cases > 0].min() / max(len(cases) - 1, 1))
+    return (won + lost + math.sqrt(max(excess * excess + 8 * won * allowed, 0))) / 2 / lead / lead

@@ -121,6 +121,35 @@ def test_a_margin_rests_on_the_rare_class_however_many_other_rows_there_are(
     assert verdict(old, new, objective=objective, margin=margin).promote is passes
 
 
+@pytest.mark.parametrize("objective", ["f1", "precision", "balanced_accuracy"])
+@pytest.mark.parametrize(("margin", "passes"), [(0.01, False), (0.1, True)])
+def test_small_differences_among_the_other_rows_prove_nothing_of_the_cases(
+    objective, margin, passes
+):
+    row = np.arange(2000)
+    y = (row % 50 == 0) * 1
+    old, new = (
+        observed_on(name, Point(values=np.where(y, row > 600, (row - first) % 2000 < 200) * 1.0), y)
+        for name, first in (("old", 1), ("new", 3))
+    )
+    assert verdict(old, new, objective=objective, margin=margin).promote is passes
+
+
+@pytest.mark.parametrize(("cases", "reason"), [(40, "too_few_cases"), (400, "better")])
+@pytest.mark.parametrize("margin", [None, 0.1])
+def test_fewer_false_alarms_are_no_win_while_a_few_lost_cases_would_undo_it(cases, reason, margin):
+    row = np.arange(50 * cases)
+    y = (row % 50 == 0) * 1
+    old, new = (
+        observed_on(name, Point(values=np.where(y, row % 200 > 0, row % 50 < last) * 1.0), y)
+        for name, last in (("old", 12), ("new", 10))
+    )
+    found = verdict(old, new, objective="balanced_accuracy", margin=margin)
+    assert found.delta == pytest.approx(1 / 49)
+    assert codes(found.reasons) == ["no_worse" if margin and cases == 40 else reason]
+    assert found.status == ("passes" if margin or cases == 400 else "tie")
+
+
 def test_a_share_of_an_uncertain_score_seldom_lets_that_loss_pass():
     random, passed = np.random.default_rng(2), 0
     for _ in range(150):
@@ -247,6 +276,12 @@ def test_limits_block_and_still_spend_a_try(metadata, told):
     # Otherwise many fits could show their p-values, and the luckiest be resent with its number.
     assert judged.attempt.levels
     assert told is None or told in found.summary
+
+
+@pytest.mark.parametrize("bounds", [50, {"maximum": 50}])
+def test_a_misspelled_limit_is_shown_the_right_form(bounds):
+    with pytest.raises(ValueError, match='"max": 50'):
+        Policy(limits={"latency_ms": bounds})
 
 
 def test_every_fit_is_ranked_and_those_near_the_leader_could_be_the_best():
