@@ -16,7 +16,8 @@ _COMMANDS = {
     "demo": ("demo:demo", "Show a promotion, a tie, a refusal and a rollback."),
     "token": ("token:cli", "Make, list and revoke tokens."),
     "replay": ("replay:replay", "Judge a task's stored rounds under another policy."),
-    "verify": ("verify:verify", "Check the ledger, and print its head hash."),
+    "prune": ("prune:prune", "Drop the rows of old rounds, and keep their verdicts."),
+    "verify": ("verify:verify", "Check all that is stored, and print the ledger's head hash."),
     "export": ("backup:export", "Write everything to one file."),
     "import": ("backup:import_", "Load an export into an empty database."),
 }

@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from app.settings import Settings
 
 def export(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
     """Write everything to one file: a backup, or the way to another database."""
+    _clean_up_when_stopped()
     with open_database(Settings(), create=False) as database:
         found = export_to(database, file)
     typer.echo(f"Exported to {file}.")
@@ -19,7 +21,13 @@ def export(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
 
 def import_(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Load an export into an empty database."""
+    _clean_up_when_stopped()
     with open_database(Settings()) as database:
         found = import_from(database, file)
     typer.echo(f"Imported {file}.")
     report(found)
+
+
+def _clean_up_when_stopped() -> None:
+    """As after Ctrl-C, so that the draft is removed."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from app.services.opening import open_database
-from app.services.verify import Verification, verify_ledger
+from app.services.verify import Verification, verify_database
 from app.settings import Settings
 
 
@@ -12,9 +12,9 @@ def verify(
         str | None, typer.Option(help="A head hash noted earlier, which the chain must still hold.")
     ] = None,
 ) -> None:
-    """Check the ledger, its verdicts and all stored rows, and print the ledger's head hash."""
+    """Check the ledger, its verdicts and every stored record, and print the ledger's head hash."""
     with open_database(Settings(), create=False) as database:
-        found = verify_ledger(database, known_hash)
+        found = verify_database(database, known_hash)
     report(found)
 
 
@@ -22,4 +22,7 @@ def report(found: Verification) -> None:
     if found.problems:
         typer.echo("\n".join(("The record is damaged.", *found.problems)), err=True)
         raise typer.Exit(2)
-    typer.echo(f"The ledger is intact. Entries: {found.entries}. Head hash: {found.head_hash}")
+    deletions = f" Deletions: {found.deletions}." if found.deletions else ""
+    typer.echo(
+        f"The ledger is intact. Entries: {found.entries}.{deletions} Head hash: {found.head_hash}"
+    )

@@ -90,6 +90,9 @@ class LedgerEntry(Record):
     artifact_digest: str | None
     verdict_id: str | None
     verdict_digest: str | None
+    decision_digest: str | None = Field(
+        None, description="Of the part of that verdict which no deletion of its rows changes."
+    )
     undoes: int | None = Field(description="For a rollback, the position of the entry it undid.")
     actor: str = Field(description="The name of the token that made the change.")
     reason: str

@@ -1,29 +1,32 @@
 """Export and import. An export is itself a SQLite database, so migrations upgrade old ones."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from app.errors import ConflictError
-from app.services.verify import Verification, verify_ledger
-from app.storage import copying
-from app.storage.database import Database, sqlite_url
-from app.storage.migrating import migrate
+from app.services.verify import Verification, verify_database, verify_snapshot
+from app.storage import copying, export_files
+from app.storage.database import Database
+from app.storage.migrating import bring_up_to_date, is_migrated
+from app.storage.scratch import remove_abandoned, scratch_folder
 from scoring.errors import RefusalError
+
+_MOST_NAMED = 10
 
 
 def export_to(database: Database, path: Path) -> Verification:
     """One snapshot, taken while the service runs. The file appears whole or not at all."""
     if path.exists():
         raise ConflictError("file_exists", f"{path} exists; choose another name.")
-    with _scratch_file(path.parent) as draft:
-        with closing(Database(sqlite_url(draft))) as copy:
-            migrate(copy)
-            with database.read() as source, copy.write() as target:
-                copying.copy_all(source, target)
-            found = verify_ledger(copy)
+    with _draft(path.parent) as draft:
+        with export_files.writing(draft) as target, database.read() as source:
+            bring_up_to_date(target)
+            copying.copy_all(source, target)
+        with export_files.reading(draft) as tx:
+            found = verify_snapshot(tx)
+        export_files.seal(draft)
         draft.rename(path)
     return found
 
@@ -35,25 +38,35 @@ def import_from(database: Database, path: Path) -> Verification:
             "not_an_export",
             f"{path} is a database in use, with changes beside it; export it first.",
         )
-    with _scratch_file(None) as draft:
-        shutil.copyfile(path, draft)
-        with closing(Database(sqlite_url(draft))) as copy:
-            if not copying.is_whole_export(copy):
-                message = f"{path} is not a whole file from `dethrone export`."
-                raise RefusalError("not_an_export", message)
-            migrate(copy)
-            if problems := verify_ledger(copy).problems:
-                raise RefusalError("ledger_damaged", f"Its record is damaged. {' '.join(problems)}")
-            with copy.read() as source, database.write() as target:
-                if not copying.is_empty(target):
-                    raise ConflictError(
-                        "not_empty", "Import needs an empty database; this has data."
-                    )
-                copying.copy_all(source, target)
-    return verify_ledger(database)
+    if not export_files.is_whole(path):
+        raise RefusalError("not_an_export", f"{path} is not a whole file from `dethrone export`.")
+    changed = [f"{path} is not as it was exported."] if export_files.has_changed(path) else []
+    with _up_to_date(path) as current, export_files.reading(current) as source:
+        if problems := [*changed, *verify_snapshot(source).problems]:
+            named = " ".join(problems[:_MOST_NAMED])
+            raise RefusalError("ledger_damaged", f"Its record is damaged. {named}")
+        with database.write() as target:
+            if not copying.is_empty(target):
+                raise ConflictError("not_empty", "Import needs an empty database; this has data.")
+            copying.copy_all(source, target)
+    return verify_database(database)
 
 
 @contextmanager
-def _scratch_file(parent: Path | None) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix=".dethrone-", dir=parent) as folder:
-        yield Path(folder) / "copy.db"
+def _up_to_date(path: Path) -> Iterator[Path]:
+    """The export itself or, if an earlier release wrote it, an upgraded copy."""
+    with export_files.reading(path) as tx:
+        is_current = is_migrated(tx)
+    with _draft(None) as draft:
+        if not is_current:
+            shutil.copyfile(path, draft)
+            with export_files.writing(draft) as tx:
+                bring_up_to_date(tx)
+        yield path if is_current else draft
+
+
+@contextmanager
+def _draft(parent: Path | None) -> Iterator[Path]:
+    remove_abandoned(parent)
+    with scratch_folder(parent) as folder:
+        yield folder / "draft.db"

@@ -38,7 +38,7 @@ def get_dataset(database: Database, caller: Caller, task: str, dataset_id: str) 
     with database.read() as tx:
         summary = datasets.find(tx, task, dataset_id)
     if summary is None:
-        raise _not_found(task, dataset_id)
+        raise no_such_dataset(task, dataset_id)
     return summary
 
 
@@ -65,6 +65,7 @@ def seal_dataset(
     seal_id = f"seal_{secrets.token_hex(16)}"
     with database.write() as tx:
         tasks.get(tx, task, lock=True)
+        require_stored(tx, task, dataset_id)
         summary, _ = register_dataset(tx, task, dataset, packed)
         datasets.add_seal(
             tx, Seal(seal_id, task, dataset.digest, train_end, caller.name, datetime.now(UTC))
@@ -106,8 +107,14 @@ def register_dataset(
 def stored_dataset(tx: Transaction, task: str, dataset_id: str) -> Dataset:
     dataset = datasets.load(Unpacker(tx, task), dataset_id)
     if dataset is None:
-        raise _not_found(task, dataset_id)
+        raise no_such_dataset(task, dataset_id)
     return dataset
+
+
+def require_stored(tx: Transaction, task: str, dataset_id: str) -> None:
+    """For work that read it earlier, and must not bring it back if it was deleted since."""
+    if datasets.find(tx, task, dataset_id) is None:
+        raise no_such_dataset(task, dataset_id)
 
 
 def stored_seal(tx: Transaction, task: str, seal_id: str, fit: str) -> Seal:
@@ -119,7 +126,7 @@ def stored_seal(tx: Transaction, task: str, seal_id: str, fit: str) -> Seal:
     return seal
 
 
-def _not_found(task: str, dataset_id: str) -> NotFoundError:
+def no_such_dataset(task: str, dataset_id: str) -> NotFoundError:
     return NotFoundError("dataset_not_found", f"Task '{task}' has no dataset '{dataset_id}'.")
 
 

@@ -14,7 +14,8 @@ from app.services.state import task_state
 from app.services.tasks import amended
 from app.services.trials.evidence import TrialEvidence, joined
 from app.storage import batches, rounds, traces
-from app.storage.database import Database
+from app.storage.attempts import of_round
+from app.storage.database import Database, Transaction
 from app.storage.manifests import Unpacker
 from app.storage.rounds import StoredRound
 from app.storage.traces import StoredTrace
@@ -44,6 +45,8 @@ def replay_rounds(
         then = stored.answer
         found = ((each.challenger, each.evidence.rollback) for each in then.verdicts)
         rollbacks = {name: Rollback(**dict(rollback)) for name, rollback in found if rollback}
+        if stored.forgotten_by is not None:
+            attempts[then.champion] += _spent_then(database, stored)
         try:
             if stored.look is not None:
                 now = _look_again(database, stored, policy, named, rollbacks, known_past)
@@ -75,9 +78,22 @@ def stored_rounds(database: Database, task: str) -> Iterator[StoredRound]:
 def stored_fits(database: Database, stored: StoredRound, policy: Policy) -> list[ResolvedFit]:
     """Ready to be scored under the policy."""
     with database.read() as tx:
+        _still_whole(tx, stored)
         unpacker = Unpacker(tx, stored.key.task)
         pairs = zip(stored.answer.fits, traces.by_id(tx, stored.trace_ids), strict=True)
         return [_as_judged(unpacker, summary, trace, policy) for summary, trace in pairs]
+
+
+def _spent_then(database: Database, stored: StoredRound) -> list[Attempt]:
+    """A round that cannot be judged again still counts against those after it."""
+    with database.read() as tx:
+        return of_round(tx, stored.key.task, stored.position)
+
+
+def _still_whole(tx: Transaction, stored: StoredRound) -> None:
+    """In this snapshot, which is later than the one that found the round."""
+    if (now := rounds.find(tx, str(stored.answer.id))) is None or now.forgotten_by is not None:
+        raise RefusalError("rows_forgotten", "Its rows were deleted or pruned.")
 
 
 def _look_again(
@@ -90,6 +106,7 @@ def _look_again(
 ) -> Judgement:
     challenger = stored.answer.fits[1].name
     with database.read() as tx:
+        _still_whole(tx, stored)
         evidence = TrialEvidence.of_look(tx, stored, policy)
         scored = evidence.scored(challenger)
         if scored is None:

@@ -76,3 +76,9 @@ def _stored(reading: Reading, unpacker: Unpacker, manifest: str) -> StoredAttemp
     spent = (unpacker.unpack_field(manifest, name) for name in ("levels", "p_adjusted"))
     key = unpacker.field_key(manifest, "rows")
     return StoredAttempt(reading, unpacker.task, manifest, key, *spent)
+
+
+def of_round(tx: Transaction, task: str, position: int) -> list[Attempt]:
+    """One, or none if it spent nothing."""
+    manifests = tx.execute(select(attempts.c.manifest).filter_by(task=task, position=position))
+    return list(map(Unpacker(tx, task).unpack, manifests.scalars().all()))

@@ -1,20 +1,11 @@
 """Copies every table from one database to another."""
 
-from sqlalchemy import LargeBinary, delete, exc, insert, inspect, select
+from sqlalchemy import LargeBinary, delete, insert, select
 
-from app.storage.database import Database, Transaction
+from app.storage.database import Transaction
 from app.storage.tables import metadata, sequences
 
 _ROWS_AT_ONCE = 500
-
-
-def is_whole_export(database: Database) -> bool:
-    try:
-        with database.read() as tx:
-            sound = tx.exec_driver_sql("PRAGMA integrity_check(1)").scalar() == "ok"
-            return sound and inspect(tx).has_table(sequences.name)
-    except exc.DatabaseError:
-        return False
 
 
 def is_empty(tx: Transaction) -> bool:

@@ -1,7 +1,7 @@
 """The two feeds of live trials, predictions and outcomes, and which of their batches match.
 
 Both only grow, under the task's lock. A batch of predictions is matched only with outcomes that
-were committed after it.
+were committed after it. A batch that was pruned keeps its place, but is no longer read.
 """
 
 from collections.abc import Collection, Sequence
@@ -98,19 +98,19 @@ def manifests_near(tx: Transaction, feed: Table, task: str, rows: Rows, **wanted
     if span := span_of(rows):
         reaches = (feed.c.first_time <= span[1]) & (feed.c.last_time >= span[0])
         reaches |= feed.c.first_time.is_(None)
-    query = select(feed).filter_by(task=task, **wanted).where(reaches)
+    query = select(feed).filter_by(task=task, pruned=False, **wanted).where(reaches)
     return list(tx.execute(query.order_by(feed.c.position)))
 
 
 def at(tx: Transaction, feed: Table, task: str, positions: Collection[int]) -> list[Any]:
     """Oldest first."""
-    query = select(feed).where(feed.c.task == task, feed.c.position.in_(positions))
+    query = select(feed).filter_by(task=task, pruned=False).where(feed.c.position.in_(positions))
     return list(tx.execute(query.order_by(feed.c.position)))
 
 
 def latest(tx: Transaction, feed: Table, task: str, **wanted: Any) -> Any:
-    query = select(feed).filter_by(task=task, **wanted).order_by(feed.c.position.desc())
-    return tx.execute(query.limit(1)).first()
+    query = select(feed).filter_by(task=task, pruned=False, **wanted)
+    return tx.execute(query.order_by(feed.c.position.desc()).limit(1)).first()
 
 
 def latest_rows(tx: Transaction, feed: Table, task: str, **wanted: Any) -> Rows | None:
@@ -193,7 +193,7 @@ def matched_batches(tx: Transaction, task: str, fit: str, through: int) -> list[
         *(match.batch, match.outcomes, match.added, match.last_time),
     ).where(_MATCHED, batch.task == task, batch.fit == fit, match.outcomes <= through)
     found: dict[int, MatchedBatch] = {}
-    for row in tx.execute(query.order_by(batch.position, match.outcomes)):
+    for row in tx.execute(query.where(~batch.pruned).order_by(batch.position, match.outcomes)):
         found.setdefault(row[0], MatchedBatch(*row[:5], [])).matches.append(Match(*row[5:]))
     return list(found.values())
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import insert, select, update
 
 from app.schemas.results import FitOut
-from app.storage import formats, sequences
+from app.storage import checksums, formats, sequences
 from app.storage.database import Transaction
 from app.storage.tables import fits
 
@@ -24,8 +24,8 @@ def add(tx: Transaction, task: str, summary: FitOut) -> None:
 
 
 def rewrite(tx: Transaction, task: str, summary: FitOut) -> None:
-    named = update(fits).where(fits.c.task == task, fits.c.name == summary.name)
-    tx.execute(named.values(document=formats.write_model(summary)))
+    named = {"task": task, "name": summary.name}
+    checksums.rewrite(tx, fits, named, document=formats.write_model(summary))
     sequences.take(tx, "edits")
 
 
@@ -48,7 +48,7 @@ def every(tx: Transaction, task: str) -> list[FitOut]:
 
 
 def keep_claims(tx: Transaction, task: str, name: str, claims: dict[str, Any]) -> None:
-    tx.execute(update(fits).filter_by(task=task, name=name).values(claims=formats.write(claims)))
+    checksums.rewrite(tx, fits, {"task": task, "name": name}, claims=formats.write(claims))
 
 
 def keep_first_seal(tx: Transaction, task: str, name: str, seal: str) -> None:

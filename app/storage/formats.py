@@ -18,6 +18,7 @@ FORMAT = 3
 RecordKind = Literal[
     "claims",
     "dataset",
+    "deletion",
     "fit",
     "health",
     "job_look",

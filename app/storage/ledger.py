@@ -1,4 +1,4 @@
-"""The ledger: one append-only hash chain over every task's changes of champion.
+"""The ledger: one append-only hash chain over all changes of champion and all deletions.
 
 A task's champion is whoever its latest entry names; it is stored nowhere else.
 """
@@ -14,9 +14,14 @@ from sqlalchemy import ColumnElement, insert, select
 from app.schemas.tasks import LedgerEntry
 from app.storage import sequences
 from app.storage.database import Transaction
-from app.storage.tables import ledger
+from app.storage.tables import deletions, ledger, verdicts
 
 GENESIS = "0" * 64
+# These never change: the ledger holds digests of them, and redaction must leave them as they are.
+_DECISION = (
+    *("id", "round_id", "task", "champion", "challenger", "promote", "favored", "objective"),
+    *("delta", "p_value", "p_adjusted", "level", "ci", "conditioning", "provenance"),
+)
 
 
 def entry_hash(entry: LedgerEntry) -> str:
@@ -27,21 +32,34 @@ def entry_hash(entry: LedgerEntry) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def decision_digest(tx: Transaction, verdict_id: str) -> str | None:
+    """Of the stored text's fields, and not of the upgraded ones."""
+    document = tx.execute(select(verdicts.c.document).filter_by(id=verdict_id)).scalar()
+    if document is None:
+        return None
+    verdict = json.loads(document)
+    return hashlib.sha256(json.dumps([verdict.get(f) for f in _DECISION]).encode()).hexdigest()
+
+
 def append(tx: Transaction, **fields: Any) -> LedgerEntry:
-    position = sequences.take(tx, "ledger")[0]
-    head = _latest(tx)
-    now = datetime.now(UTC)
-    entry = LedgerEntry(
-        **fields,
-        position=position,
-        # Replicas' clocks differ, and `champion?at=` needs times that never run backwards.
-        created_at=max(now, head.created_at) if head else now,
-        previous_hash=head.hash if head else GENESIS,
-        hash="",
-    )
+    decision = fields["verdict_id"] and decision_digest(tx, fields["verdict_id"])
+    entry = LedgerEntry(**fields, **next_link(tx), decision_digest=decision, hash="")
     entry = entry.model_copy(update={"hash": entry_hash(entry)})
     tx.execute(insert(ledger), dict(entry))
     return entry
+
+
+def next_link(tx: Transaction) -> dict[str, Any]:
+    """The place in the chain of an entry or a deletion."""
+    (position,) = sequences.take(tx, "ledger")
+    now, head = datetime.now(UTC), _latest(tx)
+    deletion = select(deletions.c.hash).filter_by(position=position - 1)
+    return {
+        "position": position,
+        # Replicas' clocks differ, and `champion?at=` needs times that never run backwards.
+        "created_at": max(now, head.created_at) if head else now,
+        "previous_hash": tx.execute(deletion).scalar() or (head.hash if head else GENESIS),
+    }
 
 
 def latest(

@@ -28,10 +28,14 @@ def migrate(database: Database) -> None:
     with database.write() as tx:
         if not database.is_sqlite:
             tx.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
-        current = _current_revision(tx)
-        if current is not None and current not in _revisions():
-            raise newer_release()
-        upgrade(tx, "head")
+        bring_up_to_date(tx)
+
+
+def bring_up_to_date(tx: Transaction) -> None:
+    current = _current_revision(tx)
+    if current is not None and current not in _revisions():
+        raise newer_release()
+    upgrade(tx, "head")
 
 
 @contextmanager

@@ -91,7 +91,7 @@ def find_by_key(tx: Transaction, key: RoundKey) -> StoredRound | None:
 
 def key_of(tx: Transaction, round_id: str) -> RoundKey:
     columns = [rounds.c[field.name] for field in fields(RoundKey)]
-    return RoundKey(*_columns_of(tx, round_id, *columns))
+    return RoundKey(**_columns_of(tx, round_id, *columns)._mapping)
 
 
 def page(tx: Transaction, task: str, after: int, limit: int) -> list[StoredRound]:

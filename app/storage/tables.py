@@ -22,6 +22,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+from app.storage.checksums import checksum_column
 from migrations.columns import flag, key, optional, position_column, required, task_column
 
 
@@ -93,6 +94,7 @@ policies = Table(
     *key("version", kind=Integer),
     *required("policy", "created_by"),
     created_at(),
+    checksum_column("policy"),
 )
 
 blobs = Table(
@@ -120,6 +122,7 @@ datasets = Table(
     task_column(primary_key=True),
     *key("id"),
     *required("document", "manifest"),
+    checksum_column("document", "manifest"),
 )
 
 seals = Table(
@@ -145,6 +148,7 @@ fits = Table(
     *optional("claims"),
     # Set once a round has matched the seal to its dataset; until then it is only a claim.
     Column("seal", ForeignKey("seals.id")),
+    checksum_column("document", "claims"),
 )
 
 batches = Table(
@@ -167,6 +171,7 @@ batches = Table(
     # Its rows lie between these, if they are known.
     *optional("first_time", "last_time", kind=Float),
     *required("manifest"),
+    checksum_column("manifest"),
     UniqueConstraint("task", "fit", "position"),
     Index(None, "task", "fit", "rows_digest"),
 )
@@ -190,6 +195,7 @@ traces = Table(
     Column("batch", ForeignKey("batches.id"), nullable=False, index=True),
     *required("options_digest", "manifest"),
     created_at(),
+    checksum_column("manifest"),
 )
 
 ledger = Table(
@@ -200,7 +206,7 @@ ledger = Table(
     *required("kind", "champion"),
     *optional("previous_champion", "artifact_uri", "artifact_digest"),
     Column("verdict_id", Text, index=True),
-    *optional("verdict_digest"),
+    *optional("verdict_digest", "decision_digest"),
     *optional("undoes", kind=BigInteger),
     *required("actor", "reason"),
     *optional("approved_by", "commit", "ci_run_url", "idempotency_key"),
@@ -240,6 +246,7 @@ rounds = Table(
     *required("document"),
     # The position of the deletion that took its rows.
     *optional("forgotten_by", kind=BigInteger),
+    checksum_column("document", "look"),
     Index(None, "task", "position"),
     UniqueConstraint("task", "content_digest", "policy_version", "ledger_position"),
 )
@@ -255,6 +262,7 @@ attempts = Table(
     *optional("outline", kind=LargeBinary),
     task_column(),
     *required("champion", "manifest"),
+    checksum_column("manifest"),
     Index(None, "task", "champion", "position"),
 )
 
@@ -271,6 +279,7 @@ verdicts = Table(
     *required("status"),
     # For a look, its trial's `ledger_position` and its number in it, from 1. Else both are 0.
     *required("trial", "look", kind=BigInteger),
+    checksum_column("document"),
     Index(None, "task", "position"),
     Index(None, "task", "challenger", "position"),
     Index(None, "task", "challenger", "promote", "position"),
@@ -312,6 +321,7 @@ job_files = Table(
     *key("name"),
     *key("part", kind=Integer),
     *required("data", kind=LargeBinary),
+    checksum_column("data"),
 )
 
 workers = Table("workers", metadata, *key("name"), *required("heartbeats", kind=BigInteger))
@@ -373,12 +383,16 @@ live_batches = _feed(
     # What all of a fit's batches share, and how many values that makes a row.
     *required("form"),
     *required("width", kind=Integer),
+    checksum_column("manifest", "document"),
     Index(None, "task", "fit", "position"),
 )
 
 # Only the rows that were added or revised, with the task's latest ledger entry when they came.
 outcome_batches = _feed(
-    "outcome_batches", *required("ledger_position", kind=BigInteger), *required("submitted_by")
+    "outcome_batches",
+    *required("ledger_position", kind=BigInteger),
+    *required("submitted_by"),
+    checksum_column("manifest"),
 )
 
 matches = Table(
@@ -413,6 +427,7 @@ past_steps = Table(
     # Of all that the sums depend on.
     *required("digest"),
     *required("sums", kind=LargeBinary),
+    checksum_column("sums"),
 )
 
 champion_health = Table(
@@ -422,4 +437,5 @@ champion_health = Table(
     # `through` is the position of the outcomes that were last looked at.
     *required("ledger_position", "through", kind=BigInteger),
     *optional("document"),
+    checksum_column("document"),
 )

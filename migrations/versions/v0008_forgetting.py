@@ -32,6 +32,3 @@ def upgrade() -> None:
         op.add_column(outlined, sa.Column("outline", sa.LargeBinary))
     op.add_column("jobs", sa.Column("kind", sa.Text, nullable=False, server_default="round"))
     op.add_column("jobs", sa.Column("look", sa.Text))
-    if op.get_bind().dialect.name == "postgresql":
-        # Blobs come compressed.
-        op.execute("ALTER TABLE blobs ALTER COLUMN data SET STORAGE EXTERNAL")

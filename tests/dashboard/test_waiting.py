@@ -5,7 +5,7 @@ import secrets
 
 from app.services.browsing import TASKS_SHOWN
 from app.services.opening import open_database
-from app.services.verify import verify_ledger
+from app.services.verify import verify_database
 from app.settings import Settings
 from tests.support.feeds import LiveTask
 from tests.support.pages import badges, send, shown
@@ -75,7 +75,7 @@ def test_an_override_links_to_its_verdict_however_often_and_the_ledger_verifies(
     task.play(first_round(point_fit("v3", 4)))
     problem(task.post("/promotions", other), 422, "invalid_request")
     with open_database(Settings(database_url=server.database_url)) as database:
-        assert verify_ledger(database).problems == ()
+        assert verify_database(database).problems == ()
 
 
 def test_only_a_waiting_verdicts_reports_offer_a_promotion(admin, own_task):

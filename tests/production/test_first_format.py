@@ -18,7 +18,7 @@ from app.services.backup import import_from
 from app.services.opening import open_database
 from app.services.rounds import score
 from app.services.state import task_state
-from app.services.verify import verify_ledger
+from app.services.verify import verify_database
 from app.settings import Settings
 from app.storage import attempts, migrating, rounds, tables, traces
 from app.storage.database import Database, database_url, sqlite_url
@@ -115,7 +115,7 @@ def upgraded(request, tmp_path_factory):
         copy_unmigrated(dump, url)
     with Server(home, url) as server, server.client() as api:
         with open_database(Settings(database_url=server.database_url)) as database:
-            found = verify_ledger(database)
+            found = verify_database(database)
         assert (found.head_hash, found.problems) == (HISTORY_HEAD_HASH, ())
         yield api
 

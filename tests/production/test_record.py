@@ -15,7 +15,7 @@ from app.services.backup import export_to, import_from
 from app.services.opening import open_database
 from app.services.rounds import submit
 from app.services.submissions import no_files
-from app.services.verify import verify_ledger
+from app.services.verify import verify_database
 from app.settings import Settings
 from app.storage import ledger, tables
 from scoring.errors import DethroneError, RefusalError
@@ -103,19 +103,19 @@ SWAP = [
     ],
 )
 def test_verify_finds_tampering(database, tampering, finding):
-    assert verify_ledger(database).problems == ()
+    assert verify_database(database).problems == ()
     execute(database, *tampering)
-    assert finding in " ".join(verify_ledger(database).problems)
+    assert finding in " ".join(verify_database(database).problems)
 
 
 def test_a_noted_head_hash_exposes_a_chain_that_was_rewritten_whole(database):
-    noted = verify_ledger(database).head_hash
-    assert verify_ledger(database, noted).problems == ()
+    noted = verify_database(database).head_hash
+    assert verify_database(database, noted).problems == ()
     with database.read() as tx:
         forged = ledger.entry_hash(ledger.latest(tx, "t").model_copy(update={"actor": "x"}))
     execute(database, f"UPDATE ledger SET actor = 'x', hash = '{forged}' WHERE position = 3")
-    assert verify_ledger(database).problems == ()
-    assert "rewritten" in verify_ledger(database, noted).problems[0]
+    assert verify_database(database).problems == ()
+    assert "rewritten" in verify_database(database, noted).problems[0]
 
 
 def test_damaged_rows_are_neither_judged_nor_imported(database, tmp_path):
@@ -140,7 +140,7 @@ def test_export_and_import_overwrite_nothing(database, tmp_path):
         export_to(database, file)
     with pytest.raises(ConflictError, match="empty database"):
         import_from(database, file)
-    assert verify_ledger(database) == before
+    assert verify_database(database) == before
 
 
 @pytest.mark.parametrize("keep", [10, 20_000, -20_000])

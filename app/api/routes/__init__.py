@@ -1,5 +1,6 @@
 from app.api.routes import (
     datasets,
+    deletions,
     fits,
     jobs,
     promotions,
@@ -24,6 +25,7 @@ V1_ROUTERS = tuple(
         tasks,
         datasets,
         fits,
+        deletions,
         webhooks,
         tokens,
     )

@@ -15,7 +15,7 @@ from app.limits import MAX_ROUND_SECONDS
 from app.schemas.results import RoundOut
 from app.schemas.submissions import Origin, RoundIn
 from app.services.auth.access import Caller
-from app.services.datasets import stored_dataset
+from app.services.datasets import require_stored, stored_dataset
 from app.services.fate import as_judged
 from app.services.promotions import record_bootstrap
 from app.services.rounds.consistency import check_shared_rows
@@ -46,6 +46,8 @@ class PlannedRound:
     caller: Caller
     origin: Origin
     parsed: ParsedRound
+    # Of the stored dataset that it was parsed with, if any.
+    dataset_id: str | None
     state: TaskState
     resolved: ResolvedRound
     cost: RoundCost
@@ -62,9 +64,8 @@ def plan_round(
         dataset_id = spec.id or (None if brings_rows else state.policy.dataset)
         stored = stored_dataset(tx, task, dataset_id) if dataset_id else None
     origin = Origin(commit=request.commit, ci_run_url=request.ci_run_url)
-    return _plan(
-        database, caller, task, origin, parse_round(request, files, stored, state.champion)
-    )
+    parsed = parse_round(request, files, stored, state.champion)
+    return _plan(database, caller, task, origin, parsed, dataset_id)
 
 
 def play_round(
@@ -79,15 +80,24 @@ def play_round(
         scored = replace(scored, objective_named=plan.state.objective_named)
         if outcome := _judge_and_store(database, plan, scored, on_stored):
             return as_judged(outcome[0]), outcome[1]
-        plan = _plan(database, plan.caller, plan.state.task, plan.origin, plan.parsed)
+        plan = _plan(
+            database, plan.caller, plan.state.task, plan.origin, plan.parsed, plan.dataset_id
+        )
     raise ConflictError("task_busy", "The champion or the policy keeps changing; submit again.")
 
 
 def _plan(
-    database: Database, caller: Caller, task: str, origin: Origin, parsed: ParsedRound
+    database: Database,
+    caller: Caller,
+    task: str,
+    origin: Origin,
+    parsed: ParsedRound,
+    dataset_id: str | None,
 ) -> PlannedRound:
     with database.read() as tx:
         state = task_state(tx, task)
+        if dataset_id:
+            require_stored(tx, task, dataset_id)
         if state.head is None:
             caller.require("promoter", doing="A task's first round, which crowns its champion,")
         state = _before_own_promotion(tx, state, parsed) or state
@@ -99,7 +109,7 @@ def _plan(
             raise
     cost = round_cost(resolved.fits, state.policy)
     cost.refuse_over(MAX_ROUND_SECONDS, "use fewer draws, replicates or particles")
-    return PlannedRound(caller, origin, parsed, state, resolved, cost)
+    return PlannedRound(caller, origin, parsed, dataset_id, state, resolved, cost)
 
 
 def _judge_and_store(

@@ -176,7 +176,7 @@ def _why_no_rows(tx: Transaction, state: TaskState, challenger: str) -> str | No
     names = state.champion, challenger
     latest = (feeds.latest_rows(tx, live_batches, state.task, fit=name) for name in names)
     columns = [rows.columns_text for rows in latest if rows]
-    if len(set(columns)) == 1:
+    if len(set(columns)) <= 1:
         return None
     return (
         f"The champion knows its rows by {columns[0]}, but '{challenger}' by {columns[1]}; "

@@ -16,7 +16,7 @@ from app.services.trials.matching import (
     first_and_last,
     refuse_pinned,
 )
-from app.storage import feeds, sequences
+from app.storage import feeds, pruned_outcomes, sequences
 from app.storage.batches import span_of
 from app.storage.database import Database, Transaction
 from app.storage.feeds import Match
@@ -128,7 +128,7 @@ def _news(tx: Transaction, state: TaskState, sent: Dataset, *, revises: bool) ->
             changed |= sent.rows.weights != stored
         elif weights is not None:
             rows = replace(rows, weights=stored)
-    changed &= added | revises
+    changed &= (added | revises) & ~pruned_outcomes.among(tx, task, sent.rows)
     if not changed.any():
         return _News(version)
     revised = int((changed & ~added).sum())

@@ -19,7 +19,7 @@ from app.services.trials.matching import (
     first_and_last,
     refuse_pinned,
 )
-from app.storage import feeds, fits, sequences, tasks
+from app.storage import feeds, fits, pruned_outcomes, sequences, tasks
 from app.storage.database import Database, Transaction
 from app.storage.manifests import Unpacker, pack
 from app.storage.tables import live_batches, outcome_batches
@@ -173,7 +173,7 @@ def _sort(tx: Transaction, task: str, fit: str, rows: Rows, predictions: RowPred
     if records := feeds.manifests_near(tx, outcome_batches, task, rows):
         observed = StoredOutcomes.of(Unpacker(tx, task), records).rows
         late |= new & (first_and_last(rows, observed)[0] >= 0)
-    return _Sorted(version, new, late)
+    return _Sorted(version, new, late | (new & pruned_outcomes.among(tx, task, rows)))
 
 
 def _refuse_changes(fit: str, rows: Rows, before: RowPredictions, now: RowPredictions) -> None:

@@ -1,0 +1,65 @@
+"""A verdict without the rows that it quotes. Its decision and its statistics stay."""
+
+from app.storage.formats import Content
+from gate import CheckName, ReasonCode
+from gate.codes import CaveatCode
+
+WITHHELD = "What was said here quoted rows, and went with them."
+_FORGOTTEN = "rows_forgotten"
+# A fit's own notes have other codes, and may name rows.
+_CAVEATS_WITHOUT_ROWS = set(CaveatCode) - {CaveatCode.CONCENTRATED}
+
+
+def redacted_round(answer: Content) -> Content:
+    return answer | {"caveats": _caveats(answer), "reading": []}
+
+
+def redacted_verdict(verdict: Content, note: str) -> Content:
+    """`note` says what became of its rows."""
+    quoting = _quoting_checks(verdict)
+    summary = verdict["summary"]
+    if CheckName.SLICES in quoting:
+        summary = (
+            f"'{verdict['challenger']}' does not replace '{verdict['champion']}': it failed the "
+            "guard on a slice, whose name went with the rows."
+        )
+    return verdict | {
+        "summary": summary,
+        "reasons": [_said(each, each["check"] in quoting) for each in verdict["reasons"]],
+        "checks": [_said(each, each["name"] in quoting) for each in verdict["checks"]],
+        "caveats": [{"code": _FORGOTTEN, "message": note}, *_caveats(verdict)],
+        "evidence": _evidence(verdict["evidence"]),
+    }
+
+
+def _quoting_checks(verdict: Content) -> set[CheckName]:
+    """Those whose messages name a step, a slice or a class."""
+    codes, evidence = {each["code"] for each in verdict["reasons"]}, verdict["evidence"]
+    is_sequential = (evidence.get("paired") or {}).get("test") == "sequential"
+    quotes = {
+        CheckName.DRIVERS: evidence.get("drivers"),
+        CheckName.SLICES: codes & {ReasonCode.SLICE_WORSE, ReasonCode.SLICE_UNPROVEN},
+        CheckName.PAIRED: is_sequential or ReasonCode.IMPOSSIBLE_OUTCOME in codes,
+        CheckName.CALIBRATION: (evidence.get("calibration") or {}).get("of_class"),
+    }
+    return {name for name, does in quotes.items() if does}
+
+
+def _said(remark: Content, quotes: bool) -> Content:
+    return remark | {"message": WITHHELD} if quotes else remark
+
+
+def _caveats(holder: Content) -> list[Content]:
+    return [_said(each, each["code"] not in _CAVEATS_WITHOUT_ROWS) for each in holder["caveats"]]
+
+
+def _evidence(evidence: Content) -> Content:
+    evidence = evidence | {"drivers": None}
+    if slices := evidence.get("slices"):
+        columns = [column | {"slices": []} for column in slices["columns"]]
+        evidence["slices"] = slices | {"columns": columns}
+    if rows := evidence.get("rows"):
+        evidence["rows"] = rows | {"first_dropped": []}
+    if (calibration := evidence.get("calibration")) and calibration.get("of_class"):
+        evidence["calibration"] = calibration | {"of_class": "?"}
+    return evidence

@@ -1,0 +1,1 @@
+"""The queries of deletion and pruning, which reach into every table."""

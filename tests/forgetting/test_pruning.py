@@ -1,0 +1,201 @@
+"""`dethrone prune`, beside real servers."""
+
+from datetime import UTC, datetime
+from functools import partial
+
+import pytest
+
+from app.services.auth.access import OPERATOR
+from app.services.forgetting.pruning import prune
+from app.services.replay import replay_rounds
+from app.storage import tables
+from gate import Policy
+from tests.support.feeds import LiveTask, batch, outcomes
+from tests.support.jobs import ended, eventually, job_when, sir_fit, sir_round
+from tests.support.pages import shown, sign_in
+from tests.support.receiver import Receiver
+from tests.support.remains import People, blobs_of, everything_stored, opened, rows_of
+from tests.support.server import Server
+from tests.support.tasks import Task, answered, observations, point_fit, problem
+
+
+def pruned(server, task, before=None):
+    with opened(server) as database:
+        found = dict(prune(database, OPERATOR, task.name, before or datetime.now(UTC)))
+    return found.get(task.name)
+
+
+def has_rows(task, verdict):
+    response = task.api.get(f"/v1/verdicts/{verdict['id']}/pointwise")
+    if response.status_code != 200:
+        problem(response, 404, "rows_forgotten")
+    return response.status_code == 200
+
+
+def test_the_command_says_what_would_go_and_then_takes_just_that(server, task):
+    old, latest = People(), People()
+    task.play(old.round(a=3))
+    task.play(latest.round(b=3))
+    command = "dethrone", "prune", "--task", task.name, "--older-than"
+    assert "Nothing from before" in server.run(*command, "90d").stdout
+    before = task.verdicts, blobs_of(server, task)
+    said = server.run(*command, "0s", "--dry-run").stdout
+    assert said == f"{task.name}: would drop 2 rounds' rows, 1 dataset, 3 batches.\n"
+    assert (task.verdicts, blobs_of(server, task)) == before
+
+    assert server.run(*command, "0s").stdout == said.replace("would drop", "dropped")
+
+    stored = everything_stored(server)
+    assert (old.found_in(stored), latest.found_in(stored)) == (False, True)
+    for now, then in zip(task.verdicts, before[0], strict=True):
+        changed = {name for name in now if now[name] != then[name]}
+        assert changed == {"caveats", "checks", "evidence"}
+    (record,) = task.api.get("/v1/deletions", params={"task": task.name}).json()["items"]
+    assert (record["kind"], record["actor"], record["removed"]["rounds"]) == ("prune", "admin", 2)
+    assert pruned(server, task) is None
+    assert task.play(latest.round(None, c=1))["try"] == 2
+    assert server.run("dethrone", "verify").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "arguments", [["3m"], ["-1d"], ["90"], ["1d", "--task", ""], ["1d", "--task", "none"]]
+)
+def test_a_doubtful_command_prunes_nothing(sqlite_server, arguments):
+    run = sqlite_server.run("dethrone", "prune", "--older-than", *arguments)
+    assert (run.returncode, run.stdout) == (2, "")
+    assert "Unexpected" not in run.stderr
+
+
+def test_what_champions_and_a_waiting_win_need_stays(server, task):
+    people = [People() for _ in range(6)]
+    verdicts = []
+    for step, group in enumerate(people[:3], start=1):
+        verdicts += task.play(group.round(f"v{step}", **{f"v{step + 1}": 1}))["verdicts"]
+        answered(task.promote(verdicts[-1]), 201)
+    verdicts += task.play(people[3].round("v4", lost=3))["verdicts"]
+    verdicts += task.play(people[4].round("v4", waits=1))["verdicts"]
+    recent = datetime.now(UTC)
+    verdicts += task.play(people[5].round("v4", recent=3))["verdicts"]
+
+    pruned(server, task, recent)
+
+    kept = [False, True, True, False, True, True]
+    stored = everything_stored(server)
+    assert [has_rows(task, verdict) for verdict in verdicts] == kept
+    assert [group.found_in(stored) for group in people] == kept
+    answered(task.roll_back("v4"), 201)
+    assert task.play(people[2].round(None, v5=0.5))["winner"] == "v5"
+    assert server.run("dethrone", "verify").returncode == 0
+
+
+def test_pinned_and_sealed_holdouts_stay_with_the_champions_predictions(server, task):
+    def challenge(rows, name, champion=None):
+        fits = {"champion": champion, "challengers": [point_fit(name, 3, rows)]}
+        return task.post("/rounds", {"dataset": rows} | fits)
+
+    pinned, sealed, plain, latest = (observations(start=start) for start in (0, 40, 80, 120))
+    ids = [
+        answered(challenge(rows, "a", point_fit("v1", 2, rows)), 201)["dataset"]
+        for rows in (pinned, sealed, plain, latest)
+    ]
+    answered(task.post(f"/datasets/{ids[1]}/seals", {"holdout_after": 50}), 201)
+    task.patch(dataset=ids[0])
+
+    assert pruned(server, task).datasets == [ids[2]]
+
+    task.patch(dataset=None)
+    statuses = [challenge(rows, "b").status_code for rows in (pinned, sealed, plain, latest)]
+    assert statuses == [201, 201, 422, 201]
+
+
+def test_replay_counts_the_tries_of_rounds_that_it_cannot_judge(server, task):
+    people = People()
+    champion = people.fit("v1", 2)
+    for name in "abc":
+        task.play(people.round(**{name: 3}) | {"champion": champion})
+    recent = datetime.now(UTC)
+    task.play(people.round(None, d=3))
+    pruned(server, task, recent)
+    with opened(server) as database:
+        *old, last = replay_rounds(database, OPERATOR, task.name, Policy())
+    assert [each.now.code for each in old] == ["rows_forgotten"] * 3
+    assert last.now.try_number == last.then.try_number == 4
+
+
+def test_a_running_trial_goes_on_as_if_nothing_was_pruned(server, api):
+    def trial(between):
+        task = LiveTask(api)
+        task.run(range(30), old=2, new=1)
+        answered(task.post("/promotions", {"verdict_id": task.trials[0]["verdict_id"]}), 201)
+        task.run(range(30, 34), new=1, next=1)
+        task.predict(batch("next", 1, 50))
+        between(task)
+        task.run(range(34, 37), new=1, next=1)
+        return task, [{**each, "verdict_id": None} for each in task.trials]
+
+    task, after_pruning = trial(lambda task: pruned(server, task))
+    assert after_pruning == trial(lambda _: None)[1]
+    assert [has_rows(task, look) for look in task.verdicts] == [False] * 30 + [True] * 7
+    assert len(rows_of(server, tables.live_batches, task=task.name, pruned=True)) == 60
+    assert len(rows_of(server, tables.outcome_batches, task=task.name, pruned=True)) == 30
+    with server.client(None) as browser:
+        sign_in(browser)
+        shown(browser.get(f"/tasks/{task.name}"))
+        assert (
+            "pruned by 'admin'" in shown(browser.get(f"/verdicts/{task.verdicts[29]['id']}")).text
+        )
+    assert server.run("dethrone", "replay", task.name).stdout.startswith("0 of 37")
+    assert server.run("dethrone", "verify").returncode == 0
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_prediction_of_a_pruned_outcome_is_still_late(server, api, timed):
+    task, people = LiveTask(api), People(size=36)
+
+    def of_week(week, name=None):
+        sites = people.names[3 * week : 3 * week + 3]
+        body = batch(name, 1, week, sites=sites) if name else outcomes(week, sites=sites)
+        if not timed:
+            del body.get("rows", body)["time"]
+        return body
+
+    for week in range(12):
+        task.predict(of_week(week, "old"))
+        task.observe(of_week(week))
+    health = task.get("/trials").json()["health"]
+
+    assert pruned(server, task).batches == 2 * (12 - 8)
+
+    stored = everything_stored(server)
+    assert [people.names[n].encode() + b"p" in stored for n in (9, 12)] == [False, True]
+    assert [task.predict(of_week(0, name))["late"] for name in ("old", "cheat")] == [3, 3]
+    answer = task.observe(of_week(0))
+    assert (answer["added"], answer["trials"]) == (0, [])
+    assert task.get("/trials").json()["health"] == health
+
+
+def test_ended_jobs_and_deliveries_go_and_cursors_hold(tmp_path, database_url):
+    settings = {"webhook_allowed_networks": "127.0.0.1", "job_threshold_seconds": 0}
+    with (
+        Receiver() as receiver,
+        Server(tmp_path, database_url, **settings) as server,
+        server.client() as api,
+    ):
+        task = Task(api)
+        hook = answered(api.post("/v1/webhooks", json={"url": receiver.url}), 201)
+        deliveries = partial(api.get, f"/v1/webhooks/{hook['id']}/deliveries")
+
+        def run_job(name):
+            body = sir_round() | {"challengers": [sir_fit(name, 1.0, particles=100)]}
+            body["champion"] = sir_fit("v1", particles=100)
+            return job_when(task, answered(task.post("/rounds", body), 202), ended)
+
+        jobs = [run_job(name) for name in "ab"]
+        eventually(lambda: len(deliveries(params={"status": "delivered"}).json()["items"]) == 3)
+        cursor = task.get("/jobs").json()["next"]
+
+        removed = pruned(server, task)
+
+        assert (removed.jobs, removed.deliveries) == (1, 3)
+        assert (task.get("/jobs").json()["items"], deliveries().json()["items"]) == (jobs[1:], [])
+        assert [run_job("c")] == task.get("/jobs", after=cursor).json()["items"]
