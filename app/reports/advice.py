@@ -14,7 +14,7 @@ from gate.wording import counted
 _DONE = {
     Fate.PROMOTED: "Nothing is left to do: it was promoted.",
     Fate.OVERRIDDEN: "Nothing is left to do: an admin made it the champion by override.",
-    Fate.ROLLED_BACK: "It was rolled back, and needs a new round or an override to return.",
+    Fate.ROLLED_BACK: "It was rolled back, and only an admin's override can bring it back.",
 }
 
 

@@ -120,7 +120,7 @@ def test_no_worse_never_reads_as_a_win_and_the_task_sums_its_drift(admin):
     home = f"/tasks/{task.name}"
     assert f"Together they lost {-sum(deltas):.3g} in" in shown(admin.get(home)).text
     task.roll_back("v3")
-    assert f"Together they lost {-deltas[0]:.3g} in" in shown(admin.get(home)).text
+    assert f"no worse. It lost {-deltas[0]:.3g} in" in shown(admin.get(home)).text
 
 
 def test_a_champion_that_stays_is_shown_at_its_rank(admin):
