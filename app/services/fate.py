@@ -79,6 +79,8 @@ def _stale_since(
         latest = trials.latest_look(tx, state.task, state.position, verdict.challenger)
         if latest != verdict.id:
             return f"its trial had a later look, {latest}"
+        if feeds.is_revised_after(tx, state.task, trials.health(tx, state.task, state.position)[0]):
+            return "outcomes were revised and await their look (sending any again makes it)"
         reported = state.policy.limits and feeds.latest_metadata(tx, state.task, verdict.challenger)
         if reported and (breaches := state.policy.breaches(reported)):
             return f"a batch of '{verdict.challenger}' reported that its {breaches[0]}"

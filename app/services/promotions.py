@@ -106,7 +106,12 @@ def rollback_target(tx: Transaction, state: TaskState) -> str | None:
 def is_own_submission(tx: Transaction, caller: Caller, verdict: VerdictOut) -> bool:
     submitters = {rounds.without_verdicts(tx, str(verdict.round_id)).submitted_by}
     if trials.is_look(tx, verdict.round_id):
-        submitters |= feeds.submitters(tx, str(verdict.task), verdict.challenger)
+        judged = rounds.key_of(tx, str(verdict.round_id))
+        submitters |= feeds.observers_since(tx, judged.task, judged.ledger_position)
+        submitters |= feeds.submitters(tx, judged.task, verdict.challenger)
+        if verdict.conditioning != "prospective":
+            # The champion's own scores stand where outcomes would.
+            submitters |= feeds.submitters(tx, judged.task, verdict.champion)
     return caller.name in submitters
 
 
@@ -123,7 +128,7 @@ def _check_approver(tx: Transaction, caller: Caller, verdict: VerdictOut) -> Non
         raise ForbiddenError(
             "approval_required",
             f"The policy has `require_approval`, and token '{caller.name}' submitted this round, "
-            "or this look's outcomes or predictions; have another promoter promote it.",
+            "or this trial's outcomes or predictions; have another promoter promote it.",
         )
 
 

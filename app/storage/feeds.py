@@ -148,6 +148,16 @@ def submitters(tx: Transaction, task: str, fit: str) -> set[str]:
     return {_summary(document).submitted_by for document in documents}
 
 
+def observers_since(tx: Transaction, task: str, ledger_position: int) -> set[str]:
+    since = outcome_batches.c.task == task, outcome_batches.c.ledger_position >= ledger_position
+    return set(tx.execute(select(outcome_batches.c.submitted_by).where(*since)).scalars())
+
+
+def is_revised_after(tx: Transaction, task: str, position: int) -> bool:
+    revisions = select(outcome_batches.c.position).filter_by(task=task, revises=True)
+    return tx.execute(revisions.where(outcome_batches.c.position > position)).first() is not None
+
+
 def page(tx: Transaction, task: str, after: int, limit: int) -> list[LiveBatchOut]:
     query = select(live_batches.c.document).filter_by(task=task)
     query = query.where(live_batches.c.position > after).order_by(live_batches.c.position)

@@ -109,6 +109,13 @@ def add_file(tx: Transaction, job_id: str, name: str, content: BinaryIO) -> None
         tx.execute(insert(job_files), {**row, "part": part, "data": data})
 
 
+def replace_file(tx: Transaction, job_id: str, name: str, content: BinaryIO) -> None:
+    """Does nothing once the job has ended."""
+    if tx.execute(select(jobs.c.id).where(jobs.c.id == job_id, _IS_OPEN).with_for_update()).first():
+        tx.execute(delete(job_files).filter_by(job=job_id, name=name))
+        add_file(tx, job_id, name, content)
+
+
 def file_parts(tx: Transaction, job_id: str) -> Iterator[tuple[str, bytes]]:
     """Each file's name and a part of its content, in order, with one part in memory at a time."""
     of_job, name, part = job_files.c.job == job_id, job_files.c.name, job_files.c.part

@@ -393,6 +393,7 @@ outcome_batches = _feed(
     *required("ledger_position", kind=BigInteger),
     *required("submitted_by"),
     checksum_column("manifest"),
+    flag("revises"),
 )
 
 matches = Table(

@@ -9,7 +9,7 @@ from sqlalchemy import Select, func, insert, select
 from app.schemas.results import VerdictOut
 from app.storage import formats, sequences
 from app.storage.database import Transaction
-from app.storage.tables import champion_health, ledger, policies, rounds, verdicts
+from app.storage.tables import champion_health, ledger, outcome_batches, policies, rounds, verdicts
 from gate import Status
 from scoring.hashing import digest
 
@@ -105,6 +105,7 @@ def fate_changes(tx: Transaction, tasks: Collection[str] | None) -> int:
     marks = {
         ledger: select(func.count()).select_from(ledger),
         champion_health: select(func.sum(champion_health.c.through)),
+        outcome_batches: select(func.count()).where(outcome_batches.c.revises),
         policies: select(func.count()).select_from(policies),
         verdicts: select(func.max(verdicts.c.position)),
     }

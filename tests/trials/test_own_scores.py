@@ -48,6 +48,26 @@ def test_the_look_claims_no_foresight_and_only_the_latest_can_be_promoted(api):
     answered(task.post("/promotions", {"verdict_id": latest}), 201)
 
 
+@pytest.mark.parametrize(("field", "sign"), [("score", 1), ("loss", -1)])
+def test_leaving_out_its_worst_rows_wins_a_challenger_nothing(api, field, sign):
+    task, values = LiveTask(api), np.random.default_rng(0).normal(size=(2, 2000))
+    sent = {"old": np.arange(2000), "new": np.argsort(sign * values[1])[360:]}
+    for (name, ids), scores in zip(sent.items(), values, strict=True):
+        predictions = {"kind": "scores", field: scores[ids].tolist()}
+        task.predict(
+            {"name": name, "predictions": predictions, "rows": {"keys": {"id": ids.tolist()}}}
+        )
+    (trial,) = task.observe({})["trials"]
+    caveats = answered(api.get(f"/v1/verdicts/{trial['verdict_id']}"), 200)["caveats"]
+    assert (trial["state"], trial["steps"]) == ("lost", 2000)
+    assert any(f"no {field} for 360 rows" in each["message"] for each in caveats)
+
+
+def test_outcomes_cannot_be_left_out_until_the_champion_has_scored(api):
+    refusal = problem(LiveTask(api).post("/outcomes", {}), 422, "invalid_request")
+    assert "has sent its own scores" in refusal["detail"]
+
+
 def test_own_scores_do_not_pass_for_sealed(api):
     trial = play(LiveTask(api, require_sealed=True, auto_promote=True), 0.7)
     assert trial["state"] == "stopped"

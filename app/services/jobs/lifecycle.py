@@ -74,7 +74,7 @@ def submit_outcomes(
         if job is None or job.status != "queued":
             job = _new_job("look", caller, task, cost)
             jobs.add(tx, job, same_request, caller.role)
-            store_origin(tx, job.id, request)
+        store_origin(tx, job.id, request)
         return added, _explained(tx, job)
 
 

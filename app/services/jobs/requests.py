@@ -36,7 +36,7 @@ def store_request(tx: Transaction, job_id: str, upload: Upload) -> None:
 def store_origin(tx: Transaction, job_id: str, request: Origin) -> None:
     """All that a look needs of its request, since the outcomes are stored."""
     origin = request.model_dump_json(include=set(Origin.model_fields))
-    jobs.add_file(tx, job_id, _BODY, io.BytesIO(origin.encode()))
+    jobs.replace_file(tx, job_id, _BODY, io.BytesIO(origin.encode()))
 
 
 def load_request(tx: Transaction, job_id: str, upload: Upload) -> None:

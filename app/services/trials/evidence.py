@@ -21,17 +21,19 @@ from app.storage.manifests import Unpacker
 from app.storage.rounds import LookMoment, StoredRound
 from app.storage.tables import live_batches, outcome_batches
 from gate import Judgement, Look, PastSteps, Policy, Rollback, judge, past_steps
+from gate.wording import counted
 from scoring import score
 from scoring.arrays import IntArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import RefusalError
 from scoring.hashing import digest
+from scoring.kinds import GivenScores
 from scoring.naive_errors import has_scale
 from scoring.objectives import default_objective
 from scoring.stacking import stack_predictions, stack_rows
 from scoring.times import is_calendar
-from scoring.trace import Trace
+from scoring.trace import Note, Trace
 
 _FEWEST_RECENT_BATCHES = 12
 
@@ -257,12 +259,14 @@ class TrialEvidence:
         places = candidate.rows.positions_of(rows)
         if not (both := places >= 0).any():
             return champion.trace[entered], None
-        dataset = Dataset(champion.dataset.y[both], rows[both], history=champion.dataset.history)
-        trace = self._trace(candidate, places[both], dataset, champion.trace.scores.levels)
         # It took part in a batch that came before its first one if it predicted some of it.
         begun = champion.arrivals >= self._live_fits[challenger].first_observed
-        entered |= begun & np.isin(champion.batches, champion.batches[both])
-        return champion.trace[entered | both], trace
+        entered |= both | (begun & np.isin(champion.batches, champion.batches[both]))
+        if candidate.predictions.kind == "scores" and (skipped := int((entered & ~both).sum())):
+            candidate, both = _with_worst_last(candidate, champion.trace, skipped), entered
+        dataset = Dataset(champion.dataset.y[both], rows[both], history=champion.dataset.history)
+        trace = self._trace(candidate, places[both], dataset, champion.trace.scores.levels)
+        return champion.trace[entered], trace
 
     def _challenger_batches(self, challenger: str) -> list[MatchedBatch]:
         return feeds.matched_batches(self.tx, self.task, challenger, self.moment.through)
@@ -282,6 +286,23 @@ class TrialEvidence:
         trace = score(on_rows, dataset, self.policy.scoring_options(levels))
         # The order of the feeds says nothing of what a fit's own scores have seen.
         return trace if trace.kind == "scores" else replace(trace, conditioning="prospective")
+
+
+def _with_worst_last(challenger: Candidate, champion: Trace, skipped: int) -> Candidate:
+    """For the rows at place -1. Whoever leaves out a score may have seen that it was bad."""
+    given = challenger.predictions
+    assert isinstance(given, GivenScores)
+    name, own = ("score", given.own_score) if given.loss is None else ("loss", given.loss)
+    assert own is not None
+    seen = np.concatenate([own, champion.scores.objectives.get(name, own)])
+    worst = seen.min() if name == "score" else seen.max()
+    note = Note(
+        "scores_missing",
+        f"Fit '{challenger.name}' has no {name} for {counted(skipped, 'row')} of the champion's; "
+        "each counts as the worst that either fit has.",
+    )
+    predictions = GivenScores.model_validate({name: np.append(own, worst)})
+    return replace(challenger, predictions=predictions, notes=(*challenger.notes, note))
 
 
 def joined(parts: Sequence[PastSteps]) -> PastSteps | None:

@@ -25,6 +25,7 @@ from app.services.state import TaskState, task_state
 from app.services.trials.evidence import TrialEvidence, joined
 from app.services.trials.health import health_of
 from app.services.trials.listing import current_trials, stored_trials
+from app.services.trials.matching import refuse_pinned
 from app.services.webhooks.events import announce_degradation
 from app.storage import feeds, ledger, rounds, sequences, trials, verdicts
 from app.storage.database import Database, Transaction
@@ -65,6 +66,7 @@ def look(
     for _ in range(_MAX_RESTARTS):
         with database.read() as tx:
             state = task_state(tx, task)
+            refuse_pinned(state)
             if state.champion is None:
                 return LookOut(trials=[], promoted=None)
             moment = moment_of(tx, state)

@@ -52,13 +52,19 @@ def add_outcomes(
     database: Database, caller: Caller, task: str, request: OutcomesIn, files: Files
 ) -> OutcomesAdded:
     caller.require("submitter", task)
+    if request.holdout_after is not None or request.training_file is not None:
+        message = "Outcomes take no holdout: every prediction that came before them is scored."
+        raise RefusalError("invalid_request", message)
+    if request.id is not None:
+        message = "Send the outcomes themselves: a stored dataset may be older than a prediction."
+        raise RefusalError("invalid_request", message)
     with database.read() as tx:
         state = task_state(tx, task)
         refuse_pinned(state)
         like = feeds.latest_rows(tx, outcome_batches, task)
         predicted = feeds.latest_rows(tx, live_batches, task, fit=state.champion)
         predicted = predicted or feeds.latest_rows(tx, live_batches, task)
-        has_rows = request.y is not None or any((request.file, request.hub, request.id))
+        has_rows = request.y is not None or any((request.file, request.hub))
         scored = None if has_rows else _scored_rows(tx, state)
     sent, reading = (scored, []) if scored else _parsed(request, files, like, predicted)
     observed = ~unobserved(sent.y)
@@ -74,6 +80,7 @@ def add_outcomes(
             news = _news(tx, state, sent, revises=has_rows)
         if news.outcomes is not None:
             marks = {"ledger_position": state.position, "submitted_by": caller.name}
+            marks["revises"] = news.revised > 0
             packed = pack(news.outcomes)
             feeds.add_outcomes(tx, task, news.outcomes.rows, packed, news.matches, **marks)
             sequences.take(tx, "edits")
@@ -86,12 +93,16 @@ def add_outcomes(
     )
 
 
-def _scored_rows(tx: Transaction, state: TaskState) -> Dataset | None:
+def _scored_rows(tx: Transaction, state: TaskState) -> Dataset:
     """A fit's own scores need no outcome, so all that the champion has scored may count now."""
     latest = feeds.latest(tx, live_batches, state.task, fit=state.champion)
     unpacker = Unpacker(tx, state.task)
     if latest is None or unpacker.unpack_field(latest.manifest, "predictions").kind != "scores":
-        return None
+        raise RefusalError(
+            "invalid_request",
+            "Outcomes need `y`, or a `file` that holds it. They can be left out only once the task "
+            "has a champion that has sent its own scores.",
+        )
     records = feeds.awaiting_outcomes(tx, state.task, latest.fit) or [latest]
     rows = stack_rows([unpacker.unpack_field(record.manifest, "rows") for record in records])
     return Dataset(np.zeros(len(rows)), rows)
@@ -100,12 +111,6 @@ def _scored_rows(tx: Transaction, state: TaskState) -> Dataset | None:
 def _parsed(
     request: OutcomesIn, files: Files, like: Rows | None, predicted: Rows | None
 ) -> tuple[Dataset, list[str]]:
-    if request.holdout_after is not None or request.training_file is not None:
-        message = "Outcomes take no holdout: every prediction that came before them is scored."
-        raise RefusalError("invalid_request", message)
-    if request.id is not None:
-        message = "Send the outcomes themselves: a stored dataset may be older than a prediction."
-        raise RefusalError("invalid_request", message)
     if source := request.file or request.hub:
         return read_outcomes(files(source), request.read, like, predicted)
     return dataset_of(request, request.read, files), []
