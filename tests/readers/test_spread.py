@@ -92,6 +92,12 @@ def test_sktimes_columns_of_two_levels(tmp_path, observed, wis, save, variable, 
     assert scores("wis", fit, observed=observed) == wis
 
 
+def test_blank_lines_may_lie_among_sktimes_header_lines(tmp_path, observed, wis):
+    frame = pd.DataFrame(VALUES, DAYS.rename("ds"), pd.MultiIndex.from_product([["y"], LEVELS]))
+    text = "sep=,\n" + frame.to_csv().replace("\n", "\n,,,\n", 2)
+    assert scores("wis", write(tmp_path / "f.csv", text), observed=observed) == wis
+
+
 def test_quantiles_beside_an_unnamed_index(tmp_path, observed, wis):
     fit = write(tmp_path / "f.csv", pd.DataFrame(VALUES, DAYS, LEVELS).to_csv())
     assert scores("wis", fit, observed=observed) == wis
@@ -126,6 +132,12 @@ def test_probabilities_by_any_name(tmp_path, name, classes, label):
     (trace,) = traces(write(tmp_path / "f.csv", frame))
     assert trace.scores.objectives["log_score"] == LOG_SCORES
     assert list(trace.rows.columns) == ["id"]
+
+
+def test_one_mistyped_label_does_not_hide_the_probabilities(tmp_path):
+    frame = pd.DataFrame(SHARES, columns=list("abc"))
+    fit = write(tmp_path / "f.csv", frame.assign(y=list("accb"), prediction=["a.", "b", "c", "a"]))
+    assert scores("log_score", fit) == [LOG_SCORES]
 
 
 def test_a_trees_probabilities_may_all_be_0_or_1(tmp_path):

@@ -58,12 +58,14 @@ def find_header(lines: Sequence[Sequence[str]], known: frozenset[str]) -> int | 
 
 
 def stacked_header(lines: Sequence[Sequence[str]]) -> tuple[list[str], int] | None:
-    """The header that pandas writes for columns with several levels, and its number of lines."""
+    """The header that pandas writes for columns with several levels, and its last line."""
 
     def repeats(cells: Sequence[str]) -> bool:
         return len(set(filter(None, cells))) < sum(map(bool, cells))
 
-    header, depth = list(lines[0]), 1
+    ends = [number for number, cells in enumerate(lines, 1) if "".join(cells).strip()]
+    lines = [lines[end - 1] for end in ends]
+    header, depth = list(lines[0] if lines else ()), 1
     for cells in lines[1:4]:
         if not repeats(header) or len(cells) != len(header) or cells[0]:
             break
@@ -74,8 +76,8 @@ def stacked_header(lines: Sequence[Sequence[str]]) -> tuple[list[str], int] | No
     # The index has its names on a line of their own.
     below = lines[depth]
     if len(below) == len(header) and not any(a and b for a, b in zip(header, below, strict=True)):
-        return [a or b for a, b in zip(header, below, strict=True)], depth + 1
-    return header, depth
+        return [a or b for a, b in zip(header, below, strict=True)], ends[depth]
+    return header, ends[depth - 1]
 
 
 def table_of(

@@ -31,7 +31,8 @@ def locate(rows: Rows, owner: str, observed: Rows) -> IntArray:
         raise RefusalError(
             "key_mismatch",
             f"{owner} knows its rows by {rows.columns_text}, but the observations by "
-            f"{observed.columns_text}; give those columns the same names in both.",
+            f"{observed.columns_text}; give those columns the same names in both, or name the "
+            "time with `--time-column`.",
         )
     check_spelling(rows, owner, observed)
     index = pd.Index(_ids(observed, timed, keys))

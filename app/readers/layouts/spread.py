@@ -142,8 +142,10 @@ def _bare_classes(
     # A tree is always sure, but then no other column may be what holds the predictions.
     if not _unsure(table, found) and (label or not all(_names_rows(table, c) for c in others)):
         return None
-    named = set() if label is None else set(table.labels(label).names[:HEAD].to_pylist())
-    is_label = {fold(each) for each in named} <= {fold(each) for each in found}
+    classes = set(map(fold, found))
+    cells = table.labels(label)[:HEAD].tolist() if label else []
+    # One mistyped label must not hide the probabilities.
+    is_label = 2 * sum(fold(cell or "") in classes for cell in cells) >= len(cells)
     return found if is_label and _sum_to_one(table, found) else None
 
 
