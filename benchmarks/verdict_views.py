@@ -18,16 +18,16 @@ from tests.support.server import Server
 from tests.support.tasks import at_once
 
 ROWS, AT_ONCE, CHALLENGERS = 1_000_000, 12, 40
-# How long the server has to give memory back.
-_SETTLING_SECONDS = 30
+# By then, idle processes of the pool have ended.
+_SETTLING_SECONDS = 8
 
 
 def _megabytes(server: Server) -> float:
-    """The resident memory of the server and of each process that it started."""
+    """Of the server and all that it started. A page that several share counts once."""
     parent, total = psutil.Process(server.process.pid), 0
     for process in (parent, *parent.children(True)):
-        with suppress(psutil.NoSuchProcess):
-            total += process.memory_info().rss
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
     return total / 1e6
 
 
@@ -36,7 +36,7 @@ def _peak_during(server: Server, work: Callable[[], object]) -> float:
     working.start()
     while working.is_alive():
         peak = max(peak, _megabytes(server))
-        time.sleep(0.02)
+        time.sleep(0.05)
     return peak
 
 
@@ -50,29 +50,27 @@ def _verdicts(answer: Any) -> list[str]:
     return [verdict["id"] for verdict in answer["verdicts"]]
 
 
-def _restart(server: Server) -> None:
-    server.stop()
-    server.start()
+def _at_rest(server: Server) -> float:
+    time.sleep(_SETTLING_SECONDS)
+    return _megabytes(server)
 
 
-def _many_at_once(server: Server, api: httpx.Client, what: str, paths: list[str]) -> Line:
-    _restart(server)
-    one = _peak_during(server, partial(_get, api, paths[0]))
-    _restart(server)
-    idle, answered = _megabytes(server), []
+def _many_at_once(
+    server: Server, api: httpx.Client, what: str, alone: str, paths: list[str]
+) -> Line:
+    idle, answered = _at_rest(server), []
+    one = _peak_during(server, partial(_get, api, alone))
     many = _peak_during(
         server, lambda: answered.extend(at_once([partial(_get, api, path) for path in paths]))
     )
     assert len(answered) == len(paths)
-    deadline = time.monotonic() + _SETTLING_SECONDS
-    while (kept := _megabytes(server)) > 1.5 * idle and time.monotonic() < deadline:
-        time.sleep(0.5)
+    kept = _at_rest(server)
     return (
         f"{len(paths)} {what} at once",
-        "at most 3x the peak of one; then at most 1.5x the idle server",
+        "at most 3x the peak of one; afterwards, at most 1.2x what the server had before",
         f"{many / one:.1f}x ({many:.0f} MB against {one:.0f} MB); "
         f"{kept / idle:.2f}x ({kept:.0f} MB)",
-        many <= 3 * one and kept <= 1.5 * idle,
+        many <= 3 * one and kept <= 1.2 * idle,
     )
 
 
@@ -80,15 +78,12 @@ def a_million_rows(scratch: Path) -> Iterator[Line]:
     folder = write_round(scratch / "round", "normal", ROWS)
     with serving() as server, server.client() as api:
         # Different verdicts, since views of one would share their work.
-        ids = [_verdicts(post_round(api, folder))[0] for _ in range(AT_ONCE)]
-        pages = [f"/verdicts/{each}" for each in ids]
-        yield _many_at_once(server, api, "pages of million-row verdicts", pages)
-        download = f"/v1/verdicts/{ids[0]}/pointwise?format=csv"
-        yield _many_at_once(server, api, "downloads of a million rows", [download] * AT_ONCE)
-        _restart(server)
-        # The first of all also starts a process.
-        _get(api, pages[0])
-        views = [[seconds(partial(_get, api, page)) for _ in range(2)] for page in pages[1:4]]
+        ids = [_verdicts(post_round(api, folder))[0] for _ in range(AT_ONCE + 3)]
+        alone, *pages = (f"/verdicts/{each}" for each in ids)
+        yield _many_at_once(server, api, "pages of million-row verdicts", alone, pages[:AT_ONCE])
+        rows = f"/v1/verdicts/{ids[0]}/pointwise?format=csv"
+        yield _many_at_once(server, api, "downloads of a million rows", rows, [rows] * AT_ONCE)
+        views = [[seconds(partial(_get, api, page)) for _ in range(2)] for page in pages[AT_ONCE:]]
         first, second = map(min, zip(*views, strict=True))
     yield (
         "A second view of a million-row verdict",
