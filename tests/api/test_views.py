@@ -131,7 +131,7 @@ def test_one_of_forty_verdicts_reads_no_scores_of_the_others(api, database):
     assert api.get(f"/verdicts/{answer['verdicts'][1]['id']}").is_error
 
 
-def test_large_views_wait_for_two_other_processes(tmp_path, database_url):
+def test_large_views_take_turns_in_processes_that_end(tmp_path, database_url):
     body = fresh_round("timed", 0, 150_000)
     with Server(tmp_path, database_url) as server, server.client() as api:
         task = Task(api)
@@ -147,10 +147,12 @@ def test_large_views_wait_for_two_other_processes(tmp_path, database_url):
         ]
         page, rows, sealed, *others = at_once(views * 4)
         grown = process.memory_info().rss - before
-        workers = [each for each in process.children(True) if each.nice() > process.nice()]
+        workers = [worker for forker in process.children() for worker in forker.children()]
+        _, staying = psutil.wait_procs(workers, timeout=60)
     assert all(each.is_success for each in others)
     assert plots(page)
     assert answered(rows, 200)["y"] == body["dataset"]["y"]
     assert answered(sealed, 201)["training"]["y"] == body["dataset"]["y"][:140_001]
     assert 0 < len(workers) <= 2
+    assert not staying
     assert grown < 40e6
