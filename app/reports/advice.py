@@ -41,7 +41,7 @@ def next_step(verdict: VerdictOut, winner: str | None) -> str:
         )
     if unproven and is_look:
         return "Let the trial run on."
-    return f"{keep} for now; {_remedy(verdict)}"
+    return f"{keep} for now{_remedy(verdict)}"
 
 
 def steps_to_settle(verdict: Verdict) -> str:
@@ -103,8 +103,8 @@ def gaps(verdicts: Sequence[Verdict]) -> list[str]:
 
 
 def _remedy(verdict: Verdict) -> str:
-    """The gate's own, for the objection that gave the verdict its status."""
+    """The gate's own, for the objection that gave the verdict its status, as a sentence's end."""
     weak = (None, ObjectionKind.UNPROVEN)
     reason = min(verdict.reasons, key=lambda each: each.code.kind in weak)
     finding = next(each.message for each in verdict.checks if each.name is reason.check)
-    return reason.message.removeprefix(f"{finding[:-1]}; ")
+    return reason.message.removeprefix(finding[:-1])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from app.limits import MAX_CHALLENGERS
+from app.schemas.deletions import Deletion
 from app.schemas.results import Fate, RoundOut, VerdictOut
 from app.schemas.tasks import LedgerEntry, PolicyVersion
 from app.schemas.trials import ChampionHealth, TrialOut
@@ -15,13 +16,14 @@ from app.services.promotions import is_own_submission, rollback_target, standing
 from app.services.state import TaskState, task_state
 from app.services.tasks import matching, visible_names
 from app.services.trials.listing import trials_of
-from app.storage import attention, feeds, fits, ledger, rounds, tasks, trials, verdicts
+from app.storage import attention, deletions, feeds, fits, ledger, rounds, tasks, trials, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.verdicts import Selection
 from gate import Status
 
 TASKS_SHOWN = 20
 ENTRIES_SHOWN = 20
+DELETIONS_SHOWN = 10
 LOOKS_DRAWN = 40
 TRIALS_DRAWN = 3
 ItemT = TypeVar("ItemT")
@@ -89,6 +91,8 @@ class TaskHistory:
     trials: Sequence[TrialLine]
     verdicts: Window[VerdictLine]
     entries: Window[LedgerEntry]
+    # The latest, newest first.
+    deletions: Sequence[Deletion]
 
 
 def task_lines(
@@ -149,6 +153,7 @@ def task_history(
             _trial_lines(tx, live.items),
             _verdict_window(tx, replace(selection, tasks=[task], challengers=named)),
             _ledger_window(tx, task, entries_before),
+            deletions.newest(tx, task, DELETIONS_SHOWN),
         )
 
 

@@ -44,6 +44,11 @@ def page(
     return list(map(read, tx.execute(query.limit(limit))))
 
 
+def newest(tx: Transaction, task: str, limit: int) -> list[Deletion]:
+    query = select(deletions).filter_by(task=task).order_by(deletions.c.position.desc())
+    return list(map(read, tx.execute(query.limit(limit))))
+
+
 def unchecked_rows(tx: Transaction) -> list[Row[Any]]:
     return list(tx.execute(select(deletions).order_by(deletions.c.position)))
 

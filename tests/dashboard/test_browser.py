@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -7,7 +9,7 @@ from tests.support.browser import VIOLATIONS, check_usable, confirm, sign_in
 from tests.support.feeds import LiveTask
 from tests.support.pages import play
 from tests.support.server import ADMIN_TOKEN
-from tests.support.tasks import Task, first_round, point_fit
+from tests.support.tasks import Task, first_round, observations, point_fit
 
 
 def tab_to(page, text):
@@ -242,3 +244,34 @@ def test_the_ledger_is_reached_from_the_top_and_says_who_was_champion(page, own_
     page.get_by_label("Who was champion at").fill(second.removesuffix(":00"))
     page.get_by_role("button", name="Ask").click()
     expect(page.get_by_text("the champion was v2")).to_be_in_viewport()
+
+
+def test_a_task_says_what_was_deleted_and_its_verdicts_can_still_be_read(
+    page, admin, sqlite_server
+):
+    blocked = play(admin, showcase.sites())
+    home = f"/tasks/{blocked['task']}"
+    sign_in(page, home)
+    admin.delete(f"/v1{home}/datasets/{blocked['dataset']}").raise_for_status()
+    ledger = page.locator("#entries")
+    expect(ledger).to_contain_text(f"The dataset {blocked['dataset']} was deleted")
+    expect(ledger).to_contain_text("The rows of 1 round are gone for good.")
+    check_usable(page)
+    page.get_by_role("link", name="by-site").click()
+    expect(page.locator(".next span")).to_have_text("Keep 'pooled' for now.")
+    assert "west" not in page.content()
+    check_usable(page)
+
+    page.goto(home)
+    admin.delete(f"/v1{home}").raise_for_status()
+    expect(page.get_by_role("status")).to_have_text("This task has been deleted.")
+    assert blocked["task"] not in admin.get("/", params={"search": "pooled"}).text
+    admin.post("/v1/tasks", json={"name": blocked["task"]}).raise_for_status()
+    for start in (0, 100):
+        rows = observations(start=start)
+        fits = {"champion": point_fit("v1", 2, rows), "challengers": [point_fit("v2", 3, rows)]}
+        admin.post(f"/v1{home}/rounds", json={"dataset": rows} | fits).raise_for_status()
+    sqlite_server.run("dethrone", "prune", "--task", blocked["task"], "--older-than", "0s")
+    page.reload()
+    expect(ledger).to_contain_text("An earlier task of this name was deleted")
+    expect(ledger).to_contain_text(re.compile(r"Data from before .* UTC was pruned"))

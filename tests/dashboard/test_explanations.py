@@ -26,7 +26,7 @@ def report(body):
         (
             "classifier",
             ["By observed class", "wins were the larger"],
-            "cumulative reliability roc precision",
+            "roc precision cumulative reliability",
         ),
         ("untimed", ["could be chance", "could hide one"], "cumulative forecasts pit"),
         ("in-sample", ["Needs review", "rows that it learned from"], "cumulative forecasts pit"),

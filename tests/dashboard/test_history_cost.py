@@ -74,7 +74,8 @@ def test_a_wins_fate_costs_the_same_however_often_its_fit_won_again(tmp_path):
 def test_a_trial_is_drawn_from_as_few_looks_however_many_it_has(tmp_path):
     copies = text("""
         WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
-        INSERT INTO verdicts
+        INSERT INTO verdicts (position, id, round_id, task, challenger, promote, favored, document,
+            status, trial, look)
         SELECT i, 'look' || i, round_id, task, challenger, promote, favored, document, status, 1, i
         FROM n, verdicts WHERE position = 1
     """)
