@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -8,7 +9,7 @@ from tests.support import showcase
 from tests.support.browser import VIOLATIONS, check_usable, confirm, sign_in
 from tests.support.feeds import LiveTask
 from tests.support.pages import play
-from tests.support.server import ADMIN_TOKEN
+from tests.support.server import ADMIN_TOKEN, Server
 from tests.support.tasks import Task, first_round, observations, point_fit
 
 
@@ -275,3 +276,35 @@ def test_a_task_says_what_was_deleted_and_its_verdicts_can_still_be_read(
     page.reload()
     expect(ledger).to_contain_text("An earlier task of this name was deleted")
     expect(ledger).to_contain_text(re.compile(r"Data from before .* UTC was pruned"))
+
+
+def test_an_empty_servers_first_round_can_be_pasted_and_its_cookie_is_its_own(
+    page, sqlite_server, tmp_path
+):
+    sign_in(page, "/")
+    with Server(tmp_path / "home") as other, page.context.browser.new_context() as shared:
+        shared.add_cookies(page.context.cookies())
+        second = shared.new_page()
+        sign_in(second, other.url)
+        check_usable(second)
+        environment = other.environment | {"DETHRONE_URL": "", "TMPDIR": str(tmp_path)}
+        script = second.inner_text("pre")
+        subprocess.run(["sh", "-ec", script], env=environment, check=True, capture_output=True)
+        second.reload()
+        expect(second.get_by_text("Ready to promote")).to_be_visible()
+        second.get_by_role("button", name="Sign out").click()
+        expect(second.locator("h1")).to_have_text("Sign in")
+        second.goto(sqlite_server.url)
+        expect(second.locator("h1")).to_have_text("Tasks")
+
+
+def test_bad_input_is_answered_in_plain_words_and_what_was_typed_stays(page, own_task):
+    own_task.play()
+    sign_in(page, f"/tasks/{own_task.name}?before=x")
+    expect(page.locator("main")).to_contain_text("Part of it is missing or mistyped.")
+    page.goto(f"/tasks/{own_task.name}")
+    page.get_by_role("link", name="Override").click()
+    page.get_by_label("Fit").fill("v2\x07")
+    confirm(page, "Override", "It is cheaper.")
+    expect(page.get_by_role("alert")).to_contain_text("Name a fit: one line")
+    expect(page.get_by_label("Reason")).to_have_value("It is cheaper.")

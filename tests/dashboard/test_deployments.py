@@ -7,7 +7,7 @@ import subprocess
 import httpx
 import pytest
 
-from tests.support.pages import send, shown, sign_in
+from tests.support.pages import send, shown
 from tests.support.proxy import Proxy
 from tests.support.server import ADMIN_TOKEN, Server
 from tests.support.tasks import Task
@@ -64,18 +64,3 @@ def test_two_replicas_behind_an_https_proxy_with_a_prefix_and_a_rotated_token(tm
             assert "Roll back to v1?" in page.text
             page = shown(user.post(address, data=page.hidden | {"reason": "It is too slow."}))
             assert "Done: v2 was rolled back to v1" in page.text
-
-
-def test_an_empty_servers_first_round_can_be_pasted_and_its_cookie_is_its_own(
-    tmp_path, sqlite_server, guest
-):
-    with Server(tmp_path / "home") as other:
-        sign_in(guest)
-        send(guest, f"{other.url}/sign-in", token=ADMIN_TOKEN)
-        (script,) = shown(guest.get(other.url)).blocks
-        environment = other.environment | {"DETHRONE_URL": "", "TMPDIR": str(tmp_path)}
-        subprocess.run(["sh", "-ec", script], env=environment, check=True, capture_output=True)
-        page = shown(guest.get(other.url))
-        assert "Ready to promote" in page.text
-        guest.post(f"{other.url}/sign-out", data=page.hidden)
-        assert (guest.get("/").status_code, guest.get(other.url).status_code) == (200, 303)

@@ -165,3 +165,11 @@ def test_a_loser_has_no_p_value_of_one_in_the_table():
     answer = judged(body)[0]
     cells = {each.title: each.cells for each in comparison(answer, answer.verdicts).columns}
     assert [bool(each) for each in cells["p_adjusted"]] == [True, False, False]
+
+
+def test_a_tie_that_an_earlier_release_stored_is_shown_in_todays_words(monkeypatch):
+    monkeypatch.setattr("gate.deciding.restated", lambda verdict: verdict)
+    body = losses(noise(5048, 7e-4, 1))
+    assert compared(body)[0].verdicts[0].evidence.power.more_steps > 10**7
+    for text in page_and_report(body):
+        assert not re.search(r"\d\d,\d{3},\d{3}|more steps|reaches", text)

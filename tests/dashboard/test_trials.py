@@ -45,3 +45,13 @@ def test_a_trial_is_followed_from_its_first_prediction_to_its_promotion(api):
 def test_the_way_to_the_threshold_is_measured_in_logs():
     assert progress(10, 100) == pytest.approx(0.5)
     assert [progress(each, 40) for each in (float("nan"), 0.2, float("inf"))] == [0, 0, 1]
+
+
+def test_a_look_at_scores_that_came_ready_made_is_shown_as_a_look(admin):
+    task = LiveTask(admin)
+    for name, losses in (("old", [2, 3, 1]), ("new", [1, 2.5, 1.2])):
+        predictions = {"kind": "scores", "loss": losses}
+        task.predict({"name": name, "predictions": predictions, "rows": {"time": [1, 2, 3]}})
+    look = task.observe({})["trials"][0]["verdict_id"]
+    page = shown(admin.get(f"/verdicts/{look}"))
+    assert ("Next Let the trial run on" in page.text, page.link("/rounds/")) == (True, None)
