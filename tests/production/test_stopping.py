@@ -54,17 +54,16 @@ def test_sigterm_to_every_process_lets_rounds_finish_and_gives_up_the_rest(
     server = Server(tmp_path / "home", database_url, shutdown_seconds=SHUTDOWN_SECONDS)
     with with_temporary_files_in(tmp_path / "tmp", server), server.client() as api:
         costly, quick = Task(api), Task(api)
-        doomed = [background(send, costly, costly_round(), large=large) for large in (False, True)]
-        until_at_work(*at_work(server, 1), server.process.pid)
+        doomed = background(send, costly, costly_round(), large=False)
+        until_at_work(*at_work(server, 1))
         with holding_lock(database_url, quick):
             finishing = background(send, quick, large=True)
             processes = [*at_work(server, 2), *children(server.process)]
             os.killpg(server.process.pid, signal.SIGTERM)
             told = time.monotonic()
         answered(finishing.result(), 201)
-        for each in doomed:
-            assert "Nothing was stored" in problem(each.result(), 503, "shutting_down")["detail"]
-            assert "retry-after" in each.result().headers
+        assert "Nothing was stored" in problem(doomed.result(), 503, "shutting_down")["detail"]
+        assert "retry-after" in doomed.result().headers
         assert server.process.wait(60) == 0
         assert SHUTDOWN_SECONDS <= time.monotonic() - told < SHUTDOWN_SECONDS + TIDYING_SECONDS
         eventually(lambda: not any(map(is_alive, processes)), 10)
@@ -78,13 +77,14 @@ def test_other_ways_to_stop_keep_the_limit(tmp_path, background, workers, stop):
     server = Server(tmp_path / "home", arguments=["--workers", str(workers)], shutdown_seconds=1)
     with with_temporary_files_in(tmp_path / "tmp", server), server.client() as api:
         task = Task(api)
-        doomed = background(send, task, costly_round(), large=False)
-        with uploading(server, task) as unfinished:
+        with holding_lock(server.database_url, task), uploading(server, task) as unfinished:
+            doomed = background(send, task, large=False)
             eventually(lambda: len(list(tmp_path.glob("tmp/*/request.json"))) == 2)
             server.process.send_signal(stop)
             assert unfinished.recv(100).startswith(b"HTTP/1.1 503")
-        problem(doomed.result(), 503, "shutting_down")
-        assert server.process.wait(1 + TIDYING_SECONDS) == 0
+            problem(doomed.result(), 503, "shutting_down")
+            assert server.process.wait(1 + TIDYING_SECONDS) == 0
+    assert rounds_stored(server.database_url) == 0
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
@@ -111,15 +111,17 @@ def test_one_tasks_rounds_hold_up_no_other_and_a_killed_process_fails_only_its_o
         assert all(map(is_alive, processes[1:]))
 
 
-def test_a_pool_process_is_reused_and_then_ends(tmp_path):
+def test_many_draws_start_a_pool_process_which_is_reused_and_then_ends(tmp_path):
     with Server(tmp_path) as server, server.client() as api:
-        tasks = [Task(api) for _ in range(3)]
-        answered(send(tasks[0], large=True), 201)
+        tasks = [Task(api) for _ in range(2)]
+        answered(api.post("/v1/compare", json=costly_round(5, spread=1)), 200)
+        assert children(server.process) == []
+        answered(api.post("/v1/compare", json=costly_round(6, spread=1)), 200)
         first = pool_processes(server)
-        answered(send(tasks[1], large=True), 201)
+        answered(send(tasks[0], large=True), 201)
         assert pool_processes(server) == first != []
         eventually(lambda: not pool_processes(server), 30)
-        answered(send(tasks[2], large=True), 201)
+        answered(send(tasks[1], large=True), 201)
 
 
 def test_a_killed_servers_files_are_removed_and_a_live_ones_stay(tmp_path):

@@ -13,12 +13,16 @@ from tests.support.tasks import first_round
 ENDLESS_ROWS = 60
 
 
-def costly_round(rows=ENDLESS_ROWS, seed=0):
+def costly_round(rows=ENDLESS_ROWS, seed=0, spread=9999):
     """Under 1 MiB: each row's forecast is a mixture of draws that lie far apart."""
     random = np.random.default_rng(seed)
 
     def fit(name):
-        params = {"mean": random.integers(-9999, 9999, (rows, 1000)).tolist(), "scale": 1, "df": 5}
+        params = {
+            "mean": random.integers(-spread, spread, (rows, 1000)).tolist(),
+            "scale": 1,
+            "df": 5,
+        }
         predictions = {"kind": "distribution", "family": "student_t", "params": params}
         return {"name": name, "predictions": predictions}
 

@@ -1,10 +1,13 @@
-from typing import Annotated
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.api.answers import or_repeated, stored
 from app.api.bodies import JsonOrFiles
 from app.api.context import Db, Offload, Reader, Submitter, context_of
+from app.api.offloading import Offloader, ResultT
 from app.api.parameters import Reference
 from app.api.polling import After, Limit
 from app.api.routes.jobs import JobOut, accepted
@@ -15,10 +18,21 @@ from app.schemas.submissions import CompareIn, RoundIn
 from app.services import history
 from app.services.jobs import lifecycle
 from app.services.rounds.compare import prepare_comparison
+from app.services.rounds.effort import NotQuickError, require_quick
 from app.services.uploads import Upload
 from app.storage.database import Database
 
 router = APIRouter(tags=["rounds"])
+
+
+async def _scored(
+    offloader: Offloader, large: bool, work: Callable[..., ResultT], *arguments: Any
+) -> ResultT:
+    """A small body that proves costly starts over as a large one. `work` ends in `quick_only`."""
+    if not large:
+        with suppress(NotQuickError):
+            return await offloader.run(False, work, *arguments, True)
+    return await offloader.run(True, work, *arguments, False)
 
 
 @router.post("/compare")
@@ -28,12 +42,14 @@ async def compare(
     offloader: Offload,
 ) -> RoundOut:
     """Judges a round under the policy that it brings. Stores nothing, promotes nothing."""
-    return await offloader.run(upload.large, _compare, upload)
+    return await _scored(offloader, upload.large, _compare, upload)
 
 
-def _compare(_database: Database, upload: Upload) -> RoundOut:
+def _compare(_database: Database, upload: Upload, quick_only: bool) -> RoundOut:
     comparison = prepare_comparison(upload.parse(CompareIn), upload.file)
     comparison.cost.refuse_over(MAX_COMPARE_SECONDS, "submit it to a task, or compare offline")
+    if quick_only:
+        require_quick(comparison.fits, comparison.cost)
     return comparison.run()[0]
 
 
@@ -56,8 +72,8 @@ async def submit_round(
 ) -> RoundOut | Response:
     """Scores, judges and stores. A task's first round crowns its `champion`: promoters only."""
     threshold = context_of(request).settings.job_threshold_seconds
-    outcome = await offloader.run(
-        upload.large, lifecycle.submit_round, caller, task, upload, threshold
+    outcome = await _scored(
+        offloader, upload.large, lifecycle.submit_round, caller, task, upload, threshold
     )
     return accepted(outcome) if isinstance(outcome, Job) else stored(response, outcome)
 

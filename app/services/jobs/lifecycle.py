@@ -12,6 +12,7 @@ from app.services.auth.access import Caller
 from app.services.fate import as_judged
 from app.services.jobs.requests import request_digest, store_origin, store_request
 from app.services.rounds.dry_run import dry_run
+from app.services.rounds.effort import require_quick
 from app.services.rounds.score import RoundCost
 from app.services.rounds.submit import PlannedRound, plan_round, play_round
 from app.services.state import task_state
@@ -29,11 +30,18 @@ _USUAL_WAIT = timedelta(seconds=30)
 
 
 def submit_round(
-    database: Database, caller: Caller, task: str, upload: Upload, threshold_seconds: float
+    database: Database,
+    caller: Caller,
+    task: str,
+    upload: Upload,
+    threshold_seconds: float,
+    quick_only: bool = False,
 ) -> Job | tuple[RoundOut, bool]:
     """A job; or else the round, and whether it is new."""
     plan = plan_round(database, caller, task, upload.parse(RoundIn), upload.file)
     if plan.cost.seconds <= threshold_seconds:
+        if quick_only:
+            require_quick(plan.resolved.fits, plan.cost)
         return play_round(database, plan)
     same_request = request_digest(upload)
     with database.read() as tx:
