@@ -41,6 +41,12 @@ def _of_fits(pair: Pair) -> _Caveats:
             "Scores came ready-made, so the service could not check that all fits scored the same "
             "outcome on the same scale; predictions would let it.",
         )
+    if disputed := [name for name in pair.aligned.disputed if name not in pair.policy.guard_slices]:
+        yield (
+            CaveatCode.COLUMNS_DISPUTED,
+            f"The rows are not sliced by {', '.join(f'`{name}`' for name in disputed)}, on which "
+            "the fits disagree; send a column that is about the rows with the observations.",
+        )
     for fit in pair.fits:
         yield from _of_coverage(fit)
         yield from ((note.code, note.message) for note in fit.notes)

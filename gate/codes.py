@@ -119,6 +119,7 @@ class CaveatCode(StrEnum):
     CLARKE_MEDIAN = auto()
     CHAMPION_IMPOSSIBLE = auto()
     SLICES_UNTESTED = auto()
+    COLUMNS_DISPUTED = auto()
     ROWS_DROPPED = auto()
     ROWS_LEFT_OUT = auto()
     RECENT_ROWS = auto()

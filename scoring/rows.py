@@ -86,6 +86,18 @@ class Rows:
         weights = other.weights if self.weights is None else self.weights
         return replace(self, attributes={**self.attributes, **added}, weights=weights)
 
+    def disputed_by(self, other: "Rows") -> list[str]:
+        """The attributes by which the other, the same rows in this order, groups them otherwise."""
+
+        def differ(ours: Labels, theirs: Labels) -> bool:
+            if np.array_equal(ours.codes, theirs.codes):
+                return False
+            pairs = ours.codes.astype(np.int64) * (len(theirs.names) + 1) + theirs.codes
+            return len(np.unique(pairs)) > max(len(np.unique(c.codes)) for c in (ours, theirs))
+
+        shared = sorted(self.attributes.keys() & other.attributes.keys())
+        return [name for name in shared if differ(self.attributes[name], other.attributes[name])]
+
     def check_weights(self, owner: str, judged: BoolArray | None = None) -> None:
         """Only the weights of rows that are judged matter: a future row's may not be known yet."""
         if self.weights is None:

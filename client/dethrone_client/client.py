@@ -187,6 +187,17 @@ class Client:
     def tasks(self) -> list[Answer]:
         return list(self._every(_path("tasks"), limit=1000))
 
+    def delete_task(self, name: str) -> Answer:
+        """For good. Answers with the record of the deletion."""
+        return document(self._connection.send("DELETE", _path("tasks", name)))
+
+    def delete_dataset(self, task: str, dataset_id: str) -> Answer:
+        path = _path("tasks", task, "datasets", dataset_id)
+        return document(self._connection.send("DELETE", path))
+
+    def deletions(self, task: str | None = None) -> Iterator[Answer]:
+        return self._every(_path("deletions"), task=task)
+
     def policies(self, task: str) -> list[Answer]:
         return list(self._get("tasks", task, "policies")["items"])
 

@@ -29,6 +29,8 @@ class AlignedChallenger:
     extra: int = 0
     # Its rows that were dropped because another challenger lacks them.
     dropped: int = 0
+    # Columns in which it differs from the judged rows: they are about a fit, not about a row.
+    disputed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,10 @@ def align(champion: Trace, challengers: Sequence[Trace], policy: Policy) -> Alig
             fit = replace(fit, scores=replace(fit.scores, details=details))
         return fit[counted] if len(fit) and not counted.all() else fit
 
-    aligned = tuple(replace(each, trace=on_rows(each.trace)) for each in aligned)
+    aligned = tuple(
+        replace(each, trace=on_rows(each.trace), disputed=(*rows.disputed_by(each.trace.rows),))
+        for each in aligned
+    )
     return Alignment(objective, on_rows(judged), aligned, dropped, int(np.sum(~counted)))
 
 

@@ -193,7 +193,7 @@ class Pair:
     def slicings(self) -> tuple[Slicing, ...]:
         if self.gains is None:
             return ()
-        columns = sliced_columns(self.champion.rows, self.policy)
+        columns = sliced_columns(self.champion.rows, self.policy, self.aligned.disputed)
         return tuple(Slicing.of(column, self.gains, self.plain_steps) for column in columns)
 
     @cached_property

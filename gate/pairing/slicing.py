@@ -83,11 +83,13 @@ def slice_labels(rows: Rows, column: str) -> Labels:
     return Labels(np.where(values.missing, np.int32(len(values.names)), values.codes), names)
 
 
-def sliced_columns(rows: Rows, policy: Policy) -> list[str]:
+def sliced_columns(rows: Rows, policy: Policy, disputed: tuple[str, ...]) -> list[str]:
     """The guarded columns, the keys that group rows, and the attributes with the fewest values."""
     counts = {name: len(value_counts(column)) for name, column in slice_columns(rows).items()}
     # With under two rows per value, a column names rows, not groups.
     grouping = [name for name, count in counts.items() if 2 * count <= len(rows)]
+    # Where the champion's own second metric is at its best, any challenger would seem to do harm.
+    grouping = [name for name in grouping if name not in disputed]
     attributes = (name for name in grouping if name not in rows.keys and counts[name] > 1)
     shown = {*rows.keys, *sorted(attributes, key=lambda n: (counts[n], n))[:MOST_ATTRIBUTES]}
     return sorted({*policy.guard_slices, *shown.intersection(grouping)})

@@ -120,7 +120,9 @@ def test_no_look_is_promoted_while_revised_outcomes_await_theirs(database, monke
         patched.setattr(looks, "health_of", revising)
         run_job(database, job.id, "w")
     champion, verdict_id = standing(database)
-    assert champion == "old"
+    (trial,) = listing.list_trials(database, OPERATOR, "t").items
+    assert (champion, trial.state) == ("old", "running")
+    assert trial.summary.startswith("The latest outcomes await their look")
     with pytest.raises(ConflictError, match="outcomes were revised"):
         promotions.promote(database, OPERATOR, "t", PromotionIn(verdict_id=verdict_id))
 

@@ -1,10 +1,14 @@
 """Live trials on scores that users compute themselves, such as a ranker's NDCG."""
 
+import json
+
 import numpy as np
 import pytest
 from sklearn.metrics import ndcg_score
 
+from dethrone_client import Client
 from tests.support.feeds import LiveTask
+from tests.support.server import ADMIN_TOKEN
 from tests.support.tasks import answered, problem
 
 QUERIES = 60
@@ -58,14 +62,54 @@ def test_leaving_out_its_worst_rows_wins_a_challenger_nothing(api, field, sign):
             {"name": name, "predictions": predictions, "rows": {"keys": {"id": ids.tolist()}}}
         )
     (trial,) = task.observe({})["trials"]
-    caveats = answered(api.get(f"/v1/verdicts/{trial['verdict_id']}"), 200)["caveats"]
     assert (trial["state"], trial["steps"]) == ("lost", 2000)
-    assert any(f"no {field} for 360 rows" in each["message"] for each in caveats)
+    assert f"no {field} for 360 rows" in trial["summary"]
 
 
 def test_outcomes_cannot_be_left_out_until_the_champion_has_scored(api):
     refusal = problem(LiveTask(api).post("/outcomes", {}), 422, "invalid_request")
-    assert "has sent its own scores" in refusal["detail"]
+    assert "'old' has sent none" in refusal["detail"]
+
+
+def test_a_batch_that_came_late_is_skipped_and_no_failure(api):
+    task = LiveTask(api)
+    won = play(task, 0.7, days=5)
+    task.predict(day_of("old", 1.5, 5))
+    answer = task.observe({})
+    assert (answer["trials"][0]["state"], answer["trials"][0]["delta"]) == ("won", won["delta"])
+    assert answer["notes"][0].startswith("'new' predicted none of these")
+
+
+def samples(path, skill, seed):
+    """As lm-evaluation-harness logs a task with two filters and a second metric."""
+    lines = [
+        {"doc_id": doc, "doc_hash": f"d{doc}", "prompt_hash": f"p{seed}-{doc}", "filter": name}
+        | {"target": f"t{doc % 50}", "acc": right, "acc_norm": right}
+        for doc, right in enumerate((np.random.default_rng(seed).random(300) < skill).tolist())
+        for name in ("strict", "flexible")
+    ]
+    path.write_text("\n".join(map(json.dumps, lines)).replace("true", "1").replace("false", "0"))
+    return path
+
+
+def test_logs_join_on_their_documents_and_a_second_metric_is_no_harm(sqlite_server, tmp_path):
+    fits = [samples(tmp_path / f"v{n}.jsonl", skill, n) for n, skill in ((1, 0.5), (2, 0.8))]
+    read = {"score_column": "acc"}
+    with Client(sqlite_server.url, ADMIN_TOKEN) as client:
+        client.create_task("logged-answers")
+        client.override("logged-answers", {"name": "v1"}, reason="Live.", expected_champion=None)
+        for fit in fits:
+            client.predict("logged-answers", fit, read=read)
+        look = client.verdict(client.observe("logged-answers")["trials"][0]["verdict_id"])
+        (offline,) = client.compare(champion=fits[0], challengers=fits[1], read=read)["verdicts"]
+    for verdict in (look, offline):
+        sliced = [column["column"] for column in verdict["evidence"]["slices"]["columns"]]
+        assert (verdict["status"], "filter" in sliced, "acc_norm" in sliced) == (
+            "passes",
+            True,
+            False,
+        )
+        assert any(each["code"] == "columns_disputed" for each in verdict["caveats"])
 
 
 def test_own_scores_do_not_pass_for_sealed(api):

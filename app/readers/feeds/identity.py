@@ -33,6 +33,8 @@ _ABOUT_THE_BATCH = re.compile(
     r"(batch|source|variant|arm|role|env|environment|stage|tag|host|file|pipeline|deployment"
     r"|model|run|job|train|trained|created|generated|updated|loaded)(_.*)?|.*_version"
 )
+# In lm-evaluation-harness, `doc_id` starts at 0 in every run.
+_DOCUMENT = re.compile(r"doc_hash")
 _WHEN_LABELLED = re.compile(r"(label|labell?ed|resolved|closed|reported|received|outcome)_.*")
 
 
@@ -125,7 +127,12 @@ def _lasting_keys(side: Side, timed: bool, *, forecasts: bool = True) -> list[st
     words = [name for name in offered if table.content(name) == "text"]
     if not (timed or ids):
         ids = [name for name in words if side.distinct([name]) == len(table)]
-    if ids:
+    if table.is_log and table.role("score"):
+        # A log's other fields, such as the hash of a prompt, differ between fits.
+        keys = _named(_ID, offered) + _named(_SERIES, offered if timed else [])
+        keys += side.needed(keys, offered)
+        keys += _named(_DOCUMENT, offered)
+    elif ids:
         # What else varies is a feature of the row, and may have gaps tomorrow.
         keys = ids + [name for name in _named(_SERIES, offered) if timed and not table.varies(name)]
     else:

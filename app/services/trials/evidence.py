@@ -36,6 +36,7 @@ from scoring.times import is_calendar
 from scoring.trace import Note, Trace
 
 _FEWEST_RECENT_BATCHES = 12
+SCORES_MISSING = "scores_missing"
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,8 +263,15 @@ class TrialEvidence:
         # It took part in a batch that came before its first one if it predicted some of it.
         begun = champion.arrivals >= self._live_fits[challenger].first_observed
         entered |= both | (begun & np.isin(champion.batches, champion.batches[both]))
-        if candidate.predictions.kind == "scores" and (skipped := int((entered & ~both).sum())):
-            candidate, both = _with_worst_last(candidate, champion.trace, skipped), entered
+        disputed = rows[both].disputed_by(candidate.rows[places[both]])
+        own = {name: candidate.rows.attributes[name][places] for name in disputed}
+        rows = replace(rows, attributes={**rows.attributes, **own})
+        if candidate.predictions.kind == "scores":
+            # Where it has none of the rows that came to count together, it was only late.
+            left_out = entered & ~both & np.isin(champion.arrivals, champion.arrivals[both])
+            if left_out.any():
+                candidate = _with_worst_last(candidate, champion.trace, int(left_out.sum()))
+                both |= left_out
         dataset = Dataset(champion.dataset.y[both], rows[both], history=champion.dataset.history)
         trace = self._trace(candidate, places[both], dataset, champion.trace.scores.levels)
         return champion.trace[entered], trace
@@ -297,7 +305,7 @@ def _with_worst_last(challenger: Candidate, champion: Trace, skipped: int) -> Ca
     seen = np.concatenate([own, champion.scores.objectives.get(name, own)])
     worst = seen.min() if name == "score" else seen.max()
     note = Note(
-        "scores_missing",
+        SCORES_MISSING,
         f"Fit '{challenger.name}' has no {name} for {counted(skipped, 'row')} of the champion's; "
         "each counts as the worst that either fit has.",
     )

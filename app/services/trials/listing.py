@@ -1,16 +1,21 @@
 """A task's trials as they stand."""
 
+from collections.abc import Mapping
+
 from app.limits import MAX_CHALLENGERS
 from app.schemas.results import VerdictOut
 from app.schemas.trials import TrialOut, Trials, TrialState
 from app.services.auth.access import Caller
 from app.services.state import TaskState, task_state
+from app.services.trials.evidence import SCORES_MISSING
 from app.storage import feeds, trials, verdicts
 from app.storage.database import Database, Transaction
+from app.storage.feeds import LiveFit
 from app.storage.trials import StoredTrial
 from gate import ReasonCode, Status
 
 _MOST_LISTED = 10 * MAX_CHALLENGERS
+_BEHIND = "The latest outcomes await their look; if no job is making it, send any outcome again."
 
 
 def list_trials(database: Database, caller: Caller, task: str) -> Trials:
@@ -43,18 +48,30 @@ def stored_trials(tx: Transaction, state: TaskState) -> dict[str, StoredTrial]:
     }
 
 
+def still_predicting(fits: Mapping[str, LiveFit], champion: str | None) -> set[str]:
+    """Those that await outcomes, or had the champion's latest."""
+    latest = fits[champion].last_observed if champion in fits else 0
+    return {name for name, fit in fits.items() if fit.awaited or fit.last_observed >= latest}
+
+
 def current_trials(tx: Transaction, state: TaskState) -> list[TrialOut]:
     fits = feeds.live_fits(tx, state.task)
-    latest = fits[state.champion].last_observed if state.champion in fits else 0
-    return [
-        _described(
-            tx,
-            trial,
-            current=True,
-            active=fits[name].awaited > 0 or fits[name].last_observed >= latest,
-        ).model_copy(update={"awaited": fits[name].awaited})
-        for name, trial in stored_trials(tx, state).items()
-    ]
+    active = still_predicting(fits, state.champion)
+    through, _ = trials.health(tx, state.task, state.position)
+    first = feeds.first_outcomes_since(tx, state.task, state.position)
+    is_behind = first is not None and through < feeds.version(tx, state.task)[1]
+    is_revised = is_behind and feeds.is_revised_after(tx, state.task, through)
+    found = []
+    for name, stored in stored_trials(tx, state).items():
+        trial = _described(tx, stored, current=True, active=name in active)
+        news: dict[str, object] = {"awaited": fits[name].awaited}
+        if is_behind:
+            before = f" Before them: {trial.summary}" if trial.verdict_id else ""
+            news["summary"] = _BEHIND + before
+        if is_revised and trial.state is TrialState.WON:
+            news["state"] = TrialState.RUNNING
+        found.append(trial.model_copy(update=news))
+    return found
 
 
 def _described(tx: Transaction, trial: StoredTrial, *, current: bool, active: bool) -> TrialOut:
@@ -70,9 +87,14 @@ def _described(tx: Transaction, trial: StoredTrial, *, current: bool, active: bo
         challenger=trial.challenger,
         state=state,
         current=current,
-        summary=trial.problem or (verdict.summary if verdict else waiting),
+        summary=trial.problem or (_summary(verdict) if verdict else waiting),
         **(_numbers(verdict) if verdict else {}),
     )
+
+
+def _summary(verdict: VerdictOut) -> str:
+    missing = (each.message for each in verdict.caveats if each.code == SCORES_MISSING)
+    return " ".join([verdict.summary, *missing])
 
 
 def _numbers(verdict: VerdictOut) -> dict[str, object]:

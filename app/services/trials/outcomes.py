@@ -9,6 +9,7 @@ from app.schemas.trials import OutcomesAdded, OutcomesIn
 from app.services.auth.access import Caller
 from app.services.state import TaskState, task_state
 from app.services.submissions import Files, dataset_of
+from app.services.trials.listing import still_predicting
 from app.services.trials.matching import (
     StoredOutcomes,
     check_identified,
@@ -74,6 +75,7 @@ def add_outcomes(
         check_joinable(predicted, sent.rows)
     with database.read() as tx:
         news = _news(tx, state, sent, revises=has_rows)
+        expected = still_predicting(feeds.live_fits(tx, task), state.champion)
     with database.write() as tx:
         state = task_state(tx, task, lock=True)
         if feeds.version(tx, task) != news.version:
@@ -88,7 +90,7 @@ def add_outcomes(
         added=news.added,
         revised=news.revised,
         unmatched=news.unmatched,
-        notes=[*_notes(state, news, predicted), *_passed_over(int((~observed).sum()))],
+        notes=[*_notes(state, news, predicted, expected), *_passed_over(int((~observed).sum()))],
         reading=reading,
     )
 
@@ -98,10 +100,11 @@ def _scored_rows(tx: Transaction, state: TaskState) -> Dataset:
     latest = feeds.latest(tx, live_batches, state.task, fit=state.champion)
     unpacker = Unpacker(tx, state.task)
     if latest is None or unpacker.unpack_field(latest.manifest, "predictions").kind != "scores":
+        lack = f"'{state.champion}' has sent none" if state.champion else "the task has no champion"
         raise RefusalError(
             "invalid_request",
-            "Outcomes need `y`, or a `file` that holds it. They can be left out only once the task "
-            "has a champion that has sent its own scores.",
+            "Outcomes need `y`, or a `file` that holds it. Only a champion's own scores need "
+            f"none, and {lack}.",
         )
     records = feeds.awaiting_outcomes(tx, state.task, latest.fit) or [latest]
     rows = stack_rows([unpacker.unpack_field(record.manifest, "rows") for record in records])
@@ -189,7 +192,7 @@ def _passed_over(missing: int) -> list[str]:
     return [f"{what} with no outcome changed nothing; a stored one stays."] if missing else []
 
 
-def _notes(state: TaskState, news: _News, predicted: Rows | None) -> list[str]:
+def _notes(state: TaskState, news: _News, predicted: Rows | None, expected: set[str]) -> list[str]:
     if news.outcomes is not None and not news.matches:
         if predicted is None:
             return ["These outcomes match no prediction: the task has none yet."]
@@ -202,4 +205,9 @@ def _notes(state: TaskState, news: _News, predicted: Rows | None) -> list[str]:
         return ["The task has no champion, so no trial runs; an admin can name one."]
     if news.matches and state.champion not in news.matched_fits:
         return [f"The champion '{state.champion}' predicted none of these, so no trial uses them."]
-    return []
+    return [
+        f"'{name}' predicted none of these, so they count as skipped. Send every fit's batch "
+        "before the outcomes, with the champion's times and keys."
+        for name in sorted(expected - news.matched_fits)
+        if news.added and news.matches
+    ]

@@ -46,7 +46,8 @@ class JobDisplay:
     def __call__(self, job: Answer) -> None:
         status, done, total = job["status"], job["passes_done"], job["passes_total"]
         if self._seen is None:
-            tell(f"Job {job['id']}: {total:,} passes, about {job['estimated_seconds']:,.0f} s.")
+            passes = f"{total:,} {'pass' if total == 1 else 'passes'}"
+            tell(f"Job {job['id']}: {passes}, about {job['estimated_seconds']:,.0f} s.")
             for line in job["cost"]:
                 tell(f"  {line}")
             if self._live:
