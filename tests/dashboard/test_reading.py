@@ -86,6 +86,8 @@ def test_harm_in_the_fourth_key_comes_before_all_else():
 def test_a_round_says_whose_gaps_dropped_its_rows():
     for text in page_and_report(showcase.gappy()):
         assert "judged without 4 rows, because 'short' lacks 4." in text
+    page, _ = page_and_report(showcase.gappy())
+    assert page.index("'short' lacks 4") < page.index("Gain over the champion")
 
 
 def test_lost_weeks_are_named_and_a_gap_stays_a_gap():
