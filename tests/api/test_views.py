@@ -19,6 +19,7 @@ from app.storage.database import database_url as url_of
 from app.storage.manifests import Unpacker
 from app.storage.tables import blob_uses, blobs
 from gate import pointwise
+from tests.support.costly import pool_processes
 from tests.support.reigns import fresh_round
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, at_once, first_round
@@ -147,7 +148,7 @@ def test_large_views_take_turns_in_processes_that_end(tmp_path, database_url):
         ]
         page, rows, sealed, *others = at_once(views * 4)
         grown = process.memory_info().rss - before
-        workers = [worker for forker in process.children() for worker in forker.children()]
+        workers = [psutil.Process(pid) for pid in pool_processes(server)]
         _, staying = psutil.wait_procs(workers, timeout=60)
     assert all(each.is_success for each in others)
     assert plots(page)
