@@ -62,11 +62,7 @@ def against(reading: Reading, task: str, champion: str, screen: Screen) -> list[
             found = tx.execute(query.where(meets | attempts.c.first_time.is_(None))).all()
         else:
             every = select(attempts.c.position, attempts.c.outline).where(*own)
-            near = {
-                position
-                for position, outline in outlines.streamed(tx, every)
-                if outline is None or screen.may_match(outline)
-            }
+            near = {position for position, _ in outlines.screened(tx, every, screen.may_match)}
             between = attempts.c.position.between(min(near, default=0), max(near, default=0))
             found = [row for row in tx.execute(query.where(between)) if row.position in near]
         return [_stored(reading, Unpacker(tx, task), row.manifest) for row in found]

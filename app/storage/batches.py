@@ -104,11 +104,13 @@ def near(tx: Transaction, task: str, fit: str, rows: Rows | None = None) -> list
     return _newest(tx, task, fit, reaches | batches.c.first_time.is_(None))
 
 
-def outlined(tx: Transaction, task: str, fit: str) -> Iterator[tuple[str, Outline | None]]:
+def screened(
+    tx: Transaction, task: str, fit: str, passes: outlines.Passes
+) -> Iterator[tuple[str, Outline | None]]:
     """Newest first, with their ids. Models predict no rows of their own, and are left out."""
     query = select(batches.c.id, batches.c.outline).filter_by(task=task, fit=fit)
     query = query.where(batches.c.kind != "model").order_by(batches.c.position.desc())
-    return outlines.streamed(tx, query)
+    return outlines.screened(tx, query, passes)
 
 
 def _newest(tx: Transaction, task: str, fit: str, *conditions: ColumnElement[bool]) -> list[Batch]:

@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from gate.reuse.outline import Outline
 
 _CHECKSUM, _SHAPE = struct.Struct("<I"), struct.Struct("<II")
 _HEADER = _CHECKSUM.size + _SHAPE.size
-_AT_ONCE = 16
+_FETCHED_AT_ONCE, _GROUP_BYTES = 16, 1 << 18
+Passes = Callable[[Sequence[Outline]], list[bool]]
 
 
 def write(outline: Outline) -> bytes:
@@ -22,10 +23,25 @@ def write(outline: Outline) -> bytes:
     return _CHECKSUM.pack(zlib.crc32(content)) + content
 
 
-def streamed(tx: Transaction, query: Select[Any, Any]) -> Iterator[tuple[Any, Outline | None]]:
-    """From a query of keys and outlines, of which only a few are in memory at once."""
-    for key, data in tx.execute(query, execution_options={"yield_per": _AT_ONCE}):
-        yield key, _read(data or b"")
+def screened(
+    tx: Transaction, query: Select[Any, Any], passes: Passes
+) -> Iterator[tuple[Any, Outline | None]]:
+    """Of a query of keys and outlines, those that pass or have none. Few are in memory at once."""
+    for group in _groups(tx, query):
+        known = [outline for _, outline in group if outline]
+        passed = iter(passes(known) if known else ())
+        yield from ((key, outline) for key, outline in group if outline is None or next(passed))
+
+
+def _groups(tx: Transaction, query: Select[Any, Any]) -> Iterator[list[tuple[Any, Outline | None]]]:
+    group, size = [], 0
+    for key, data in tx.execute(query, execution_options={"yield_per": _FETCHED_AT_ONCE}):
+        group.append((key, _read(data or b"")))
+        size += len(data or b"")
+        if size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    yield group
 
 
 def _read(data: bytes) -> Outline | None:

@@ -4,7 +4,9 @@ An outline may let an unrelated record through, which costs only the time to rea
 back a related one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,10 +54,20 @@ class HashProbe:
         """No fewer than it has of the hashes with these low halves."""
         return len(self._found(halves))
 
-    def meets(self, outline: Outline) -> bool:
-        likely = self._found(outline.halves)
-        if not len(likely):
-            return False
+    def meets(self, outlines: Sequence[Outline]) -> list[bool]:
+        """Several at once, since a small one takes less time than the calls to numpy."""
+        halves = [each.halves for each in outlines]
+        found = self._found(np.concatenate(halves))
+        starts = np.cumsum([0, *map(len, halves)])
+        cuts = found.searchsorted(starts).tolist()
+        return [
+            first < last and self._agrees_in_top_bits(each, found[first:last] - start)
+            for each, start, (first, last) in zip(
+                outlines, starts[:-1], pairwise(cuts), strict=True
+            )
+        ]
+
+    def _agrees_in_top_bits(self, outline: Outline, likely: IntArray) -> bool:
         unknown = 33 - len(outline.starts).bit_length()
         buckets = outline.starts.searchsorted(likely.astype(np.uint32), "right") - 1
         known = outline.halves[likely].astype(np.uint64) << _HALF
@@ -67,4 +79,5 @@ class HashProbe:
         (likely,) = self._by_end.take(halves & self._mask, mode="clip").nonzero()
         likely = likely[self._by_start.take(halves.take(likely) >> self._shift)]
         theirs = halves.take(likely)
-        return likely[self._halves.take(self._halves.searchsorted(theirs), mode="clip") == theirs]
+        nearest = self._halves.take(self._halves.searchsorted(theirs), mode="clip")
+        return np.asarray(likely[nearest == theirs])

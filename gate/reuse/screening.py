@@ -13,6 +13,7 @@ All but the first need some outcome in both. So where chance repeats none, they 
 """
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,9 +60,15 @@ class UntimedRows:
         ]
         return Outline.of(np.concatenate([self.time, *self.joint]), b"".join(rest))
 
-    def may_match(self, earlier: Outline) -> bool:
-        if not earlier.rest:
+    def may_match(self, earlier: Sequence[Outline]) -> list[bool]:
+        if not any(each.rest for each in earlier):
             return self._outcome_probe.meets(earlier)
+        return [
+            (joint or self._may_match_by_rest(each)) if each.rest else self.may_match([each])[0]
+            for each, joint in zip(earlier, self._joint_probe.meets(earlier), strict=True)
+        ]
+
+    def _may_match_by_rest(self, earlier: Outline) -> bool:
         size, once, twice, distinct = _COUNTS.unpack_from(earlier.rest)
         values = np.frombuffer(earlier.rest, np.uint32, distinct, _COUNTS.size)
         order = np.frombuffer(earlier.rest, np.uint8, offset=_COUNTS.size + values.nbytes)
@@ -69,7 +76,6 @@ class UntimedRows:
             (self.known_by_counts and self._outcome_probe.count(values) > 0)
             or self._may_recur(values, size, once, twice)
             or self._may_be_in_order(order)
-            or self._joint_probe.meets(earlier)
         )
 
     def _may_recur(self, values: NDArray[np.uint32], size: int, once: int, twice: int) -> bool:

@@ -55,7 +55,7 @@ def passes(earlier, later):
         return (
             earlier.screen.first <= later.screen.last and earlier.screen.last >= later.screen.first
         )
-    return later.screen.may_match(earlier.screen.outline())
+    return later.screen.may_match([earlier.screen.outline()])[0]
 
 
 @pytest.mark.parametrize("outcomes", OUTCOMES)
@@ -84,7 +84,7 @@ def test_no_match_is_screened_out(outcomes):
 def test_one_shared_hash_is_enough(size):
     ours, theirs = np.random.default_rng(0).integers(2**64, size=(2, size), dtype=np.uint64)
     probe = HashProbe(ours)
-    assert not probe.meets(Outline.of(theirs, b""))
+    apart = Outline.of(theirs, b"")
     for shared in (ours[0], ours.min(), ours.max()):
         theirs[-1] = shared
-        assert probe.meets(Outline.of(theirs, b""))
+        assert probe.meets([apart, Outline.of(theirs, b""), apart]) == [False, True, False]

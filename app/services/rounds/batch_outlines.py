@@ -1,5 +1,6 @@
 """What an untimed batch's outline holds, and what that tells a later round without reading it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,8 +37,9 @@ class BatchScreen:
     rows: Rows
     dataset: Dataset
 
-    def may_share_rows(self, outline: Outline) -> bool:
-        return not len(outline.halves) or self._probe.meets(outline)
+    def may_share_rows(self, outlines: Sequence[Outline]) -> list[bool]:
+        met = zip(outlines, self._probe.meets(outlines), strict=True)
+        return [meets or not len(outline.halves) for outline, meets in met]
 
     def revised(self, samples: list[bytes]) -> list[bool]:
         """For the `rest` of each outline, whether it has another outcome on one of these rows."""

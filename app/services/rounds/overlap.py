@@ -175,8 +175,7 @@ def _screened(
 ) -> Iterator[Batch]:
     samples = {
         batch_id: b"" if outline is None or all_revised else outline.rest
-        for batch_id, outline in batches.outlined(tx, task, fit)
-        if outline is None or screen.may_share_rows(outline)
+        for batch_id, outline in batches.screened(tx, task, fit, screen.may_share_rows)
     }
     revised = screen.revised(list(samples.values())) if any(samples.values()) else repeat(False)
     return (batches.get(tx, each) for each, out in zip(samples, revised, strict=False) if not out)
