@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import RowMapping, Table, Text, cast, exc, select
 
-from app.storage import blobs, checksums
+from app.storage import blobs, checksums, outlines
 from app.storage.database import Transaction
 from app.storage.tables import blob_uses, metadata, rounds, traces, verdicts
 
@@ -15,7 +15,7 @@ Check = Callable[[Transaction], Iterator[str]]
 def found(tx: Transaction) -> Iterator[str]:
     yield from surviving("The database's file", _file, tx)
     for table in metadata.sorted_tables:
-        for check in (_contents, _references, _owners_of_blobs):
+        for check in (_contents, _outlines, _references, _owners_of_blobs):
             yield from surviving(f"Table `{table.name}`", partial(check, table), tx)
     yield from surviving("Table `rounds`", _rounds, tx)
     yield from surviving("Table `blobs`", _arrays, tx)
@@ -30,8 +30,8 @@ def surviving(subject: str, check: Check, tx: Transaction) -> Iterator[str]:
         if error.connection_invalidated:
             raise
         yield f"{subject} cannot be read: {str(error.orig)[:100]!a}."
-    except (ValueError, TypeError) as error:
-        yield f"{subject} holds a value that cannot be read ({type(error).__name__})."
+    except (ValueError, TypeError, exc.NoResultFound) as error:
+        yield f"{subject} lacks a value, or holds one that cannot be read ({type(error).__name__})."
 
 
 def _file(tx: Transaction) -> Iterator[str]:
@@ -49,6 +49,14 @@ def _contents(table: Table, tx: Transaction) -> Iterator[str]:
     for row in tx.execute(select(table).execution_options(yield_per=at_once)).mappings():
         if covered and row["checksum"] != checksums.checksum(covered, row):
             yield f"{_named(table, row)} does not match its checksum."
+
+
+def _outlines(table: Table, tx: Transaction) -> Iterator[str]:
+    if "outline" in table.c:
+        query = select(*table.primary_key, table.c.outline).where(table.c.outline.is_not(None))
+        for record, outline in outlines.streamed(tx, query):
+            if outline is None:
+                yield f"Record {record} of `{table.name}` has a damaged outline."
 
 
 def _references(table: Table, tx: Transaction) -> Iterator[str]:

@@ -1,44 +1,13 @@
 """Live trials on servers that are killed, and on two servers that share a database."""
 
 import itertools
-from contextlib import suppress
 from copy import copy
 from functools import partial
 
-import httpx
-
-from tests.production.test_kills import kill_during
 from tests.support.feeds import LiveTask, batch, outcomes
+from tests.support.kills import Feeder, kill_during
 from tests.support.server import Server
 from tests.support.tasks import at_once
-
-
-def steps_of_looks(task):
-    return [verdict["evidence"]["paired"]["steps"] for verdict in task.verdicts]
-
-
-class Feeder:
-    """Sends week after week without pause, and a request that was cut off once more."""
-
-    def __init__(self, task):
-        self.task, self.acknowledged = task, 0
-
-    def request(self, number):
-        week, turn = divmod(number, 3)
-        if turn == 2:
-            return self.task.post("/outcomes", outcomes(week))
-        return self.task.post("/predictions", batch(("old", "new")[turn], 2, week))
-
-    def send_next(self):
-        assert self.request(self.acknowledged).is_success
-        self.acknowledged += 1
-
-    def send_until_killed(self, working):
-        with suppress(httpx.TransportError):
-            for sent in itertools.count(1):
-                self.send_next()
-                if sent == 3:
-                    working.set()
 
 
 def test_a_killed_server_loses_no_batch_and_stores_no_look_twice(tmp_path, database_url):
@@ -47,11 +16,7 @@ def test_a_killed_server_loses_no_batch_and_stores_no_look_twice(tmp_path, datab
         kill_during(server, [feeder.send_until_killed for feeder in feeders])
 
         for feeder in feeders:
-            for _ in range(3 - feeder.acknowledged % 3):
-                feeder.send_next()
-            sent = range(feeder.acknowledged)
-            assert [feeder.request(number).json()["added"] for number in sent] == [0] * len(sent)
-            assert steps_of_looks(feeder.task) == list(range(1, len(sent) // 3 + 1))
+            feeder.check()
         assert server.run("dethrone", "verify").returncode == 0
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Table
 
 from app.errors import ConflictError
 from app.schemas.submissions import RoundIn
-from app.schemas.tasks import PromotionIn, RollbackIn, TaskIn
+from app.schemas.tasks import PromotionIn, TaskIn
 from app.services import promotions, tasks
 from app.services.auth.access import OPERATOR
 from app.services.backup import export_to, import_from
@@ -19,28 +19,15 @@ from app.services.verify import verify_database
 from app.settings import Settings
 from app.storage import ledger, tables
 from scoring.errors import DethroneError, RefusalError
+from tests.support.record import execute, small_record
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, first_round, observations, point_fit
 
 
 @pytest.fixture
 def database(database_url):
-    """With three ledger entries: a bootstrap, a promotion and a rollback."""
-    with open_database(Settings(database_url=database_url)) as database:
-        tasks.create_task(database, OPERATOR, TaskIn(name="t"))
-        plan = submit.plan_round(database, OPERATOR, "t", RoundIn(**first_round()), no_files)
-        (verdict,) = submit.play_round(database, plan)[0].verdicts
-        promotions.promote(database, OPERATOR, "t", PromotionIn(verdict_id=verdict.id))
-        promotions.roll_back(
-            database, OPERATOR, "t", RollbackIn(reason="No.", expected_champion="v2")
-        )
+    with small_record(database_url) as database:
         yield database
-
-
-def execute(database, *statements):
-    with database.write() as tx:
-        for statement in statements:
-            tx.exec_driver_sql(statement)
 
 
 def test_the_migrations_build_the_schema_that_the_code_uses(database):

@@ -93,6 +93,8 @@ def test_schemathesis_finds_no_crash_and_no_reply_outside_the_schema(tmp_path, d
             *("--suppress-health-check", "all", "--generation-database", "none"),
             # Registering a webhook would look up, and later call, whatever address was generated.
             *("--exclude-operation-id", "create_webhook"),
+            # These would take away the ids that let the other requests past the 404s.
+            *("--exclude-operation-id", "delete_task", "--exclude-operation-id", "delete_dataset"),
         ]
         run = subprocess.run(
             command, cwd=tmp_path, env=server.environment, capture_output=True, text=True

@@ -54,7 +54,9 @@ def _prune_task(
             predictions=feeds.predictions,
             outcomes=feeds.outcomes,
         )
-        removed = loss.counted(*quotations.count_old(tx, task, before))
+        jobs, deliveries = quotations.count_old(tx, task, before)
+        jobs += quotations.latest_job_quotes(tx, task, WITHHELD, before)
+        removed = loss.counted(jobs, deliveries)
         if not (dry_run or removed.is_nothing):
             quotations.drop_old(tx, task, before)
             quotations.drop_old_looks(tx, task, before)

@@ -56,6 +56,15 @@ def redact_failures(tx: Transaction, task: str, message: str, before: datetime) 
         tx.execute(update(jobs).filter_by(id=job_id).values(failure=redacted))
 
 
+def latest_job_quotes(tx: Transaction, task: str, redacted: str, before: datetime) -> bool:
+    """Whether the one old job that stays has yet to lose its failure's message, or its look."""
+    query = select(jobs).filter_by(task=task).order_by(jobs.c.position.desc()).limit(1)
+    job = tx.execute(query).first()
+    if job is None or job.changed_at >= before:
+        return False
+    return bool(job.look or (job.failure and job.failure["message"] != redacted))
+
+
 def drop_old_looks(tx: Transaction, task: str, before: datetime) -> None:
     """What the jobs of looks found."""
     old = update(jobs).filter_by(task=task).where(jobs.c.changed_at < before)

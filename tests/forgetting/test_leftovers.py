@@ -1,0 +1,82 @@
+"""Deletions that are held up, and records that earlier releases or failed jobs left."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from app.errors import NotFoundError, UnavailableError
+from app.reports import render
+from app.schemas.jobs import Failure, Job
+from app.schemas.tasks import TaskIn
+from app.services import replay
+from app.services.auth.access import OPERATOR
+from app.services.backup import import_from
+from app.services.datasets import list_datasets
+from app.services.forgetting.deleting import delete_dataset, delete_task
+from app.services.forgetting.pruning import prune
+from app.services.opening import open_database
+from app.services.tasks import change_policy, create_task
+from app.services.verify import verify_database
+from app.settings import Settings
+from app.storage import jobs, tasks
+from app.storage.forgetting import erasing
+from gate import Policy
+from tests.production.test_first_format import HISTORY_HEAD_HASH, restored
+from tests.support.record import small_record
+
+
+def test_a_deletion_that_a_reader_holds_up_says_so_and_is_finished_later(tmp_path, monkeypatch):
+    def is_on_disk():
+        return any(b'"absolute_error"' in file.read_bytes() for file in tmp_path.glob("own.db*"))
+
+    monkeypatch.setattr(erasing, "_WAIT_SECONDS", 0.2)
+    with small_record(f"sqlite:///{tmp_path / 'own.db'}") as database:
+        with database.read() as tx:
+            tasks.get(tx, "t")
+            with pytest.raises(UnavailableError, match="may still be read"):
+                delete_task(database, OPERATOR, "t")
+        assert is_on_disk()
+        with pytest.raises(NotFoundError):
+            delete_task(database, OPERATOR, "t")
+        assert not is_on_disk()
+
+
+def test_the_latest_job_stays_without_what_it_quoted(database_url):
+    now, failure = datetime.now(UTC), Failure(kind="", code="c", message="Ann.", rows=["id=Ann"])
+    facts = {"passes_total": 1, "estimated_seconds": 1, "cost": [], "submitted_by": "ci"}
+    job = Job(
+        id="j", task="u", kind="round", status="queued", created_at=now, changed_at=now, **facts
+    )
+    with small_record(database_url) as database:
+        create_task(database, OPERATOR, TaskIn(name="u"))
+        with database.write() as tx:
+            jobs.add(tx, job, "digest", "admin")
+            jobs.end(tx, "j", "failed", failure=failure.model_dump())
+        passes = [dict(prune(database, OPERATOR, "u", datetime.now(UTC))) for _ in range(2)]
+        assert (passes[0]["u"].jobs, passes[1]) == (1, {})
+        with database.read() as tx:
+            assert "Ann" not in jobs.find(tx, "u", "j").model_dump_json()
+
+
+def test_what_the_first_release_stored_can_be_forgotten(tmp_path, database_url):
+    def answers():
+        return [each.answer for task in names for each in replay.stored_rounds(database, task)]
+
+    with open_database(Settings(database_url=database_url)) as database:
+        import_from(database, restored("first_format_history.sql.gz", tmp_path / "first.db"))
+        with database.read() as tx:
+            names = tasks.names(tx)
+        before = answers()
+        assert dict(prune(database, OPERATOR, None, datetime.max.replace(tzinfo=UTC)))
+        for task in names:
+            change_policy(database, OPERATOR, task, Policy(dataset=None))
+            while left := list_datasets(database, OPERATOR, task):
+                delete_dataset(database, OPERATOR, task, left[0].id)
+
+        assert verify_database(database, HISTORY_HEAD_HASH).problems == ()
+        for now, then in zip(answers(), before, strict=True):
+            assert [each.status for each in now.verdicts] == [v.status for v in then.verdicts]
+            assert then.dataset is None or "by 'admin' on" in render(now, "markdown")
+        for task in names:
+            delete_task(database, OPERATOR, task)
+        assert verify_database(database, HISTORY_HEAD_HASH).problems == ()
