@@ -54,9 +54,9 @@ def _contents(table: Table, tx: Transaction) -> Iterator[str]:
 def _outlines(table: Table, tx: Transaction) -> Iterator[str]:
     if "outline" in table.c:
         query = select(*table.primary_key, table.c.outline).where(table.c.outline.is_not(None))
-        for record, outline in outlines.streamed(tx, query):
-            if outline is None:
-                yield f"Record {record} of `{table.name}` has a damaged outline."
+        # With none let through, those are left that cannot be read.
+        for record, _ in outlines.screened(tx, query, lambda sound: [False] * len(sound)):
+            yield f"Record {record} of `{table.name}` has a damaged outline."
 
 
 def _references(table: Table, tx: Transaction) -> Iterator[str]:
