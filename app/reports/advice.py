@@ -21,7 +21,8 @@ _DONE = {
 def next_step(verdict: VerdictOut, winner: str | None) -> str:
     keep, is_look = f"Keep '{verdict.champion}'", verdict.is_look
     if verdict.fate is Fate.STALE:
-        return "Go by the task's latest looks." if is_look else "Judge it again in a new round."
+        later = "Only a later look can promote it."
+        return later if is_look else "Judge it again in a new round."
     if verdict.fate in _DONE:
         return _DONE[verdict.fate]
     if verdict.promote and verdict.challenger != winner:

@@ -17,7 +17,7 @@ from app.reports.view import (
     status_word,
 )
 from app.schemas.results import RoundOut, VerdictOut
-from gate import CheckName, CheckOutcome
+from gate import CheckName, CheckOutcome, Status
 
 # These checks describe rather than judge, and have sections of their own.
 _DESCRIBING = (CheckName.POWER, CheckName.DRIVERS)
@@ -32,6 +32,7 @@ def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | No
     checks = _checks(answer, verdicts)
     said = "\n".join(item.text for item in (*reasons, *checks))
     caveats = [each.message for each in merged_caveats(as_sent, said)]
+    tied = any(each.status is Status.TIE for each in verdicts)
     sections = [
         Section("What to do next", [Item(next_step(alone, answer.winner))] if alone else []),
         Section("Harm", [Item(told) for each in _in_question(verdicts) for told in harms(each)]),
@@ -39,7 +40,7 @@ def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | No
         Section("Where it lost", _lost_steps(verdicts)),
         comparison(answer, verdicts),
         Section("Other checks" if alone else "Checks", checks, detail=True),
-        Section("What a tie means", _ties(verdicts)),
+        Section("What a tie means" if tied else "What would settle it", _ties(verdicts)),
         _drivers(alone) if alone else _drivers_of_each(verdicts),
         Section("Caveats", [Item(each) for each in (*gaps(answer.verdicts), *caveats)]),
         stamps(answer, verdicts),

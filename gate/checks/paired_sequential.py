@@ -22,7 +22,11 @@ def e_value_text(pair: Pair, threshold: float, first_won: int | None) -> str:
     """A clause to follow the p-value."""
     if pair.policy.test != "sequential":
         return ""
-    text = f"; e-value {pair.test.e_value:.3g}, where a win needs {amount(threshold)}"
+    e_value = pair.test.e_value
+    # This check passes then, and the one on the rivals or the earlier tries does not.
+    alone = 2 / pair.policy.alpha <= e_value < threshold
+    but = "enough alone, but among several tries" if alone else "where"
+    text = f"; e-value {e_value:.3g}, {but} a win needs {amount(threshold)}"
     if first_won is None:
         return text
     last = pair.plain_steps.labels(np.array([first_won - 1]))[0]

@@ -1,12 +1,14 @@
 import json
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from app.reports import exit_status, render
 from app.reports.markdown import MAX_BYTES
 from app.reports.view import as_shown
 from tests.support.reports import alike_fit, flat, judged, normal_fit, round_body
+from tests.support.showcase import compared, duel, given, noise
 
 FITS = {
     "better": normal_fit("better"),
@@ -116,3 +118,16 @@ def test_markdown_fits_in_a_comment_and_keeps_the_winner():
     assert "more, which the text report has" in report
     assert "- `better` (**wins**)" in report
     assert "| `better` |" in report
+
+
+def test_a_win_that_only_its_rivals_hold_back_is_called_no_tie_and_no_plain_pass():
+    old = np.full(100, 10.0)
+    rivals = [given(f"poor{n}", "scores", loss=old + noise(100, 1 + n, 1)) for n in range(9)]
+    new = given("new", "scores", loss=old - noise(100, 0.35, 1))
+    body = duel(None, given("old", "scores", loss=old), new, *rivals, test="sequential")
+    answer, _ = compared(body)
+    verdict = answer.verdicts[0]
+    assert (verdict.status, verdict.reasons[0].code) == ("blocked", "multiplicity")
+    report = flat(render(answer.model_copy(update={"verdicts": [verdict]}), "text"))
+    assert "enough alone, but among several tries a win needs 400" in report
+    assert ("What would settle it" in report, "What a tie means" in report) == (True, False)
