@@ -2,7 +2,6 @@
 
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,7 +11,8 @@ import httpx
 
 from benchmarks.table import Line, print_table, seconds
 from benchmarks.workloads import post_round, write_round
-from tests.support.costly import costly_round, send
+from tests.support.costly import costly_round, pool_processes, send, until_at_work
+from tests.support.jobs import eventually
 from tests.support.server import Server
 from tests.support.tasks import Task, answered
 
@@ -23,22 +23,29 @@ def _post_json(api: httpx.Client) -> None:
     answered(send(Task(api), large=False), 201)
 
 
-def _idle_and_busy(small: Callable[[httpx.Client], object], large: bool) -> list[list[float]]:
+def _idle_and_busy(small: Callable[[httpx.Client], object], large: bool) -> tuple[float, float]:
     with (
         tempfile.TemporaryDirectory() as home,
         ThreadPoolExecutor(2) as threads,
         Server(home, shutdown_seconds=0) as server,
         server.client() as api,
     ):
+
+        def timed(beside: int) -> float:
+            # As a lone request finds the pool: with no idle process to take over.
+            eventually(lambda: len(pool_processes(server)) == beside)
+            return seconds(partial(small, api))
+
         small(api)
-        idle = [seconds(partial(small, api)) for _ in range(TURNS)]
+        idle = statistics.median(timed(beside=0) for _ in range(TURNS))
+        eventually(lambda: not pool_processes(server))
         task = Task(api)
         costly = [threads.submit(send, task, costly_round(seed=n), large=large) for n in range(2)]
-        time.sleep(2)
-        busy = [seconds(partial(small, api)) for _ in range(TURNS)]
+        until_at_work(*eventually(lambda: len(pids := pool_processes(server)) == 2 and pids))
+        busy = statistics.median(timed(beside=2) for _ in range(TURNS))
         assert not any(each.done() for each in costly)
         server.stop()
-    return [idle, busy]
+    return idle, busy
 
 
 def lines() -> Iterator[Line]:
@@ -51,14 +58,12 @@ def lines() -> Iterator[Line]:
         for name, small in smalls.items():
             for large in (False, True):
                 idle, busy = _idle_and_busy(small, large)
-                ratio = statistics.median(busy) / statistics.median(idle)
                 yield (
                     f"A round of {name}, behind two costly ones of another task, each "
                     f"{'over' if large else 'under'} 1 MiB",
                     "at most 5x idle",
-                    f"{ratio:.1f}x ({statistics.median(busy):.2f} s against "
-                    f"{statistics.median(idle):.2f} s; the first: {busy[0]:.2f} s)",
-                    ratio <= 5,
+                    f"{busy / idle:.1f}x ({busy:.2f} s against {idle:.2f} s)",
+                    busy <= 5 * idle,
                 )
 
 
