@@ -50,7 +50,7 @@ def stored_trials(tx: Transaction, state: TaskState) -> dict[str, StoredTrial]:
 
 def still_predicting(fits: Mapping[str, LiveFit], champion: str | None) -> set[str]:
     """Those that await outcomes, or had the champion's latest."""
-    latest = fits[champion].last_observed if champion in fits else 0
+    latest = fits[champion].last_observed if champion and champion in fits else 0
     return {name for name, fit in fits.items() if fit.awaited or fit.last_observed >= latest}
 
 
