@@ -31,6 +31,9 @@ bench: .venv/.dev .venv/.bench .venv/particles
 	$(BIN)/python -m benchmarks.polling
 	$(BIN)/python -m benchmarks.trials
 	$(BIN)/python -m benchmarks.front_page
+	$(BIN)/python -m benchmarks.verdict_views
+	$(BIN)/python -m benchmarks.long_reign
+	$(BIN)/python -m benchmarks.fairness
 	$(BIN)/python -m benchmarks.start_up
 
 error-rates: .venv/.bench

@@ -75,7 +75,8 @@ def test_a_pause_is_a_503_and_then_all_works_again(tmp_path, cluster, url):
                     problem(response, 503, "database_unavailable")
                     assert response.elapsed.total_seconds() < ANSWER_SECONDS
             answered(api.get("/healthz"), 200)
-            assert "dethrone_database_up 0.0" in api.get("/metrics").text
+            scraped = api.get("/metrics")
+            assert (scraped.status_code, "dethrone_database_up 0.0" in scraped.text) == (503, True)
         eventually(lambda: api.get("/readyz").is_success, ANSWER_SECONDS)
         assert poll().status_code == 304
         for write in writes:

@@ -18,8 +18,10 @@ router = APIRouter(tags=["probes"])
 def metrics(caller: Reader, database: Db) -> Response:
     """For Prometheus: this replica's requests, and the totals on record."""
     caller.require_every_task()
+    counts = totals(database)
     return Response(
-        generate_latest(_requests()) + generate_latest(_Totals(totals(database))),
+        generate_latest(_requests()) + generate_latest(_Totals(counts)),
+        status_code=503 if counts is None else 200,
         media_type=CONTENT_TYPE_LATEST,
     )
 
