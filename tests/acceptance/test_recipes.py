@@ -107,7 +107,7 @@ def test_a_language_model_evaluation(compare, tmp_path):
     assert statuses(run) == THREE_WAYS
 
 
-@pytest.mark.parametrize("ds", [pd.date_range("2015-01-01", periods=108, freq="MS")])
+@pytest.mark.parametrize("ds", [pd.date_range("2015-01-01", periods=108, freq="MS"), range(1, 109)])
 def test_a_statsforecast_backtest_on_mase(compare, ds):
     """statsforecast needs an older pandas, so its table is rebuilt here.
 

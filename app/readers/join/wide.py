@@ -13,6 +13,7 @@ from app.readers.cells.table import Table
 from app.readers.join.keys import Side, stated_keys, with_seed
 from app.readers.layouts.fits import FitTable, required_fit
 from app.readers.layouts.spread import model_columns
+from scoring.draws import draw_named
 from scoring.errors import RefusalError
 from scoring.labels import Labels
 
@@ -30,7 +31,8 @@ def wide_observations(table: Table, fits: Sequence[str], joined_by: Collection[s
         table = replace(table, options=table.options.model_copy(update={"y_column": named[0]}))
     models = frozenset(column for name in fits for column in model_columns(table, name))
     side = Side(table, models)
-    rest = frozenset(side.spare) - {*_keys(side), *joined_by}
+    origins = (name for name in side.spare if draw_named(name) == "origin")
+    rest = frozenset(side.spare) - {*_keys(side), *joined_by, *origins}
     return Side(table, models | rest, describing=rest)
 
 
