@@ -7,11 +7,12 @@ import numpy as np
 
 from scoring.errors import RefusalError
 from scoring.kinds.point import point_errors
+from scoring.metrics import METRICS
 from scoring.objectives import is_classifier
 from scoring.options import Objective, Scale
 from scoring.trace import Trace
 
-_ERRORS = frozenset({"absolute_error", "squared_error", "rmse", "wape", "mape", "mase", "rmsse"})
+_ERRORS = frozenset(name for name, metric in METRICS.items() if metric.of_points)
 
 
 def in_one_unit(fits: Sequence[Trace], used: Collection[Objective], scale: Scale) -> list[Trace]:

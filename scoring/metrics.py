@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -44,6 +44,14 @@ class Metric:
     of_choices: bool = False
     # The objective that it divides by each series' naive error.
     scales: str | None = None
+    # Its kin that weighs large and small series alike, where no objective `scales` it.
+    scaled_as: str | None = None
+    # Whether it is an error of point predictions, and so depends on how the outcome is coded.
+    of_points: bool = False
+    # Whether it is of one class, or averaged over them as the policy says.
+    by_class: bool = False
+    # Whether people read it as a percentage.
+    is_share: bool = False
 
 
 def _of_classes(
@@ -52,6 +60,7 @@ def _of_classes(
     values: Callable[["Trace"], FloatArray],
     shortage: Callable[["Trace"], str | None] = classification.rare_averaged_class,
     resampled: Callable[["Trace"], FloatArray] | None = None,
+    **traits: Any,
 ) -> Metric:
     return Metric(
         title,
@@ -63,16 +72,18 @@ def _of_classes(
         shortage=shortage,
         of_classes=True,
         of_choices=offered is classification.chooses,
+        **traits,
     )
 
 
-def _scaled(title: str, loss: str) -> Metric:
+def _scaled(title: str, loss: str, *, of_points: bool = False) -> Metric:
     return Metric(
         title,
         offered=lambda fit: isinstance(fit.y, np.ndarray) and loss in fit.scores.objectives,
         values_by_slice=partial(forecast_errors.scaled, loss=loss),
         of_whole_sample=True,
         scales=loss,
+        of_points=of_points,
     )
 
 
@@ -85,7 +96,7 @@ METRICS: dict[str, Metric] = {
     "log_score": Metric("log score", higher_is_better=True, preference=1),
     "crps": Metric("forecast error (CRPS)", preference=2),
     "wis": Metric("forecast error (WIS)", preference=3),
-    "absolute_error": Metric("absolute error", preference=4),
+    "absolute_error": Metric("absolute error", preference=4, of_points=True),
     "loss": Metric("loss", preference=5),
     "score": Metric("score", higher_is_better=True, preference=7),
     "interval_score": Metric("interval score"),
@@ -96,8 +107,9 @@ METRICS: dict[str, Metric] = {
         preference=6,
         offered=classification.has_threshold,
         values=classification.hits,
+        is_share=True,
     ),
-    "squared_error": Metric("squared error"),
+    "squared_error": Metric("squared error", of_points=True),
     "calibration_error": Metric(
         "calibration error",
         offered=lambda fit: fit.scores.pit is not None,
@@ -110,49 +122,67 @@ METRICS: dict[str, Metric] = {
     ),
     "auc": _of_classes("AUC", classification.ranks, classification.auc),
     "average_precision": _of_classes(
-        "average precision", classification.ranks, classification.average_precision
+        "average precision", classification.ranks, classification.average_precision, by_class=True
     ),
     "recall_at_precision": _of_classes(
         "recall at the set precision",
         classification.ranks_two,
         classification.recall_at_precision,
         resampled=partial(classification.recall_at_precision, resampled=True),
+        is_share=True,
     ),
     "balanced_accuracy": _of_classes(
         "balanced accuracy",
         classification.chooses,
         classification.balanced_accuracy,
         classification.rare_class,
+        is_share=True,
     ),
     "f1": _of_classes(
-        "F1", classification.chooses, partial(classification.hit_rate, recall_share=0.5)
+        "F1",
+        classification.chooses,
+        partial(classification.hit_rate, recall_share=0.5),
+        by_class=True,
     ),
     "precision": _of_classes(
         "precision",
         classification.chooses,
         partial(classification.hit_rate, recall_share=0),
         classification.rare_choice,
+        by_class=True,
+        is_share=True,
     ),
     "recall": _of_classes(
-        "recall", classification.chooses, partial(classification.hit_rate, recall_share=1)
+        "recall",
+        classification.chooses,
+        partial(classification.hit_rate, recall_share=1),
+        by_class=True,
+        is_share=True,
     ),
     "rmse": Metric(
         "RMSE",
         offered=lambda fit: "squared_error" in fit.scores.objectives,
         values_by_slice=forecast_errors.rmse,
         of_whole_sample=True,
+        scaled_as="rmsse",
+        of_points=True,
     ),
     "mape": Metric(
-        "MAPE", offered=forecast_errors.is_of_quantities, values_by_slice=forecast_errors.mape
+        "MAPE",
+        offered=forecast_errors.is_of_quantities,
+        values_by_slice=forecast_errors.mape,
+        of_points=True,
     ),
     "wape": Metric(
         "WAPE",
         offered=forecast_errors.is_of_quantities,
         values_by_slice=forecast_errors.wape,
         of_whole_sample=True,
+        scaled_as="mase",
+        of_points=True,
     ),
-    "mase": _scaled("MASE", "absolute_error"),
-    "rmsse": _scaled("RMSSE", "squared_error"),
+    "mase": _scaled("MASE", "absolute_error", of_points=True),
+    "rmsse": _scaled("RMSSE", "squared_error", of_points=True),
     "scaled_wis": _scaled("scaled WIS", "wis"),
     "scaled_crps": _scaled("scaled CRPS", "crps"),
 }

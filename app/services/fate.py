@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from app.errors import ConflictError
 from app.schemas.results import Fate, RoundOut, VerdictOut
+from app.services.fits import live_metadata
 from app.services.state import TaskState, task_state
 from app.storage import feeds, ledger, rounds, trials, verdicts
 from app.storage.database import Transaction
@@ -81,9 +82,9 @@ def _stale_since(
             return f"its trial had a later look, {latest}"
         if feeds.is_revised_after(tx, state.task, trials.health(tx, state.task, state.position)[0]):
             return "outcomes were revised and await their look (sending any again makes it)"
-        reported = state.policy.limits and feeds.latest_metadata(tx, state.task, verdict.challenger)
-        if reported and (breaches := state.policy.breaches(reported)):
-            return f"a batch of '{verdict.challenger}' reported that its {breaches[0]}"
+        reported = live_metadata(tx, state.task, verdict.challenger) if state.policy.limits else {}
+        if breaches := state.policy.breaches(reported):
+            return f"'{verdict.challenger}' sent a batch by which its {breaches[0]}"
     if loss := next((v for v in verdicts.later_refusals(tx, verdict) if v.found_worse), None):
         return f"verdict {loss.id} found '{verdict.challenger}' worse"
     return None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
+from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from app.errors import ConflictError, NotFoundError
@@ -62,6 +63,16 @@ def as_deployed(tx: Transaction, task: str, fit: FitOut, at: datetime | None = N
         return fit
     latest = batch.model_dump(include={"artifact_uri", "artifact_digest"})
     return fit.model_copy(update=latest | {"metadata": batch.metadata or fit.metadata})
+
+
+def live_metadata(tx: Transaction, task: str, name: str) -> dict[str, JsonValue]:
+    """The latest that was reported, unless the fit has moved on to another artifact since."""
+    fit, batch = stored_fit(tx, task, name).summary, feeds.latest_with_metadata(tx, task, name)
+    then = as_deployed(tx, task, fit, batch.created_at) if batch else fit
+    now = as_deployed(tx, task, fit)
+    if (then.artifact_uri, then.artifact_digest) != (now.artifact_uri, now.artifact_digest):
+        return {}
+    return (batch.metadata if batch else None) or fit.metadata
 
 
 def reconciled(sent: FitOut, stored: FitOut) -> FitOut:

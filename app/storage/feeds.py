@@ -135,12 +135,12 @@ def latest_artifact(
     return _summary(document) if document else None
 
 
-def latest_metadata(tx: Transaction, task: str, fit: str) -> dict[str, Any] | None:
+def latest_with_metadata(tx: Transaction, task: str, fit: str) -> LiveBatchOut | None:
     query = select(live_batches.c.document).filter_by(task=task, fit=fit)
     # Quotes within a JSON string are escaped, so this finds only metadata that has a field.
     query = query.where(live_batches.c.document.contains('"metadata":{"'))
     document = tx.execute(query.order_by(live_batches.c.position.desc()).limit(1)).scalar()
-    return _summary(document).metadata if document else None
+    return _summary(document) if document else None
 
 
 def submitters(tx: Transaction, task: str, fit: str) -> set[str]:

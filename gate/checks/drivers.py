@@ -19,7 +19,7 @@ from scoring.wire import Number, Record
 
 MOST_LISTED = 5
 _SCALED = {metric.scales: name for name, metric in METRICS.items() if metric.scales}
-_SCALED |= {"wape": "mase", "rmse": "rmsse"}
+_SCALED |= {name: metric.scaled_as for name, metric in METRICS.items() if metric.scaled_as}
 
 
 class Driver(Record):

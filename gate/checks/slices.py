@@ -24,7 +24,6 @@ from scoring.wire import Number, Record
 
 MOST_LISTED = 60
 HARMS_TOLD = 3
-_SHARES = ("accuracy", "balanced_accuracy", "precision", "recall", "recall_at_precision")
 
 
 class SliceHarm(Record):
@@ -162,7 +161,7 @@ def _harm(pair: Pair, column: str, value: str) -> SliceHarm:
 
 def _change(pair: Pair, old: float, new: float) -> str:
     """With as many digits as tell the two apart."""
-    if pair.objective in _SHARES:
+    if METRICS[pair.objective].is_share:
         texts = ([f"{each:.{places}%}" for each in (old, new)] for places in range(18))
     else:
         texts = ([f"{float(f'{e:.{n}g}'):,.15g}" for e in (old, new)] for n in range(3, 18))

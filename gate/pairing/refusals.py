@@ -8,6 +8,7 @@ import numpy as np
 from gate.policy import Policy
 from scoring.classification import averaging
 from scoring.errors import RefusalError
+from scoring.metrics import METRICS
 from scoring.objectives import available
 from scoring.options import Objective, with_sources
 from scoring.series import HORIZON, origins
@@ -32,7 +33,7 @@ def refuse_incomparable(
             _check_support(champion, challenger)
         if "wis" in used:
             _check_levels(champion, challenger)
-        if not used.isdisjoint({"f1", "precision", "recall", "average_precision"}):
+        if any(METRICS[name].by_class for name in used):
             _check_averaging(champion, challenger)
 
 

@@ -77,6 +77,10 @@ def test_a_win_is_not_promoted_while_a_later_batch_breaks_the_limits(api):
     task.predict(batch("new", 1, 14, metadata={"latency": 900}))
     assert "`latency` is 900" in problem(task.promote(won), 409, "verdict_stale")["detail"]
     task.predict(batch("new", 1, 15, metadata={"latency": 6}))
+    task.predict(batch("new", 1, 16, artifact_uri="s3://retrained"))
+    assert "`latency` is missing" in problem(task.promote(won), 409, "verdict_stale")["detail"]
+    task.predict(batch("new", 1, 17, metadata={"latency": 7}))
+    task.predict(batch("new", 1, 18, artifact_uri="s3://retrained"))
     answered(task.promote(won), 201)
 
 

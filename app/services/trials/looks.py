@@ -16,7 +16,7 @@ from app.schemas.tasks import Change
 from app.schemas.trials import ChampionHealth, LookOut, TrialOut, TrialState
 from app.services.auth.access import Caller
 from app.services.fate import obstacle_to
-from app.services.fits import as_deployed, stored_fit
+from app.services.fits import as_deployed, live_metadata, stored_fit
 from app.services.promotions import crown
 from app.services.rounds.judge import answer_of
 from app.services.rounds.rollbacks import rolled_back
@@ -165,9 +165,9 @@ def _judge(evidence: TrialEvidence, state: TaskState, challenger: str) -> _Resul
 
 def _latest_fit(tx: Transaction, state: TaskState, name: str) -> FitOut:
     fit = as_deployed(tx, state.task, stored_fit(tx, state.task, name).summary)
-    # A batch may report what is limited without naming an artifact.
-    reported = feeds.latest_metadata(tx, state.task, name) if state.policy.limits else None
-    return fit.model_copy(update={"metadata": reported or fit.metadata})
+    if not state.policy.limits:
+        return fit
+    return fit.model_copy(update={"metadata": live_metadata(tx, state.task, name)})
 
 
 def _why_no_rows(tx: Transaction, state: TaskState, challenger: str) -> str | None:
