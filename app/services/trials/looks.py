@@ -196,6 +196,9 @@ def _store(
 ) -> None:
     task, before = state.task, stored_trials(tx, state)
     sequences.take(tx, "edits")
+    if state.policy.auto_promote:
+        # A promotion may follow, and counters are locked in one order.
+        sequences.take(tx, "ledger", 0)
     for challenger, result in results.items():
         trial = replace(before[challenger], problem=result.problem)
         seen = digest(str(state.policy_version), result.evidence_digest)
