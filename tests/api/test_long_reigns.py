@@ -1,24 +1,15 @@
 """A round reads only the earlier rounds that may share rows with it, and misses none of those."""
 
-from contextlib import closing
-
 import numpy as np
 import pytest
 from sqlalchemy import delete, func, select, update
 
-from app.settings import Settings
-from app.storage.database import Database, database_url
 from app.storage.tables import attempts, batches, blobs
 from tests.support.reigns import SHAPES, fresh_round
+from tests.support.spoiling import spoiled_database, spoiled_server  # noqa: F401
 from tests.support.tasks import problem
 
 SIZE, ROUNDS = 60, 5
-
-
-@pytest.fixture
-def database(server):
-    with closing(Database(database_url(Settings(database_url=server.database_url)))) as opened:
-        yield opened
 
 
 def reign(task, shape):

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -12,25 +11,17 @@ import pytest
 from sqlalchemy import delete, select
 
 from app.reports.pointwise import json_chunks, verdict_table
-from app.settings import Settings
 from app.storage import rounds, traces
-from app.storage.database import Database
-from app.storage.database import database_url as url_of
 from app.storage.manifests import Unpacker
 from app.storage.tables import blob_uses, blobs
 from gate import pointwise
 from tests.support.costly import pool_processes
 from tests.support.reigns import fresh_round
 from tests.support.server import Server
+from tests.support.spoiling import spoiled_database, spoiled_server  # noqa: F401
 from tests.support.tasks import Task, answered, at_once, first_round
 
 Y = np.random.default_rng(0).normal(10, 1, 60)
-
-
-@pytest.fixture
-def database(server):
-    with closing(Database(url_of(Settings(database_url=server.database_url)))) as opened:
-        yield opened
 
 
 def lose_arrays(database, task, but_of_traces=()):
