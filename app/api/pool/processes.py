@@ -1,6 +1,7 @@
 """The server's side of the pool. It holds a socket to each process, and closes it to end that."""
 
 import asyncio
+import os
 import pickle
 import signal
 import socket
@@ -19,6 +20,8 @@ from app.storage.commits import before_commit
 
 # Only by ending does a process give all its memory back.
 _IDLE_SECONDS = 5
+# What Arrow or one thread frees then serves the others, which lowers a large round's peak.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
@@ -104,7 +107,8 @@ class _Forker:
             with theirs:
                 # -P: a folder named `app` in the working directory must not be imported.
                 command = [sys.executable, "-P", "-m", "app.api.pool.forking"]
-                self._process = subprocess.Popen(command, stdin=theirs.fileno())
+                environment = {**_ONE_HEAP, **os.environ}
+                self._process = subprocess.Popen(command, stdin=theirs.fileno(), env=environment)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
