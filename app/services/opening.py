@@ -9,6 +9,8 @@ from app.settings import Settings
 from app.storage.database import Database, database_url
 from app.storage.migrating import is_migrated, migrate
 
+_READY_WAIT_SECONDS = 2
+
 
 @contextmanager
 def open_database(settings: Settings, *, create: bool = True) -> Iterator[Database]:
@@ -25,6 +27,6 @@ def open_database(settings: Settings, *, create: bool = True) -> Iterator[Databa
 
 
 def check_ready(database: Database) -> None:
-    with database.read() as tx:
+    with database.read(_READY_WAIT_SECONDS) as tx:
         if not is_migrated(tx):
             raise UnavailableError("not_migrated", "The database's schema is not this release's.")

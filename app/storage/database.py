@@ -20,6 +20,8 @@ from scoring.errors import DethroneError, RefusalError
 Transaction = Connection
 
 _LOCK_WAIT_SECONDS = 60
+_POSTGRES_CONNECTIONS = 20
+_CONNECTION_WAIT_SECONDS = 30
 _SQLITE_PRAGMAS = (
     "page_size=16384",
     "journal_mode=WAL",
@@ -70,19 +72,18 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self._watch = (
-            None if self.is_sqlite else StallWatch(connect_arguments(url), _POOLER_SECONDS)
-        )
-        self._engine = _watched_engine(url, self._watch) if self._watch else _sqlite_engine(url)
+        self._engine = _sqlite_engine(url) if self.is_sqlite else _watched_engine(url)
+        # The pool's own limit would have one wait for all callers.
+        self._places = None if self.is_sqlite else threading.Semaphore(_POSTGRES_CONNECTIONS)
         # SQLite's own wait for its one writer sleeps and polls; threads do better to queue here.
         self._writer: AbstractContextManager[object] = (
             threading.Lock() if self.is_sqlite else nullcontext()
         )
 
     @contextmanager
-    def read(self) -> Iterator[Transaction]:
-        """One consistent snapshot."""
-        with self._connection() as connection:
+    def read(self, wait_seconds: float = _CONNECTION_WAIT_SECONDS) -> Iterator[Transaction]:
+        """One consistent snapshot. `wait_seconds` limits the wait for a free connection."""
+        with self._connection(wait_seconds) as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -105,12 +106,15 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def _connection(self) -> Iterator[Connection]:
-        with _named_failures():
-            if self._watch:
-                self._watch.refuse_while_stalled()
-            with self._engine.connect() as connection:
+    def _connection(self, wait_seconds: float = _CONNECTION_WAIT_SECONDS) -> Iterator[Connection]:
+        if self._places and not self._places.acquire(timeout=wait_seconds):
+            raise _busy(wait_seconds)
+        try:
+            with _named_failures(), self._engine.connect() as connection:
                 yield connection
+        finally:
+            if self._places:
+                self._places.release()
 
 
 def _sqlite_engine(url: URL) -> Engine:
@@ -135,7 +139,7 @@ def _sqlite_engine(url: URL) -> Engine:
 
 def queue_engine(url: URL) -> Engine:
     """For the job queue on PostgreSQL. The one that DBOS would make keeps state in its sessions."""
-    engine = _postgres_engine(url)
+    engine = _postgres_engine(url, max_overflow=15)
     event.listen(engine, "begin", lambda begun: begun.exec_driver_sql(_POSTGRES_QUEUE_LIMITS))
     return engine
 
@@ -146,18 +150,19 @@ def connect_arguments(url: URL) -> dict[str, Any]:
     return {**_POSTGRES_PATIENCE, **from_url, **_NO_SESSION_STATE}
 
 
-def _watched_engine(url: URL, watch: StallWatch) -> Engine:
-    engine = _postgres_engine(url)
+def _watched_engine(url: URL) -> Engine:
+    watch = StallWatch(connect_arguments(url), _POOLER_SECONDS)
+    engine = _postgres_engine(url, max_overflow=-1)
     event.listen(engine, "do_connect", lambda _dialect, _record, _, options: watch.connect(options))
     return engine
 
 
-def _postgres_engine(url: URL) -> Engine:
+def _postgres_engine(url: URL, max_overflow: int) -> Engine:
     return create_engine(
         url,
         connect_args=connect_arguments(url),
         pool_pre_ping=True,
-        max_overflow=15,
+        max_overflow=max_overflow,
         hide_parameters=True,
     )
 
@@ -168,8 +173,17 @@ def _named_failures() -> Iterator[None]:
         yield
     except psycopg.OperationalError as error:
         raise _explained(error) from error
-    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-        raise _explained(getattr(error, "orig", None)) from error
+    except (exc.OperationalError, exc.InterfaceError) as error:
+        raise _explained(error.orig) from error
+
+
+def _busy(waited_seconds: float) -> UnavailableError:
+    error = UnavailableError(
+        "database_unavailable",
+        "The service is busy: all its connections to the database are in use; try again.",
+    )
+    error.cause = f"None of {_POSTGRES_CONNECTIONS} connections came free in {waited_seconds:g} s."
+    return error
 
 
 def _explained(cause: BaseException | None) -> DethroneError:

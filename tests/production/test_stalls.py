@@ -1,9 +1,10 @@
 """A PostgreSQL that is paused is given up; one that is only slow is waited for."""
 
 import secrets
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext, suppress
 
 import psycopg
 import pytest
@@ -14,6 +15,7 @@ from tests.support import postgres
 from tests.support.costly import send
 from tests.support.jobs import eventually, worker
 from tests.support.locks import holding_lock, opened, rounds_stored
+from tests.support.lossy_proxy import losing_queries
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, at_once, problem
 
@@ -46,6 +48,34 @@ def url(request, cluster, direct):
 def waiting_for_locks(url):
     with psycopg.connect(url) as link:
         return link.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone()[0]
+
+
+def impatient(url):
+    return opened(f"{url}?connect_timeout=2")
+
+
+def ask(database, query="SELECT 1"):
+    with database.read() as tx:
+        return tx.exec_driver_sql(query).scalar()
+
+
+def answers(database):
+    with suppress(UnavailableError):
+        return ask(database)
+
+
+def open_connections(database, count):
+    """Leaves them idle in the pool, and returns their processes."""
+    with ExitStack() as stack:
+        begun = [stack.enter_context(database.read()) for _ in range(count)]
+        return [tx.exec_driver_sql("SELECT pg_backend_pid()").scalar() for tx in begun]
+
+
+def limited_to(connections, url):
+    role = f"role_{secrets.token_hex(4)}"
+    with psycopg.connect(url) as link:
+        link.execute(f"CREATE ROLE {role} LOGIN CONNECTION LIMIT {connections}")
+    return url.replace("postgres@", f"{role}@")
 
 
 def test_a_pause_is_a_503_and_then_all_works_again(tmp_path, cluster, url):
@@ -128,3 +158,66 @@ def test_a_pause_in_mid_transaction_stores_none_of_it(cluster, url, monkeypatch)
     with opened(url) as database, database.write() as tx:
         tx.exec_driver_sql("LOCK TABLE parts")
         assert tx.exec_driver_sql("SELECT count(*) FROM parts").scalar() == 0
+
+
+def test_a_lost_probe_neither_prolongs_a_stall_nor_lives_on(cluster, direct):
+    with losing_queries(direct, cluster.port) as (proxied, losing), impatient(proxied) as database:
+        assert answers(database)
+        losing.set()
+        assert not answers(database)
+        assert not answers(database)
+        losing.clear()
+        eventually(lambda: answers(database), ANSWER_SECONDS)
+        eventually(lambda: all(each.name != "probe" for each in threading.enumerate()), 10)
+
+
+def test_a_stall_ends_though_no_new_connection_is_allowed(cluster, direct):
+    url = limited_to(3, direct)
+    with impatient(url) as database:
+        open_connections(database, 3)
+        with cluster.paused():
+            assert not answers(database)
+
+        def take_the_free_place():
+            with suppress(psycopg.OperationalError):
+                return psycopg.connect(url)
+
+        with eventually(take_the_free_place, 10):
+            eventually(lambda: answers(database), ANSWER_SECONDS)
+
+
+def test_a_slow_statement_is_not_cut_off_at_the_limit_of_connections(direct, monkeypatch):
+    monkeypatch.setattr(storage, "_POOLER_SECONDS", 3)
+    with impatient(limited_to(1, direct)) as database:
+        assert ask(database, "SELECT 7 FROM pg_sleep(4)") == 7
+
+
+def test_open_connections_go_on_while_new_ones_hang(cluster, direct):
+    with impatient(direct) as database, ThreadPoolExecutor(1) as threads:
+        open_connections(database, 2)
+        with postgres.stopped(cluster.postmaster):
+            slow = threads.submit(ask, database, "SELECT 7 FROM pg_sleep(5)")
+            while not slow.done():
+                assert answers(database)
+                time.sleep(1.5)
+        assert slow.result() == 7
+
+
+def test_one_hung_connection_is_replaced(direct):
+    with impatient(direct) as database, postgres.stopped(*open_connections(database, 1)):
+        assert ask(database) == 1
+
+
+def test_with_every_connection_and_thread_taken_readyz_says_busy(tmp_path, direct):
+    with Server(tmp_path, direct) as server, server.client() as api:
+        task = Task(api)
+        (verdict,) = task.play()["verdicts"]
+        with ThreadPoolExecutor(45) as threads, holding_lock(direct, task):
+            promotions = [threads.submit(task.promote, verdict) for _ in range(45)]
+            eventually(lambda: waiting_for_locks(direct) == 20)
+            ready = api.get("/readyz")
+        assert "busy" in problem(ready, 503, "database_unavailable")["detail"]
+        assert ready.elapsed.total_seconds() < ANSWER_SECONDS
+        assert all(each.result().is_success for each in promotions)
+        answered(api.get("/readyz"), 200)
+    assert "None of 20 connections came free" in server.log.read_text()

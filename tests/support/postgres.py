@@ -25,6 +25,20 @@ PROGRAMS = _programs()
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
+@contextmanager
+def stopped(*pids):
+    def tell_all(number):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    tell_all(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        tell_all(signal.SIGCONT)
+
+
 class Cluster:
     def __init__(self, parent=None):
         self.folder = Path(tempfile.mkdtemp(prefix="dethrone-pg-", dir=parent))
@@ -47,23 +61,19 @@ class Cluster:
         self.stop()
         shutil.rmtree(self.folder)
 
+    @property
+    def postmaster(self):
+        """The process that takes new connections."""
+        return int((self.folder / "data/postmaster.pid").read_text().split()[0])
+
     @contextmanager
     def paused(self):
         """SIGSTOP to each of this cluster's processes, and SIGCONT afterwards."""
-        postmaster = int((self.folder / "data/postmaster.pid").read_text().split()[0])
-        os.kill(postmaster, signal.SIGSTOP)
-        backends = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
-
-        def tell_all(number):
-            for pid in (*map(int, backends), postmaster):
-                with suppress(ProcessLookupError):
-                    os.kill(pid, number)
-
-        tell_all(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            tell_all(signal.SIGCONT)
+        pid = self.postmaster
+        with stopped(pid):
+            backends = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+            with stopped(*map(int, backends)):
+                yield
 
     def new_database(self):
         name = f"test_{secrets.token_hex(6)}"

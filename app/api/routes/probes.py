@@ -1,5 +1,6 @@
 from typing import Literal
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter
 
 from app.api.context import Db
@@ -7,6 +8,8 @@ from app.services.opening import check_ready
 from scoring.wire import Record
 
 router = APIRouter(tags=["probes"])
+# The threads that other routes share may all be waiting for the database.
+_OWN_THREADS = CapacityLimiter(40)
 
 
 class Health(Record):
@@ -20,7 +23,7 @@ async def alive() -> Health:
 
 
 @router.get("/readyz")
-def ready(database: Db) -> Health:
+async def ready(database: Db) -> Health:
     """The database is reachable and migrated."""
-    check_ready(database)
+    await to_thread.run_sync(check_ready, database, limiter=_OWN_THREADS)
     return Health()
