@@ -37,6 +37,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         with open_database(chosen) as database:
             authenticator = Authenticator(database, token_hash(admin_token(chosen, database)))
             with (
+                metrics.keeping_shared_counts(),
                 sweeping(),
                 closing(Offloader(database)) as offloader,
                 sending_webhooks(database, chosen),

@@ -1,12 +1,16 @@
-"""What a request that is cancelled at shutdown is told agrees with what it stored."""
+"""What a request that is cancelled or killed is told agrees with what it stored."""
 
 import asyncio
 import threading
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from app.api.pool.processes import ProcessPool
 from app.api.shutdown import OrderlyShutdown
 from app.errors import UnavailableError
+from tests.support.dying import mark_and_die
 from tests.support.locks import opened
 
 
@@ -69,3 +73,15 @@ def test_a_request_that_has_committed_may_still_answer(database):
 def test_one_that_has_committed_and_hangs_is_not_said_to_have_stored_nothing(database):
     error = cancelled_between(lambda: mark(database), lambda: None, resumes=False)
     assert "may have been stored" in error.message
+
+
+def test_nor_is_one_whose_process_is_killed_after_its_commit(database, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+
+    async def call():
+        with closing(ProcessPool(database.url)) as pool:
+            await pool.call(mark_and_die, ())
+
+    with pytest.raises(UnavailableError, match="may have been stored"):
+        asyncio.run(call())
+    assert marks(database) == 1

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from app.api.offloading import PROCESSES_A_TASK
+from app.storage.scratch import remove_abandoned
 from tests.support.costly import costly_round, pool_processes, send, until_at_work
 from tests.support.jobs import children, eventually, is_alive, job_when, sir_round
 from tests.support.locks import holding_lock, rounds_stored
@@ -102,7 +103,7 @@ def test_one_tasks_rounds_hold_up_no_other_and_a_killed_process_fails_only_its_o
         assert not any(each.done() for each in (*costly, waiting))
 
         os.kill(processes[0], signal.SIGKILL)
-        problem(costly[0].result(), 503, "worker_lost")
+        assert "Nothing was stored" in problem(costly[0].result(), 503, "worker_lost")["detail"]
         answered(waiting.result(), 201)
         # The process that the others were forked from.
         os.kill(*children(server.process), signal.SIGKILL)
@@ -138,6 +139,18 @@ def test_a_killed_servers_files_are_removed_and_a_live_ones_stay(tmp_path):
         connection.sendall(b'"no": 1}')
         assert connection.recv(100).startswith(b"HTTP/1.1 422")
         eventually(lambda: not list(folder.iterdir()), 10)
+
+
+def test_workers_keep_their_metrics_when_their_parent_is_killed(tmp_path):
+    folder = tmp_path / "tmp"
+    server = Server(tmp_path, arguments=["--workers", "2"], run_jobs="false")
+    with with_temporary_files_in(folder, server), server.client() as api:
+        server.process.kill()
+        server.process.wait()
+        remove_abandoned(folder)
+        assert len(list(folder.iterdir())) == 1
+        assert "dethrone_requests_total" in api.get("/metrics").text
+    eventually(lambda: remove_abandoned(folder) or not list(folder.iterdir()), 10)
 
 
 def test_no_file_of_the_queue_is_readable_by_others(tmp_path):

@@ -50,19 +50,17 @@ class ProcessPool:
 
     async def call(self, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         process = self._take_idle() or await self._fork()
+        may_have_committed = False
         try:
             reply, value = await process.exchange((self._url, work, arguments))
             while reply is Reply.MAY_I_COMMIT:
                 before_commit.get()()
+                may_have_committed = True
                 reply, value = await process.exchange(None)
         except BaseException as error:
             process.end()
             if isinstance(error, asyncio.IncompleteReadError | ConnectionError):
-                raise UnavailableError(
-                    "worker_lost",
-                    "The process that worked on this request was killed, perhaps for lack of "
-                    "memory; try again.",
-                ) from None
+                raise _worker_lost(may_have_committed) from None
             raise
         loop = asyncio.get_running_loop()
         self._idle[process] = loop.call_later(_IDLE_SECONDS, self._retire, process)
@@ -95,6 +93,15 @@ class ProcessPool:
             self.close()
             self._forker = _Forker()
         return _Process(*await asyncio.open_unix_connection(sock=self._forker.fork()))
+
+
+def _worker_lost(may_have_committed: bool) -> UnavailableError:
+    stored = "It may have been stored" if may_have_committed else "Nothing was stored"
+    return UnavailableError(
+        "worker_lost",
+        "The process that worked on this request was killed, perhaps for lack of memory. "
+        f"{stored}; try again.",
+    )
 
 
 class _Forker:

@@ -1,6 +1,8 @@
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
@@ -10,6 +12,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from app.api.context import Db, Reader
 from app.services.history import totals
+from app.storage.scratch import in_use
 
 router = APIRouter(tags=["probes"])
 
@@ -24,6 +27,12 @@ def metrics(caller: Reader, database: Db) -> Response:
         status_code=503 if counts is None else 200,
         media_type=CONTENT_TYPE_LATEST,
     )
+
+
+def keeping_shared_counts() -> AbstractContextManager[None]:
+    """Workers outlive a parent that is killed, and so must the folder that they count in."""
+    folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
+    return in_use(Path(folder)) if folder else nullcontext()
 
 
 def _requests() -> CollectorRegistry:
