@@ -23,7 +23,7 @@ class Context:
     authenticator: Authenticator
     offloader: Offloader
     revision: Revision
-    # Bounds how many large verdicts or datasets are in memory at once; see `viewing.py`.
+    # Bounds how many large verdicts are in memory at once; see `viewing.py`.
     large_views: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
 
 

@@ -5,13 +5,14 @@ Taking turns bounds memory: a request waits for its turn on disk.
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from copy import copy
 from typing import Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from anyio import to_thread
+from starlette.requests import ClientDisconnect
 
 from app.api.pool.processes import ProcessPool
 from app.storage.database import Database
@@ -29,6 +30,7 @@ class Offloader:
         self._processes, self._threads = _Turns(PROCESSES_A_TASK), _Turns(_THREADS_A_TASK)
         # No task has this name. It is the share of views, as None is that of comparisons.
         self._task: str | None = ""
+        self._has_left: Callable[[], Awaitable[bool]] | None = None
 
     def for_task(self, task: str | None) -> Self:
         """The same processes and threads, taken from that task's share of them."""
@@ -36,16 +38,23 @@ class Offloader:
         share._task = task
         return share
 
+    def unless(self, has_left: Callable[[], Awaitable[bool]]) -> Self:
+        """The same share, which skips work if its client has left by the time its turn comes."""
+        share = copy(self)
+        share._has_left = has_left
+        return share
+
     async def run(self, large: bool, work: Callable[..., ResultT], *arguments: Any) -> ResultT:
         """Calls `work(database, *arguments)`, which must be a function of a module."""
-        if not large:
-            async with self._threads.taken(self._task):
-                return await to_thread.run_sync(
-                    work, self._database, *arguments, abandon_on_cancel=True
-                )
-        async with self._processes.taken(self._task):
-            result: ResultT = await self._pool.call(work, arguments)
-        return result
+        async with (self._processes if large else self._threads).taken(self._task):
+            if self._has_left and await self._has_left():
+                raise ClientDisconnect
+            if large:
+                result: ResultT = await self._pool.call(work, arguments)
+                return result
+            return await to_thread.run_sync(
+                work, self._database, *arguments, abandon_on_cancel=True
+            )
 
     def close(self) -> None:
         self._pool.close()

@@ -98,6 +98,9 @@ def _problem_for(error: Exception) -> Problem:
         case ClientDisconnect():
             return problem_of(DethroneError("cut_off", "The body ended early."), 400)
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
-            full = "The service's disk for uploads is full, so nothing was stored; free some space."
+            full = (
+                "The service's disk for temporary files is full, so nothing was stored; "
+                "free some space."
+            )
             return problem_of(errors.StorageFullError("storage_full", full))
     raise error

@@ -1,6 +1,7 @@
 """Storing datasets, and handing out their training rows under a seal."""
 
 import secrets
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import numpy as np
@@ -50,8 +51,14 @@ def list_datasets(database: Database, caller: Caller, task: str) -> list[Dataset
 
 
 def seal_dataset(
-    database: Database, caller: Caller, task: str, dataset_id: str, request: SealIn
-) -> SealOut:
+    database: Database,
+    caller: Caller,
+    task: str,
+    dataset_id: str,
+    request: SealIn,
+    save_answer: Callable[[SealOut], object],
+) -> None:
+    """The answer is large, so it is saved first: if that fails, nothing has been stored."""
     caller.require("submitter", task)
     with database.read() as tx:
         dataset = stored_dataset(tx, task, dataset_id)
@@ -63,20 +70,22 @@ def seal_dataset(
         raise RefusalError("bad_holdout", "`holdout_after` leaves no row to train on.")
     train_end, packed = moment_value(dataset.holdout_after), pack(dataset)
     seal_id = f"seal_{secrets.token_hex(16)}"
+    save_answer(
+        SealOut(
+            seal=seal_id,
+            dataset=id_of(dataset),
+            train_end=train_end,
+            holdout_rows=int(dataset.scored.sum()),
+            training=_training_rows(dataset),
+        )
+    )
     with database.write() as tx:
         tasks.get(tx, task, lock=True)
         require_stored(tx, task, dataset_id)
-        summary, _ = register_dataset(tx, task, dataset, packed)
+        register_dataset(tx, task, dataset, packed)
         datasets.add_seal(
             tx, Seal(seal_id, task, dataset.digest, train_end, caller.name, datetime.now(UTC))
         )
-    return SealOut(
-        seal=seal_id,
-        dataset=summary.id,
-        train_end=train_end,
-        holdout_rows=summary.scored_rows,
-        training=_training_rows(dataset),
-    )
 
 
 def id_of(dataset: Dataset) -> str:

@@ -135,13 +135,14 @@ def test_large_views_take_turns_in_processes_that_end(tmp_path, database_url):
         views = [
             partial(api.get, f"/verdicts/{verdict}"),
             partial(api.get, f"/v1/verdicts/{verdict}/pointwise"),
-            partial(api.post, f"{task.path}/datasets/{answer['dataset']}/seals", json=seal),
         ]
-        page, rows, sealed, *others = at_once(views * 4)
-        grown = process.memory_info().rss - before
+        page, rows, *others = at_once(views * 4)
         workers = [psutil.Process(pid) for pid in pool_processes(server)]
+        sealing = partial(api.post, f"{task.path}/datasets/{answer['dataset']}/seals", json=seal)
+        sealed, *other_seals = at_once([sealing] * 4)
+        grown = process.memory_info().rss - before
         _, staying = psutil.wait_procs(workers, timeout=60)
-    assert all(each.is_success for each in others)
+    assert all(each.is_success for each in others + other_seals)
     assert plots(page)
     assert answered(rows, 200)["y"] == body["dataset"]["y"]
     assert answered(sealed, 201)["training"]["y"] == body["dataset"]["y"][:140_001]

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
@@ -8,7 +9,7 @@ from app.api.answers import or_repeated, stored
 from app.api.bodies import Json, JsonOrFiles
 from app.api.context import Db, Offload, Reader, Submitter
 from app.api.parameters import Reference
-from app.api.viewing import Download
+from app.api.viewing import LARGE_ROWS, Download, WholeFile
 from app.schemas.results import DatasetOut, Listing, SealOut
 from app.schemas.submissions import DatasetUpload, SealIn
 from app.services import datasets
@@ -53,14 +54,16 @@ async def seal_dataset(
     id: Reference,
     body: Annotated[SealIn, Depends(Json(SealIn))],
     database: Db,
+    offloader: Offload,
     download: Download,
 ) -> Response:
     """Hands out the training rows. A fit that presents the seal is stamped `hold_out_tail`."""
     rows = (await run_in_threadpool(datasets.get_dataset, database, caller, task, id)).rows
-    return await download.answer(
-        rows, _seal, caller, task, id, body, status_code=201, media_type="application/json"
+    await offloader.run(rows > LARGE_ROWS, _seal, caller, task, id, body, download.file)
+    return WholeFile(download.file, status_code=201, media_type="application/json")
+
+
+def _seal(database: Database, caller: Caller, task: str, id: str, body: SealIn, file: Path) -> None:
+    datasets.seal_dataset(
+        database, caller, task, id, body, lambda answer: file.write_bytes(to_json(answer))
     )
-
-
-def _seal(database: Database, caller: Caller, task: str, id: str, body: SealIn) -> list[bytes]:
-    return [to_json(datasets.seal_dataset(database, caller, task, id, body))]

@@ -5,8 +5,9 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
-from app.api.context import Db, context_of
+from app.api.context import Db
 from app.api.parameters import Reference
 from app.api.routes.reports import get_pointwise
 from app.api.viewing import Download, view
@@ -30,10 +31,17 @@ async def verdict_page(
     request: Request, visitor: SignedIn, id: Reference, database: Db
 ) -> Response:
     verdict = await run_in_threadpool(history.get_verdict, database, visitor.caller, id)
-    draw = partial(view, context_of(request), row_count(verdict), _draw, visitor.caller, id)
+    draw = partial(view, request, row_count(verdict), _draw, visitor.caller, id)
     cache: PageCache = request.app.state.verdict_pages
-    drawn = await cache.page(database, id, draw)
-    return await run_in_threadpool(_as_it_stands, request, visitor, id, database, drawn)
+    while True:
+        try:
+            drawn = await cache.page(database, id, draw)
+        except ClientDisconnect:
+            # A drawing is shared, so it may have been another visitor who left.
+            if await request.is_disconnected():
+                raise
+        else:
+            return await run_in_threadpool(_as_it_stands, request, visitor, id, database, drawn)
 
 
 def _draw(database: Database, caller: Caller, id: str) -> VerdictPage | None:
