@@ -6,6 +6,7 @@ from gate.checks.base import Remark
 from gate.checks.calibration import LOW_COVERAGE, pit_remedy
 from gate.codes import CaveatCode
 from gate.pairing.pair import Pair
+from gate.pairing.slicing import ATTRIBUTES_SEARCHED
 from gate.verdict import TableRow
 from gate.wording import amount, counted
 from scoring.coverage import shared_band
@@ -14,6 +15,7 @@ from scoring.rules.pit import pit_counts
 from scoring.trace import Trace
 from scoring.weights import relative_weights
 
+_COLUMNS_NAMED = 20
 _Caveats = Iterator[tuple[str, str]]
 
 
@@ -46,6 +48,15 @@ def _of_fits(pair: Pair) -> _Caveats:
             CaveatCode.COLUMNS_DISPUTED,
             f"The rows are not sliced by {', '.join(f'`{name}`' for name in disputed)}, on which "
             "the fits disagree; send a column that is about the rows with the observations.",
+        )
+    if skipped := pair.sliced_columns.skipped:
+        names = ", ".join(f"`{name}`" for name in skipped[:_COLUMNS_NAMED])
+        more = len(skipped) - _COLUMNS_NAMED
+        yield (
+            CaveatCode.COLUMNS_SKIPPED,
+            f"Only the {ATTRIBUTES_SEARCHED} columns with the fewest values are searched for harm, "
+            f"which leaves out {names}{f' and {more:,} more' if more > 0 else ''}; name any that "
+            "matter in `guard_slices`.",
         )
     for fit in pair.fits:
         yield from _of_coverage(fit)

@@ -120,6 +120,7 @@ class CaveatCode(StrEnum):
     CHAMPION_IMPOSSIBLE = auto()
     SLICES_UNTESTED = auto()
     COLUMNS_DISPUTED = auto()
+    COLUMNS_SKIPPED = auto()
     ROWS_DROPPED = auto()
     ROWS_LEFT_OUT = auto()
     RECENT_ROWS = auto()

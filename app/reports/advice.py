@@ -78,8 +78,8 @@ def harms(verdict: Verdict) -> list[str]:
 
 def _harm(verdict: Verdict, column: str, worse: SliceGain) -> str:
     slices = verdict.evidence.slices
-    tried = sum(each.count for each in slices.columns) if slices else 1
-    clear = worse.blocks or worse.p_value * tried < 0.05
+    tried = slices.tried if slices else 1
+    clear = worse.is_clear_harm(tried)
     label, change = (worse.harm.label, worse.harm.change) if worse.harm else (worse.value, "")
     size = f": {change}" if change else f", by {numbers.number(-worse.delta)}"
     return (

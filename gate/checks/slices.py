@@ -24,6 +24,7 @@ from scoring.wire import Number, Record
 
 MOST_LISTED = 60
 HARMS_TOLD = 3
+_HARM_LEVEL = 0.05
 
 
 class SliceHarm(Record):
@@ -48,6 +49,10 @@ class SliceGain(Record):
     # Only of the three clearest harms, and not where the challenger is worse on the whole.
     harm: SliceHarm | None = None
 
+    def is_clear_harm(self, tried: int) -> bool:
+        """By Bonferroni, over that many slices."""
+        return self.blocks or (self.delta < 0 and self.p_value * tried < _HARM_LEVEL)
+
 
 class ColumnSlices(Record):
     column: str
@@ -64,7 +69,13 @@ class SlicesEvidence(Record):
     untested: int
     # Under `prove_guards`: those that are not shown to be within `slice_margin`.
     unproven: int = 0
+    # Those of the columns that were searched, showed no clear harm, and are not listed.
+    unlisted: int = 0
     passed: bool
+
+    @property
+    def tried(self) -> int:
+        return self.unlisted + sum(each.count for each in self.columns)
 
     @property
     def harmed(self) -> list[tuple[str, SliceGain]]:
@@ -115,9 +126,9 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
         and not any(np.isnan(p).all() for p in adjusted.values()),
     )
     if not (pair.test.delta < 0 and pair.test.p_value < policy.alpha):
-        evidence = _with_harms(evidence, pair)
+        evidence = _with_harms(_with_searched(evidence, gains, pair), pair)
     if not guarded:
-        return Finding("info", _overview(slicings), evidence)
+        return Finding("info", _overview(slicings, evidence, pair), evidence)
     if unproven and not blocking:
         gist = f"it may be worse in {unproven[0]} than `slice_margin` allows"
         message = (
@@ -129,6 +140,19 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
             "failed", message, evidence, Objection(ReasonCode.SLICE_UNPROVEN, gist, remedy)
         )
     return _guard(evidence, adjusted, margin, pair.objective)
+
+
+def _with_searched(evidence: SlicesEvidence, gains: Gains, pair: Pair) -> SlicesEvidence:
+    """Among so many, some slice would lose by luck, so only a clear harm gets its column listed."""
+    searched = [
+        _column(each, _tests(each, gains, pair), None, pair.policy.alpha)
+        for each in pair.searched_slicings()
+    ]
+    tried = evidence.tried + sum(each.count for each in searched)
+    harmed = (each for each in searched if any(s.is_clear_harm(tried) for s in each.slices))
+    columns = (*evidence.columns, *harmed)
+    unlisted = tried - sum(each.count for each in columns)
+    return evidence.model_copy(update={"columns": columns, "unlisted": unlisted})
 
 
 def _with_harms(evidence: SlicesEvidence, pair: Pair) -> SlicesEvidence:
@@ -217,6 +241,10 @@ def _listed(slicing: Slicing, blocks: BoolArray | None) -> BoolArray:
         order = np.argsort(
             np.where(np.isnan(slicing.deltas), middle, slicing.deltas), kind="stable"
         )
+        # Small slices are the extreme ones by luck, and must not crowd out a large one that lost.
+        losses = np.where(slicing.totals < 0, slicing.totals / np.sqrt(slicing.weights), 0)
+        clearest = np.argpartition(losses, HARMS_TOLD)[:HARMS_TOLD]
+        order = order[np.argsort(~np.isin(order, clearest[losses[clearest] < 0]), kind="stable")]
         if blocks is not None:
             order = order[np.argsort(~blocks[order], kind="stable")]
         listed[order[MOST_LISTED // 2 : -MOST_LISTED // 2]] = False
@@ -245,13 +273,19 @@ def _column(
     )
 
 
-def _overview(slicings: tuple[Slicing, ...]) -> str:
+def _overview(slicings: tuple[Slicing, ...], evidence: SlicesEvidence, pair: Pair) -> str:
     parts = (
         f"{np.count_nonzero(each.totals > 0):,} of {np.count_nonzero(~np.isnan(each.totals)):,} "
         f"by `{each.column}`"
         for each in slicings
     )
-    return f"Slices in which the challenger is ahead: {', '.join(parts)}"
+    message = f"Slices in which the challenger is ahead: {', '.join(parts)}"
+    if harmed := len(evidence.columns) - len(slicings):
+        searched = counted(len(pair.sliced_columns.searched), "more column")
+        return f"{message}; a search of {searched} found harm in {harmed}"
+    if evidence.unlisted:
+        return f"{message}; the other columns' {evidence.unlisted:,} slices show no clear harm"
+    return message
 
 
 def _guard(

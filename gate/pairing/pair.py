@@ -1,7 +1,7 @@
 """The champion and one challenger on the same rows: what every check is given."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -22,7 +22,7 @@ from gate.pairing.margins import in_units
 from gate.pairing.refusals import supports_differ
 from gate.pairing.significance import FEWEST_RARE_ROWS, PairedTest, tested_steps, undecided
 from gate.pairing.slice_gains import own_gains
-from gate.pairing.slicing import Slicing, sliced_columns
+from gate.pairing.slicing import SlicedColumns, Slicing, sliced_columns
 from gate.pairing.steps import Steps, is_classification, plain_steps
 from gate.pairing.timeline import Timeline
 from gate.policy import Policy
@@ -190,25 +190,37 @@ class Pair:
         return replace(self, policy=self.policy.model_copy(update={"margin": None}))
 
     @cached_property
-    def slicings(self) -> tuple[Slicing, ...]:
+    def sliced_columns(self) -> SlicedColumns:
         if self.gains is None:
-            return ()
-        columns = sliced_columns(self.champion.rows, self.policy, self.aligned.disputed)
-        return tuple(Slicing.of(column, self.gains, self.plain_steps) for column in columns)
+            return SlicedColumns([], [], [])
+        return sliced_columns(self.champion.rows, self.policy, self.aligned.disputed)
+
+    @cached_property
+    def slicings(self) -> tuple[Slicing, ...]:
+        return tuple(map(self._slicing, self.sliced_columns.listed))
 
     @cached_property
     def own_slicings(self) -> tuple[Slicing, ...]:
+        return tuple(self._with_own_gains(self.slicings))
+
+    def searched_slicings(self) -> Iterator[Slicing]:
+        """One at a time, since each holds a number for every row."""
+        return self._with_own_gains(map(self._slicing, self.sliced_columns.searched))
+
+    def _slicing(self, column: str) -> Slicing:
+        assert self.gains is not None
+        return Slicing.of(column, self.gains, self.plain_steps)
+
+    def _with_own_gains(self, slicings: Iterable[Slicing]) -> Iterator[Slicing]:
         """With each slice's own metric, where that is not just its part in the whole one."""
         if not METRICS[self.objective].of_whole_sample:
-            return self.slicings
-        guards = self.policy.guard_slices
-        own = (
-            each.with_gains(
-                own_gains(self.fits, self.objective, each.of_row, guarded=each.column in guards)
-            )
-            for each in self.slicings
-        )
-        return tuple(e for e in own if e.column in guards or not np.isnan(e.totals).all())
+            yield from slicings
+            return
+        for each in slicings:
+            guarded = each.column in self.policy.guard_slices
+            gains = own_gains(self.fits, self.objective, each.of_row, guarded=guarded)
+            if guarded or not np.isnan(gains).all():
+                yield each.with_gains(gains)
 
     @cached_property
     def mc_se(self) -> float:

@@ -14,8 +14,8 @@ from scoring.labels import Labels
 from scoring.rows import Rows
 from scoring.series import slice_columns
 
-# A table of features can have hundreds, and unguarded slices decide nothing.
-MOST_ATTRIBUTES = 3
+# Of the columns that are neither keys nor guarded. A table of features can have hundreds.
+ATTRIBUTES_LISTED, ATTRIBUTES_SEARCHED = 3, 100
 MISSING = "(missing)"
 
 
@@ -74,6 +74,15 @@ class SliceTests:
     upper: FloatArray
 
 
+@dataclass(frozen=True)
+class SlicedColumns:
+    # The guarded columns, the keys that group rows, and the attributes with the fewest values.
+    listed: list[str]
+    # The next attributes, which are listed only if they show harm.
+    searched: list[str]
+    skipped: list[str]
+
+
 def slice_labels(rows: Rows, column: str) -> Labels:
     """Rows with no value are a slice too, the last one."""
     values = rows.columns[column] if column in rows.columns else slice_columns(rows)[column]
@@ -83,16 +92,27 @@ def slice_labels(rows: Rows, column: str) -> Labels:
     return Labels(np.where(values.missing, np.int32(len(values.names)), values.codes), names)
 
 
-def sliced_columns(rows: Rows, policy: Policy, disputed: tuple[str, ...]) -> list[str]:
-    """The guarded columns, the keys that group rows, and the attributes with the fewest values."""
-    counts = {name: len(value_counts(column)) for name, column in slice_columns(rows).items()}
+def sliced_columns(rows: Rows, policy: Policy, disputed: tuple[str, ...]) -> SlicedColumns:
+    columns = slice_columns(rows)
+    counts = {name: len(value_counts(column)) for name, column in columns.items()}
     # With under two rows per value, a column names rows, not groups.
     grouping = [name for name, count in counts.items() if 2 * count <= len(rows)]
     # Where the champion's own second metric is at its best, any challenger would seem to do harm.
     grouping = [name for name in grouping if name not in disputed]
-    attributes = (name for name in grouping if name not in rows.keys and counts[name] > 1)
-    shown = {*rows.keys, *sorted(attributes, key=lambda n: (counts[n], n))[:MOST_ATTRIBUTES]}
-    return sorted({*policy.guard_slices, *shown.intersection(grouping)})
+    attributes = (
+        name for name in grouping if name not in rows.keys and _varies(columns[name], counts[name])
+    )
+    ranked = sorted(attributes, key=lambda name: (counts[name], name))
+    shown = {*rows.keys, *ranked[:ATTRIBUTES_LISTED]}
+    listed = {*policy.guard_slices, *shown.intersection(grouping)}
+    rest = [name for name in ranked if name not in listed]
+    room = ATTRIBUTES_SEARCHED - ATTRIBUTES_LISTED
+    return SlicedColumns(sorted(listed), rest[:room], rest[room:])
+
+
+def _varies(column: Labels, values: int) -> bool:
+    """A flag may be set on some rows and missing on the others."""
+    return values > 1 or (values == 1 and bool(column.missing.any()))
 
 
 def slice_tests(
