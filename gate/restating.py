@@ -11,6 +11,7 @@ from gate.codes import CheckName, ReasonCode, Status
 from gate.effect_size import relative_gain
 from gate.verdict import Verdict
 from gate.wording import gain_text
+from scoring.metrics import METRICS
 
 # A tie that needs this many times its steps again is not worth settling.
 _HOPELESS = 10
@@ -19,6 +20,8 @@ _MOST_SES = 4
 # It is a likeness only if the interval is within this share of the score, or has no share and
 # rests on this many steps.
 _NARROW, _MANY_STEPS = 0.05, 100
+# An interval within this share of the score leaves nothing worth settling, from this many steps on.
+_NEGLIGIBLE, _ENOUGH_STEPS = 0.0025, 30
 VerdictT = TypeVar("VerdictT", bound=Verdict)
 
 
@@ -31,10 +34,11 @@ def restated(verdict: VerdictT) -> VerdictT:
     if (power := evidence.power) and is_beyond_settling(verdict):
         # Neither the millions of steps that would settle it, nor the advice to score them.
         reach = gain_text(power.detectable_gain, verdict.objective)
+        size = "too small to matter" if _is_negligible(verdict) else "far smaller than that"
         said = {
             CheckName.PAIRED: f"{checks[CheckName.PAIRED].message[:-1]}; {tie_text(verdict)}.",
             CheckName.POWER: f"These rows could show a gain of {reach} with {power.power:.0%} "
-            "power; the difference is far smaller than that.",
+            f"power; the difference is {size}.",
         }
         reasons = tuple(
             each.model_copy(update={"message": said.get(each.check, each.message)})
@@ -49,17 +53,35 @@ def restated(verdict: VerdictT) -> VerdictT:
 
 
 def is_beyond_settling(verdict: Verdict) -> bool:
-    """A plain tie whose difference is too small for any likely number of further steps to show."""
+    """A plain tie whose difference is too small to matter, or for further steps to show."""
     paired, power = verdict.evidence.paired, verdict.evidence.power
     if verdict.status is not Status.TIE or paired is None or power is None:
         return False
     # Under a margin, equal fits are just what more steps would show.
     if verdict.reasons[0].code is not ReasonCode.NOT_SIGNIFICANT or verdict.required_gain < 0:
         return False
+    if _is_negligible(verdict):
+        return True
     # The gain that can be shown falls with the root of the number of steps.
     growth = _HOPELESS * max(1, _MANY_STEPS / paired.steps)
     reach = min(power.detectable_gain, _MOST_SES * paired.se)
     return math.sqrt(growth) * abs(verdict.delta) < reach and power.detectable_gain < math.inf
+
+
+def _is_negligible(verdict: Verdict) -> bool:
+    paired = verdict.evidence.paired
+    if paired is None or paired.steps < _ENOUGH_STEPS:
+        return False
+    # A policy's own floor says that gains above it matter.
+    if 0 < verdict.required_gain < verdict.ci[1]:
+        return False
+    score, reach = abs(paired.champion_score), max(map(abs, verdict.ci))
+    if verdict.objective == "log_score":
+        score = min(score, 1)
+    elif METRICS[verdict.objective].higher_is_better and score <= 1:
+        # From 99.8% to 99.9% accuracy, half of the errors go.
+        score = min(score, 1 - score)
+    return math.isfinite(relative_gain(verdict, reach)) and reach <= _NEGLIGIBLE * score
 
 
 def is_as_good_as_equal(verdict: Verdict) -> bool:

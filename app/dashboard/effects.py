@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from app.dashboard.wording import number, percent, score_name
 from gate import Policy, Verdict
 from gate.effect_size import relative_gain
+from gate.policy import share_of
 from scoring.metrics import METRICS
 
 
@@ -33,13 +34,41 @@ def effect_of(verdict: Verdict, policy: Policy) -> Effect:
         mean = "" if METRICS[verdict.objective].of_whole_sample else "mean "
         return Effect(number(abs(delta)), f"{'better' if delta > 0 else 'worse'} in {mean}{name}")
     if verdict.objective == "log_score":
-        better, worse, name = "more", "less", "probability on what happened, per row"
-    elif METRICS[verdict.objective].higher_is_better:
-        better, worse = "higher", "lower"
-    else:
-        better, worse = "lower", "higher"
+        name = "probability on what happened, per row"
+    better, worse = _directions(verdict)
     meaning = f"{better if delta > 0 else worse} {name}"
     return Effect(percent(abs(share)), meaning, _range(low, high, better, worse))
+
+
+def required_effect(verdict: Verdict) -> str:
+    """The floor or the margin in the terms of the effect, such as "5% lower"; empty without any."""
+    share = relative_gain(verdict, verdict.required_gain)
+    if math.isnan(share) or math.isnan(relative_gain(verdict, verdict.delta)):
+        return ""
+    better, worse = _directions(verdict)
+    return f"{percent(abs(share))} {better if share > 0 else worse}"
+
+
+def floor_origin(verdict: Verdict, policy: Policy) -> str:
+    """Why a floor that was set as a percentage is another one on the page, if it is."""
+    floor = policy.min_effect
+    if verdict.objective != "log_score" or not isinstance(floor, str):
+        return ""
+    if math.isclose(verdict.required_gain, math.log1p(share_of(floor))):
+        return ""
+    return (
+        f"The policy's `min_effect` of {floor} is of the champion's mean log score, "
+        "not of the probability."
+    )
+
+
+def _directions(verdict: Verdict) -> tuple[str, str]:
+    """The words for better and for worse."""
+    if verdict.objective == "log_score":
+        return "more", "less"
+    return (
+        ("higher", "lower") if METRICS[verdict.objective].higher_is_better else ("lower", "higher")
+    )
 
 
 def _range(low: float, high: float, better: str, worse: str) -> str:

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from app.dashboard.effects import effect_of
-from app.reports.view import WINS, status_word
-from app.schemas.results import Fate, VerdictOut
+from app.dashboard.effects import effect_of, required_effect
+from app.reports.view import WINS, acted_on, deciding_reasons, is_outdated, status_word
+from app.schemas.results import Fate, RoundOut, VerdictOut
 from app.schemas.trials import TrialState
 from gate import CheckName, CheckOutcome, Policy, ReasonCode, Status, Verdict
+from gate.codes import ObjectionKind
 from gate.restating import is_as_good_as_equal
 
 
@@ -30,6 +31,14 @@ HEADLINES: dict[str, Headline] = {
 _NO_WORSE = Headline(
     "good", "No worse", "is no worse than", ", within the margin, and passes every check"
 )
+_UNDER_FLOOR = Headline("even", "Under the floor", "is better than", ", but by less than required")
+_SHORT = Headline("note", "Short of evidence", "leads", ", but by too little evidence for a win")
+# For those that speak of the champion as reigning, once it has been replaced.
+_IN_THE_PAST = {
+    Status.WORSE: ("did worse than", ""),
+    Status.BLOCKED: ("was blocked from replacing", " by a check"),
+    Status.REVIEW: ("needed a person's decision to replace", ""),
+}
 
 # Tone and label.
 FATES = {
@@ -188,13 +197,51 @@ CHANGES = {
 }
 
 
-def status_badge(verdict: Verdict, winner: str | None) -> tuple[str, str]:
+def status_badge(verdict: VerdictOut, winner: str | None) -> tuple[str, str]:
     """Its tone and label."""
     return _as_judged(verdict, winner)[:2]
 
 
-def _as_judged(verdict: Verdict, winner: str | None) -> Headline:
-    return _NO_WORSE if verdict.only_no_worse else HEADLINES[status_word(verdict, winner)]
+def fate_badge(verdict: VerdictOut) -> tuple[str, str]:
+    """A stale verdict's challenger may have been promoted by another, as most looks' are."""
+    assert verdict.fate is not None
+    if verdict.fate is Fate.STALE and verdict.champion_since == verdict.challenger:
+        return "idle", "Became the champion later"
+    return (
+        ("idle", "Stale look")
+        if verdict.fate is Fate.STALE and verdict.is_look
+        else FATES[verdict.fate]
+    )
+
+
+def round_badge(answer: RoundOut) -> tuple[str, str]:
+    winner = next((each for each in answer.verdicts if each.challenger == answer.winner), None)
+    shown = acted_on(answer) or winner
+    if shown is None:
+        return "even", "No winner"
+    if shown.fate not in (None, Fate.WAITING):
+        return fate_badge(shown)
+    return "good", "No worse" if shown.only_no_worse else "Has a winner"
+
+
+def _is_under_floor(verdict: Verdict) -> bool:
+    """The gain is more than chance, and only `min_effect` objects."""
+    return [each.code for each in deciding_reasons(verdict)] == [ReasonCode.MIN_EFFECT]
+
+
+def _as_judged(verdict: VerdictOut, winner: str | None) -> Headline:
+    if verdict.only_no_worse:
+        return _NO_WORSE
+    if _is_under_floor(verdict):
+        return _UNDER_FLOOR
+    unproven = all(each.code.kind is ObjectionKind.UNPROVEN for each in deciding_reasons(verdict))
+    if verdict.is_look and verdict.status is Status.BLOCKED and unproven:
+        return _SHORT
+    headline = HEADLINES[status_word(verdict, winner)]
+    if is_outdated(verdict) and verdict.status in _IN_THE_PAST:
+        verb, ending = _IN_THE_PAST[verdict.status]
+        return headline._replace(verb=verb, ending=ending)
+    return headline
 
 
 def headline_of(verdict: VerdictOut, winner: str | None) -> Headline:
@@ -220,6 +267,8 @@ def gist_of(verdict: Verdict, policy: Policy) -> str:
         return f"{size}, and any loss is shown to be within the policy's margin."
     if verdict.promote or verdict.reasons[0].code is ReasonCode.WORSE:
         return f"{size}, which is more than chance explains."
+    if _is_under_floor(verdict) and (required := required_effect(verdict)):
+        return f"{size}, where the policy requires {required}."
     obstacle = obstacle_of(verdict)
     if verdict.delta > 0:
         return f"{size}, but {obstacle[0].lower()}{obstacle[1:]}."

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from app.reports import numbers
 from app.reports.blocks import shortened
-from app.schemas.results import Fate, VerdictOut
+from app.reports.view import CROWNED, is_outdated
+from app.schemas.results import Fate, RoundOut, VerdictOut
 from gate import ReasonCode, Status, Verdict
 from gate.checks.slices import HARMS_TOLD, SliceGain
 from gate.codes import ObjectionKind
@@ -18,18 +19,34 @@ _DONE = {
 }
 
 
-def next_step(verdict: VerdictOut, winner: str | None) -> str:
-    keep, is_look = f"Keep '{verdict.champion}'", verdict.is_look
-    if verdict.fate is Fate.STALE:
-        later = "Only a later look can promote it."
-        return later if is_look else "Judge it again in a new round."
+def next_step(verdict: VerdictOut, answer: RoundOut) -> str:
+    if verdict.champion_since == verdict.challenger and verdict.fate not in CROWNED:
+        return f"Nothing is left to do: '{verdict.challenger}' has since become the champion."
     if verdict.fate in _DONE:
         return _DONE[verdict.fate]
-    if verdict.promote and verdict.challenger != winner:
-        return f"Promote the round's winner, '{winner}', unless you have a reason to prefer this."
-    if verdict.promote:
-        harmful = harmed_slices(verdict)
-        return "Promote it only if its harm is acceptable." if harmful else "Promote it."
+    if verdict.champion_since and verdict.is_look:
+        return (
+            "This trial ended when the champion changed. "
+            f"Only looks against '{verdict.champion_since}' since then count."
+        )
+    if is_outdated(verdict):
+        return f"To consider it again, judge it against the champion, '{verdict.champion_since}'."
+    if verdict.fate is Fate.STALE:
+        later = "Only a later look can promote it."
+        return later if verdict.is_look else "Judge it again in a new round."
+    return _after_pass(verdict, answer) if verdict.promote else _after_refusal(verdict)
+
+
+def _after_pass(verdict: VerdictOut, answer: RoundOut) -> str:
+    approval = answer.policy.require_approval
+    promote = "A promoter other than its submitter can promote" if approval else "Promote"
+    if (winner := answer.winner) != verdict.challenger:
+        return f"{promote} the round's winner, '{winner}', unless you have a reason to prefer this."
+    return f"{promote} it{' only if its harm is acceptable' if harmed_slices(verdict) else ''}."
+
+
+def _after_refusal(verdict: VerdictOut) -> str:
+    keep, is_look = f"Keep '{verdict.champion}'", verdict.is_look
     if is_as_good_as_equal(verdict) or (is_beyond_settling(verdict) and not is_look):
         return f"{keep}: {tie_text(verdict)}."
     unproven = all(each.code.kind in (None, ObjectionKind.UNPROVEN) for each in verdict.reasons)

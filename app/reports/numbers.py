@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from decimal import Decimal
+from statistics import median_low
 
 _SMALLEST_FIXED, _LARGEST_FIXED = 1e-4, 1e9
 _MOST_DECIMALS = 8
@@ -22,10 +22,10 @@ def signed(value: float, digits: int = 3) -> str:
 
 
 def exp(nats: float) -> str:
-    """e to this power, also where that is past what a float holds."""
-    if not 700 < abs(nats) < math.inf:
-        return number(math.exp(nats))
-    return f"1e{nats / math.log(10):+.0f}" if abs(nats) > 1e6 else f"{Decimal(nats).exp():.2e}"
+    """e to this power, or a bound where that is past meaning anything."""
+    if math.log(1e300) < abs(nats) < math.inf:
+        return ">1e+300" if nats > 0 else "<1e-300"
+    return number(math.exp(nats))
 
 
 def p_value(value: float) -> str:
@@ -49,6 +49,10 @@ def column(
         return [loose(value, digits) for value in values]
     smallest = min((abs(value) for value in finite if value), default=largest)
     places = max(decimals, digits - 1 - _magnitude(largest), min(-_magnitude(smallest), 4))
+    # A far larger value must not cost the ordinary ones their digits.
+    ordinary = median_low([abs(value) for value in finite if value] or [largest])
+    if largest > 100 * ordinary:
+        places = max(places, min(digits - 1 - _magnitude(ordinary), 4))
     places = next(
         (n for n in range(places, _MOST_DECIMALS) if _told_apart(finite, n)),
         places,

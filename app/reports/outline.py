@@ -9,8 +9,11 @@ from app.reports.advice import gaps, harms, next_step
 from app.reports.blocks import Item, Outline, Section, TableColumn, filled
 from app.reports.comparison import comparison, stamps
 from app.reports.view import (
+    acted_on,
     champions_place,
     deciding_reasons,
+    is_outdated,
+    may_do_harm,
     merged_caveats,
     offer,
     ranked,
@@ -33,9 +36,10 @@ def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | No
     said = "\n".join(item.text for item in (*reasons, *checks))
     caveats = [each.message for each in merged_caveats(as_sent, said)]
     tied = any(each.status is Status.TIE for each in verdicts)
+    harmful = verdicts if alone else filter(may_do_harm, verdicts)
     sections = [
-        Section("What to do next", [Item(next_step(alone, answer.winner))] if alone else []),
-        Section("Harm", [Item(told) for each in _in_question(verdicts) for told in harms(each)]),
+        Section("What to do next", [Item(next_step(alone, answer))] if alone else []),
+        Section("Harm", [Item(told) for each in harmful for told in harms(each)]),
         Section("Why", reasons),
         Section("Where it lost", _lost_steps(verdicts)),
         comparison(answer, verdicts),
@@ -47,7 +51,7 @@ def outline(answer: RoundOut, verdicts: Sequence[VerdictOut], base_url: str | No
         Section("How the files were read", [Item(note) for note in answer.reading], detail=True),
     ]
     return Outline(
-        headline=alone.summary if alone else _headline(answer),
+        headline=alone.summary if alone else _headline(answer) + _sequel(answer),
         status=status_word(alone, answer.winner) if alone else "",
         sections=[each for each in sections if each.items or each.columns],
         names=[fit.name for fit in answer.fits],
@@ -64,6 +68,8 @@ def _headline(answer: RoundOut) -> str:
     if answer.winner is None:
         nobody = "neither challenger" if total == 2 else f"none of the {total} challengers"
         though = f", though it {place}" if (place := champions_place(answer)) else ""
+        if answer.verdicts[0].champion_since:
+            return f"The gate kept '{answer.champion}'{though}: {nobody} passed."
         return f"'{answer.champion}' stays{though}: {nobody} can be promoted."
     rank = f"the best of {passing} that pass" if passing > 1 else f"the only one of {total} to pass"
     winner = next(each for each in answer.verdicts if each.challenger == answer.winner)
@@ -71,6 +77,16 @@ def _headline(answer: RoundOut) -> str:
     if winner.only_no_worse:
         lead = f"is no worse than '{answer.champion}', within the margin,"
     return f"'{answer.winner}' {lead} and {offer(winner)}, {rank}."
+
+
+def _sequel(answer: RoundOut) -> str:
+    """What has happened since, beyond the winner's own fate."""
+    told, first = "", answer.verdicts[0]
+    if (acted := acted_on(answer)) and acted.challenger != answer.winner:
+        told = f" Then '{acted.challenger}' {offer(acted)}."
+    if is_outdated(first) and not (acted and acted.challenger == first.champion_since):
+        told += f" The champion is now '{first.champion_since}'."
+    return told
 
 
 def _in_question(verdicts: Sequence[VerdictOut]) -> list[VerdictOut]:

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from app.schemas.results import Fate, RoundOut, VerdictOut
-from gate import CheckName, Reason, Remark, Verdict
+from gate import CheckName, Reason, Remark, Status, Verdict
 from gate.codes import CaveatCode
 from gate.restating import restated
 
 WINS = "wins"
+CROWNED = (Fate.PROMOTED, Fate.OVERRIDDEN)
 _NUMBER = r"(?<![\w=.-])-?\d(?:[\d,.]*\d)?(?:e[-+]\d+)?%?(?![\w-])"
 _OFFER = "can be promoted"
 _OFFER_BY_FATE = {
@@ -30,6 +31,10 @@ def as_shown(verdict: VerdictOut) -> VerdictOut:
     elif verdict.fate in _OFFER_BY_FATE:
         undone = ", but was rolled back" if verdict.fate is Fate.ROLLED_BACK else ""
         summary += f" It then became the champion by override{undone}."
+    if verdict.is_look and verdict.champion_since and not verdict.promote:
+        # Its trial has ended, so the findings stand without their remedies.
+        findings = {each.name: each.message for each in verdict.checks}
+        reasons = [_saying(each, findings[each.check]) for each in reasons]
     unshown = () if shows_odds(verdict.objective) else (CaveatCode.NOT_A_BAYES_FACTOR,)
     caveats = tuple(each for each in verdict.caveats if each.code not in unshown)
     changes = {"summary": summary, "reasons": tuple(reasons), "caveats": caveats}
@@ -39,6 +44,24 @@ def as_shown(verdict: VerdictOut) -> VerdictOut:
 def offer(verdict: VerdictOut) -> str:
     """Of a verdict that passed: that it can be promoted, or what became of it."""
     return _OFFER_BY_FATE.get(verdict.fate or Fate.WAITING, _OFFER)
+
+
+def is_outdated(verdict: VerdictOut) -> bool:
+    """Whether the champion that it was judged against has been replaced."""
+    return verdict.champion_since not in (None, verdict.champion)
+
+
+def acted_on(answer: RoundOut) -> VerdictOut | None:
+    """The verdict that made a champion. Of several, one that still reigns or was never undone."""
+    found = (each for each in answer.verdicts if each.fate in (*CROWNED, Fate.ROLLED_BACK))
+    return max(
+        found, key=lambda v: (v.challenger == v.champion_since, v.fate in CROWNED), default=None
+    )
+
+
+def may_do_harm(verdict: VerdictOut) -> bool:
+    """Whether a round names its harm: it passed, was held back, or became the champion."""
+    return verdict.status not in (Status.TIE, Status.WORSE) or verdict.fate is not None
 
 
 def shows_odds(objective: str) -> bool:

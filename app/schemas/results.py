@@ -74,6 +74,8 @@ class VerdictOut(Verdict):
     fate: Fate | None = Field(None, description="Null while a refusal stands, and in a comparison.")
     # Whether it is a live trial's. Like `fate`, it is derived when the verdict is read.
     is_look: bool = Field(False, exclude=True)
+    # Today's champion, if the task's champion has changed since, be it back to the same one.
+    champion_since: str | None = Field(None, exclude=True)
     id: str | None = None
     round_id: str | None = None
     task: str | None = None

@@ -15,7 +15,7 @@ from app.services.history import visible_round
 from app.services.promotions import is_own_submission, rollback_target, standing_changes
 from app.services.state import TaskState, task_state
 from app.services.tasks import matching, visible_names
-from app.services.trials.listing import trials_of
+from app.services.trials.listing import still_predicting, trials_of
 from app.storage import attention, deletions, feeds, fits, ledger, rounds, tasks, trials, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.verdicts import Selection
@@ -166,6 +166,16 @@ def trial_around(
         looks = verdicts.looks_through(tx, str(verdict.id), LOOKS_DRAWN)
         latest = trials.latest_look(tx, str(verdict.task), judged_at, verdict.challenger)
     return looks, latest if looks else None
+
+
+def has_stopped(database: Database, caller: Caller, verdict: VerdictOut) -> bool:
+    """Whether it is a refused look whose challenger did not predict the latest outcomes."""
+    caller.require("reader", verdict.task)
+    if not verdict.is_look or verdict.promote:
+        return False
+    with database.read() as tx:
+        live = feeds.live_fits(tx, str(verdict.task))
+    return verdict.challenger not in still_predicting(live, verdict.champion)
 
 
 def position_when_judged(database: Database, caller: Caller, verdict: VerdictOut) -> int:

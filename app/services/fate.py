@@ -18,8 +18,10 @@ def with_fates(tx: Transaction, found: Iterable[VerdictOut]) -> list[VerdictOut]
     def derived(verdict: VerdictOut) -> dict[str, object]:
         paired = verdict.evidence.paired
         may_be_look = paired is None or paired.test == "sequential"
+        judged, state = key_of(verdict.round_id), state_of(verdict.task)
         return {
-            "fate": _fate(tx, verdict, key_of(verdict.round_id), state_of(verdict.task)),
+            "fate": _fate(tx, verdict, judged, state),
+            "champion_since": state.champion if state.position != judged.ledger_position else None,
             "is_look": may_be_look and trials.is_look(tx, verdict.round_id),
         }
 

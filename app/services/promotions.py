@@ -1,5 +1,6 @@
 """Every change of champion: a compare-and-swap under the task's lock, written to the ledger."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
@@ -58,7 +59,8 @@ def crown(
 ) -> LedgerEntry:
     """The caller holds the task's lock, and has found no `obstacle_to` the verdict."""
     fit = stored_fit(tx, state.task, verdict.challenger).summary
-    marks = {"reason": change.reason or verdict.summary, "idempotency_key": idempotency_key}
+    grounds = re.sub(r"can be promoted\.$", "was promoted.", verdict.summary)
+    marks = {"reason": change.reason or grounds, "idempotency_key": idempotency_key}
     return _append(tx, caller, state, "gate", fit, change, **marks, **_link_to(tx, verdict))
 
 

@@ -42,10 +42,11 @@ def champions(tx: Transaction) -> dict[str, str]:
 
 
 def _latest_unbeaten_pass() -> ColumnElement[Any]:
-    """A pass is stale once a later round has found its challenger worse."""
+    """A pass is stale once a later round has found its challenger worse, or harmful."""
     own, later = verdicts.alias(), verdicts.alias()
     same = {"task": own.c.task, "challenger": own.c.challenger, "promote": False}
-    loss = select(later.c.position).filter_by(**same, status=Status.WORSE)
+    worse = (later.c.status == Status.WORSE) | later.c.document.contains('"found_worse":true')
+    loss = select(later.c.position).filter_by(**same).where(worse)
     query = select(own.c.position).filter_by(task=tasks.c.name, trial=0, status=Status.PASSES)
     query = query.where(~loss.where(later.c.position > own.c.position).correlate(own).exists())
     return query.order_by(own.c.position.desc()).limit(1).correlate(tasks).scalar_subquery()

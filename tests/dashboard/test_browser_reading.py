@@ -153,3 +153,14 @@ def test_a_hubs_peak_is_drawn_at_its_target_date_under_its_places_name(
         for month in ("Feb 2025", "Mar 2025")
     )
     assert 1 + 28 * (across - start) / (end - start) == pytest.approx(8, abs=0.5)
+
+
+def test_back_past_a_refused_reason_says_that_it_was_done(page, opened):
+    opened(losses(noise(50, 1, 1)))
+    page.get_by_role("link", name="Promote").click()
+    for reason in ("   ", "It won."):
+        page.get_by_label("Reason").fill(reason)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Promote").click()
+    page.go_back()
+    expect(page.get_by_role("heading", name="That was done")).to_be_visible()

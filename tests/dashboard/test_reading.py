@@ -175,3 +175,43 @@ def test_a_tie_that_an_earlier_release_stored_is_shown_in_todays_words(monkeypat
     assert compared(body)[0].verdicts[0].evidence.power.more_steps > 10**7
     for text in page_and_report(body):
         assert not re.search(r"\d\d,\d{3},\d{3}|more steps|reaches", text)
+
+
+def test_a_tie_within_a_tenth_of_a_percent_is_as_good_as_equal():
+    gains = noise(292, 0.0026, 0.045)
+    for text in page_and_report(losses(gains)):
+        assert "Keep 'old': the two are as good as equal." in text
+        assert not re.search("more rows|more steps", text)
+    assert "more rows could settle it" in page_and_report(losses(gains, min_effect=0.001))[0]
+
+
+def test_a_tenth_of_a_percent_of_accuracy_matters_where_errors_are_that_rare():
+    row = np.arange(10_000)
+    wrong = {"old": row < 20, "new": (row >= 20) & (row < 33)}
+    fits = (given(name, "labels", values=(row + each) % 2) for name, each in wrong.items())
+    page, _ = page_and_report(duel({"y": (row % 2).tolist()}, *fits, objective="accuracy"))
+    assert "more rows could settle it" in page
+
+
+def test_a_gain_under_the_floor_is_better_and_the_floor_is_in_the_same_terms():
+    page, _ = page_and_report(losses(noise(300, 1, 1), min_effect="20%"))
+    assert "Under the floor new is better than old, but by less than required." in page
+    assert "where the policy requires 20% lower." in page
+    old = np.full(300, -5.0)
+    scores = {"old": old, "new": old + noise(300, 0.27, 0.5)}
+    fits = (given(name, "scores", log_score=each) for name, each in scores.items())
+    page, _ = page_and_report(duel(None, *fits, min_effect="60%"))
+    # exp(0.6 x 5) - 1
+    assert (
+        "31% more probability on what happened, per row, where the policy requires 1,909% more"
+        in page
+    )
+    assert "min_effect of 60% is of the champion's mean log score" in page
+
+
+def test_dropped_rows_that_stood_in_the_way_are_no_caveat_too():
+    old = given("old", "point", values=noise(40, 3, 1))
+    short = given("new", "point", values=[1] * 25) | {"rows": {"time": list(range(25))}}
+    rows = {"y": [0] * 40, "time": list(range(40))}
+    page, _ = page_and_report(duel(rows, old, short, common_rows=True))
+    assert page.partition("Plots")[0].count("dropped 15 of the 40 rows") == 1

@@ -28,9 +28,8 @@ def test_what_does_not_apply_prints_as_nothing():
 
 
 def test_a_ratio_past_the_range_of_floats_is_neither_infinite_nor_zero():
-    assert numbers.exp(1000) == "1.97e+434"
-    assert numbers.exp(-1000) == "5.08e-435"
-    assert numbers.exp(1e7).startswith("1e+4342")
+    assert [numbers.exp(each) for each in (690, 1000, 1e7)] == ["4.6e+299", ">1e+300", ">1e+300"]
+    assert numbers.exp(-448_000) == "<1e-300"
     assert numbers.exp(-math.inf) == "0"
 
 
@@ -42,3 +41,7 @@ def test_a_column_shares_its_decimals_and_tells_close_values_apart():
 
 def test_a_small_value_in_a_column_is_not_shown_as_zero():
     assert numbers.column([250.0, -3e-7, 0.0], sign=True) == ["+250.0000", "-3e-07", "0.0000"]
+
+
+def test_one_huge_value_does_not_coarsen_its_column():
+    assert numbers.column([0.2706, -1535.2], sign=True) == ["+0.271", "-1535.200"]

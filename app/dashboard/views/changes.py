@@ -16,7 +16,7 @@ from app.api.context import Db
 from app.api.parameters import Reference
 from app.dashboard.views.pages import page, redirect, with_query
 from app.dashboard.views.visitors import Form, SignedIn
-from app.errors import ConflictError, NotFoundError
+from app.errors import ConflictError, ForbiddenError, NotFoundError
 from app.schemas.results import Fate, RoundOut, VerdictOut
 from app.schemas.tasks import Change, LedgerEntry, PromotionIn, RollbackIn
 from app.services import browsing, fits, history, promotions
@@ -74,6 +74,10 @@ class _Confirmation:
         lapsed = self.action == "promote" and self.verdict and self.verdict.fate is not Fate.WAITING
         if overview.state.position != self.seen or not policy_holds or lapsed:
             return self._stale(overview)
+        promoted = self.verdict if self.action == "promote" else None
+        if promoted and browsing.needs_another_promoter(self.database, self.caller, promoted):
+            message = "You submitted this, so another promoter must approve it."
+            raise ForbiddenError("approval_required", message)
         name = self.verdict.challenger if self.verdict else None
         name = overview.rollback_target if self.action == "rollback" else name
         return page(

@@ -24,7 +24,7 @@ def page_or_document(request: Request, problem: Problem, headers: Mapping[str, s
         if typed:
             return form_page(request, here, typed=typed)
         return redirect(request, with_query("/sign-in", next=here if here != "/" else None))
-    shown = page(request, "error.html", problem.status, problem=problem)
+    shown = page(request, "error.html", problem.status, problem=problem, typed=typed)
     shown.headers.update(headers)
     return shown
 

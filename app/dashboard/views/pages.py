@@ -28,6 +28,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> R
     shared = {
         "root": _root(request),
         "static_version": static_version(),
+        "answers_form": request.method == "POST",
         "visitor": getattr(request.state, "visitor", None),
     }
     return HTMLResponse(html.render(shared | values), status, HEADERS)

@@ -12,7 +12,7 @@ from app.api.context import Db, base_url
 from app.api.parameters import Reference
 from app.dashboard.explaining import HEADLINES
 from app.dashboard.templating import static_version
-from app.dashboard.views.pages import HEADERS, page, with_query
+from app.dashboard.views.pages import HEADERS, page, redirect, with_query
 from app.dashboard.views.visitors import SignedIn
 from app.errors import NotFoundError
 from app.reports.spreadsheet import to_csv
@@ -44,15 +44,18 @@ def tasks_page(
 ) -> Response:
     skipped = (number - 1) * browsing.TASKS_SHOWN
     lines, total = browsing.task_lines(database, visitor.caller, search, skipped)
+    pages, here = math.ceil(total / browsing.TASKS_SHOWN), partial(with_query, "/", search=search)
+    if number > max(pages, 1):
+        return redirect(request, here(page=pages))
     return page(
         request,
         "tasks.html",
         lines=lines,
         total=total,
         number=number,
-        pages=math.ceil(total / browsing.TASKS_SHOWN),
+        pages=pages,
         search=search,
-        here=partial(with_query, "/", search=search),
+        here=here,
         base_url=base_url(request),
     )
 

@@ -73,6 +73,7 @@ def _as_it_stands(
         overview=overview,
         judged_at=judged_at,
         own_submission=browsing.needs_another_promoter(database, visitor.caller, verdict),
+        stopped=browsing.has_stopped(database, visitor.caller, verdict),
         later_look=latest if latest != id else None,
     )
 

@@ -1,0 +1,2 @@
+// This page answers a form. Back and Reload should ask for its address, not send the form again.
+history.replaceState(null, "");
