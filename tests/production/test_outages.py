@@ -56,7 +56,7 @@ def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
         refusal = problem(task.post("/rounds", sized_round(10_000)), 507, "storage_full")
         assert "database's disk" in refusal["detail"]
         upload = api.post(f"{task.path}/rounds", content=b" " * (room + 1))
-        assert "uploads" in problem(upload, 507, "storage_full")["detail"]
+        assert "temporary files" in problem(upload, 507, "storage_full")["detail"]
         assert task.verdicts == before
         assert len(task.get("/fits").json()["items"]) == 2
 
