@@ -19,11 +19,16 @@ def export(file: Annotated[Path, typer.Argument(dir_okay=False)]) -> None:
     report(found)
 
 
-def import_(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+def import_(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    accept_damage: Annotated[
+        bool, typer.Option("--accept-damage", help="Load a damaged one too, and name the damage.")
+    ] = False,
+) -> None:
     """Load an export into an empty database."""
     _clean_up_when_stopped()
     with open_database(Settings()) as database:
-        found = import_from(database, file)
+        found = import_from(database, file, accept_damage=accept_damage)
     typer.echo(f"Imported {file}.")
     report(found)
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from app.errors import ConflictError
@@ -14,6 +15,7 @@ from app.storage.scratch import remove_abandoned, scratch_folder
 from scoring.errors import RefusalError
 
 _MOST_NAMED = 10
+_OVERRIDE = "With no better export, pass `--accept-damage`."
 
 
 def export_to(database: Database, path: Path) -> Verification:
@@ -31,7 +33,7 @@ def export_to(database: Database, path: Path) -> Verification:
     return found
 
 
-def import_from(database: Database, path: Path) -> Verification:
+def import_from(database: Database, path: Path, *, accept_damage: bool = False) -> Verification:
     """Into an empty database, in one transaction. The file is left as it is."""
     if Path(f"{path}-wal").exists():
         raise RefusalError(
@@ -42,14 +44,15 @@ def import_from(database: Database, path: Path) -> Verification:
         raise RefusalError("not_an_export", f"{path} is not a whole file from `dethrone export`.")
     changed = [f"{path} is not as it was exported."] if export_files.has_changed(path) else []
     with _up_to_date(path) as current, export_files.reading(current) as source:
-        if problems := [*changed, *verify_snapshot(source).problems]:
+        if not accept_damage and (problems := [*changed, *verify_snapshot(source).problems]):
             named = " ".join(problems[:_MOST_NAMED])
-            raise RefusalError("ledger_damaged", f"Its record is damaged. {named}")
+            raise RefusalError("ledger_damaged", f"Its record is damaged. {named} {_OVERRIDE}")
         with database.write() as target:
             if not copying.is_empty(target):
                 raise ConflictError("not_empty", "Import needs an empty database; this has data.")
             copying.copy_all(source, target)
-    return verify_database(database)
+    found = verify_database(database)
+    return replace(found, problems=(*changed, *found.problems))
 
 
 @contextmanager

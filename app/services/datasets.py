@@ -97,6 +97,7 @@ def register_dataset(
 ) -> tuple[DatasetOut, bool]:
     """Under the task's lock."""
     if stored := datasets.find(tx, task, id_of(dataset)):
+        datasets.note_sent_again(tx, task, stored.id, datetime.now(UTC))
         return stored, False
     cut = dataset.holdout_after
     summary = DatasetOut(

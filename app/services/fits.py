@@ -14,10 +14,11 @@ from app.schemas.submissions import FitIn
 from app.services.auth.access import Caller
 from app.services.datasets import stored_seal
 from app.services.submissions import FIXED_FIELDS, candidate_of, summary_of
-from app.storage import batches, feeds, fits, tasks, traces
+from app.storage import batches, feeds, fits, forgotten_batches, tasks, traces
 from app.storage.batches import Batch
 from app.storage.database import Database, Transaction
 from app.storage.fits import StoredFit
+from app.storage.forgotten_batches import ForgottenBatch, values_digest
 from app.storage.manifests import Unpacker, candidate_digest, pack
 from scoring.arrays import HashArray
 from scoring.candidate import Candidate
@@ -127,11 +128,25 @@ def predictions_digest(candidate: Candidate) -> str:
 def _keep_predictions(tx: Transaction, task: str, candidate: Candidate) -> None:
     """Only ahead of the fit's first round; after that, they must be ones that it has."""
     stored = batches.near(tx, task, candidate.name)
-    if not stored:
+    forgotten = forgotten_batches.of_fit(tx, task, candidate.name)
+    if not (stored or forgotten):
         own = predictions_digest(candidate)
         batches.add(tx, task, candidate, pack(candidate), candidate.rows, digest=own, ahead=True)
-    elif not any(_repeats(Unpacker(tx, task), batch, candidate) for batch in stored):
+    elif any(_repeats(Unpacker(tx, task), batch, candidate) for batch in stored):
+        return
+    elif not forgotten or candidate.predictions.kind == "model":
         raise changed(candidate.name, "other predictions")
+    elif not _repeats_forgotten(forgotten, candidate):
+        raise ConflictError(
+            "fit_conflict",
+            f"Predictions of '{candidate.name}' were deleted or pruned, and their digests do not "
+            "confirm these; send them with a round, or give this fit a new name.",
+        )
+
+
+def _repeats_forgotten(forgotten: list[ForgottenBatch], sent: Candidate) -> bool:
+    own, values = predictions_digest(sent), values_digest(sorted_fingerprints(sent))
+    return any(each.digest == own or each.values_digest == values for each in forgotten)
 
 
 def _repeats(unpacker: Unpacker, batch: Batch, sent: Candidate) -> bool:
@@ -153,6 +168,8 @@ def _keep_claims(tx: Transaction, task: str, name: str, spec: FitIn) -> None:
     claims = spec.model_dump(include=_CLAIMS, exclude_defaults=True)
     # Once a round has scored it, its batches say what it saw.
     if not claims or batches.first(tx, task, name, ahead=False):
+        return
+    if forgotten_batches.of_fit(tx, task, name, ahead=False):
         return
     if spec.train_end is not None:
         parse_moment(spec.train_end, "train_end")

@@ -45,6 +45,7 @@ class _Chain:
     def faults(self, tx: Transaction) -> Iterator[str]:
         self.links += ledger.unchecked_entries(tx)
         yield from self._add_deletions(tx)
+        yield from self._unexplained_losses(tx)
         self.links.sort(key=lambda link: link.position)
         position, head_hash = 0, ledger.GENESIS
         for link in self.links:
@@ -73,6 +74,16 @@ class _Chain:
             self.links += [deletion, *deletion.entries]
             for verdict_id, change in deletion.verdicts.items():
                 self.changes[verdict_id].append((deletion.position, change))
+
+    def _unexplained_losses(self, tx: Transaction) -> Iterator[str]:
+        found = (link for link in self.links if isinstance(link, Deletion))
+        taken = {(each.task, each.position): each.removed.rounds for each in found}
+        for task, position, count in deletions.forgotten_rounds(tx):
+            if count != taken.get((task, position)):
+                yield (
+                    f"The rounds of task '{task}' that lost their rows to deletion {position} "
+                    "are not those on its record."
+                )
 
     def _entry_faults(self, tx: Transaction, entry: LedgerEntry) -> Iterator[str]:
         if ledger.entry_hash(entry) != entry.hash:

@@ -16,10 +16,13 @@ def checksum_column(*covered: str) -> Column[int]:
     return Column("checksum", BigInteger, default=of_inserted, info={"covers": covered})
 
 
-def checksum(covered: tuple[str, ...], row: Mapping[Any, Any]) -> int:
-    total = 0
+def checksum(covered: tuple[str, ...], row: Mapping[Any, Any], total: int = 0) -> int:
     for name in covered:
-        value = row.get(name) or b""
+        value = row.get(name)
+        if isinstance(value, int | float):
+            # SQLite gives a flag back as 0 or 1, and -0.0 as 0.0.
+            value = repr(float(value) + 0.0)
+        value = value or b""
         total = zlib.crc32(value.encode() if isinstance(value, str) else value, total)
     return total
 

@@ -1,9 +1,10 @@
 """Copies every table from one database to another."""
 
-from sqlalchemy import LargeBinary, delete, insert, select
+from sqlalchemy import LargeBinary, delete, exc, insert, select
 
 from app.storage.database import Transaction
 from app.storage.tables import metadata, sequences
+from scoring.errors import RefusalError
 
 _ROWS_AT_ONCE = 500
 
@@ -21,4 +22,8 @@ def copy_all(source: Transaction, target: Transaction) -> None:
             select(table).execution_options(yield_per=1 if holds_blobs else _ROWS_AT_ONCE)
         )
         for batch in rows.mappings().partitions():
-            target.execute(insert(table), [dict(row) for row in batch])
+            try:
+                target.execute(insert(table), [dict(row) for row in batch])
+            except exc.IntegrityError as error:
+                message = f"Table `{table.name}` lacks a value, or refers to a missing record."
+                raise RefusalError("ledger_damaged", f"{message} Nothing was copied.") from error

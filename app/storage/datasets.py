@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, update
 
 from app.schemas.results import DatasetOut
 from app.storage import formats
@@ -39,6 +39,15 @@ def find(tx: Transaction, task: str, dataset_id: str) -> DatasetOut | None:
 def every(tx: Transaction, task: str) -> list[DatasetOut]:
     documents = tx.execute(select(datasets.c.document).where(datasets.c.task == task)).scalars()
     return sorted(map(_summary, documents), key=lambda d: d.created_at)
+
+
+def note_sent_again(tx: Transaction, task: str, dataset_id: str, now: datetime) -> None:
+    tx.execute(update(datasets).filter_by(task=task, id=dataset_id).values(sent_again_at=now))
+
+
+def sent_again_since(tx: Transaction, task: str, moment: datetime) -> set[str]:
+    query = select(datasets.c.id).filter_by(task=task).where(datasets.c.sent_again_at >= moment)
+    return set(tx.execute(query).scalars())
 
 
 def _summary(document: str) -> DatasetOut:

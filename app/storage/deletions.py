@@ -10,7 +10,7 @@ from app.schemas.deletions import Deletion
 from app.schemas.tasks import LedgerEntry
 from app.storage import formats, ledger
 from app.storage.database import Transaction
-from app.storage.tables import deletions
+from app.storage.tables import deletions, rounds
 
 
 def append(tx: Transaction, entries: Sequence[LedgerEntry] = (), **fields: Any) -> Deletion:
@@ -51,6 +51,12 @@ def newest(tx: Transaction, task: str, limit: int) -> list[Deletion]:
 
 def unchecked_rows(tx: Transaction) -> list[Row[Any]]:
     return list(tx.execute(select(deletions).order_by(deletions.c.position)))
+
+
+def forgotten_rounds(tx: Transaction) -> list[Row[Any, Any, int]]:
+    """Each task and deletion that rounds name for the loss of their rows, and how many do."""
+    by = rounds.c.task, rounds.c.forgotten_by
+    return list(tx.execute(select(*by, func.count()).where(by[1].is_not(None)).group_by(*by)))
 
 
 def read(row: Row[Any]) -> Deletion:

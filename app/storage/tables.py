@@ -53,6 +53,9 @@ def created_at() -> Column[Any]:
     return Column("created_at", Instant, nullable=False)
 
 
+_SPAN = "first_time", "last_time"
+_IDENTITY = "fit", "digest", "elpd_digest", "rows_digest", "in_sample", "ahead"
+
 # Counters of what pollers must notice; see `sequences.py`.
 sequences = Table("sequences", metadata, *key("name"), *required("position", kind=BigInteger))
 
@@ -122,6 +125,8 @@ datasets = Table(
     task_column(primary_key=True),
     *key("id"),
     *required("document", "manifest"),
+    # Pruning counts its age from here.
+    Column("sent_again_at", Instant),
     checksum_column("document", "manifest"),
 )
 
@@ -171,7 +176,7 @@ batches = Table(
     # Its rows lie between these, if they are known.
     *optional("first_time", "last_time", kind=Float),
     *required("manifest"),
-    checksum_column("manifest"),
+    checksum_column("manifest", *_IDENTITY, *_SPAN, "dataset"),
     UniqueConstraint("task", "fit", "position"),
     Index(None, "task", "fit", "rows_digest"),
 )
@@ -183,7 +188,13 @@ forgotten_batches = Table(
     *key("id"),
     task_column(),
     *required("fit", "digest"),
-    *optional("rows_digest"),
+    *optional("rows_digest", "elpd_digest"),
+    *map(flag, ("in_sample", "ahead")),
+    # The rest is of its scored rows: the digest of their predictions in any order, and their marks.
+    *optional("values_digest", "manifest"),
+    *optional(*_SPAN, kind=Float),
+    *optional("outline", kind=LargeBinary),
+    checksum_column(*_IDENTITY, *_SPAN, "values_digest", "manifest"),
     Index(None, "task", "fit", "rows_digest"),
 )
 
@@ -262,7 +273,7 @@ attempts = Table(
     *optional("outline", kind=LargeBinary),
     task_column(),
     *required("champion", "manifest"),
-    checksum_column("manifest"),
+    checksum_column("manifest", "champion", *_SPAN),
     Index(None, "task", "champion", "position"),
 )
 
@@ -383,7 +394,7 @@ live_batches = _feed(
     # What all of a fit's batches share, and how many values that makes a row.
     *required("form"),
     *required("width", kind=Integer),
-    checksum_column("manifest", "document"),
+    checksum_column("manifest", "document", *_SPAN),
     Index(None, "task", "fit", "position"),
 )
 
@@ -392,7 +403,7 @@ outcome_batches = _feed(
     "outcome_batches",
     *required("ledger_position", kind=BigInteger),
     *required("submitted_by"),
-    checksum_column("manifest"),
+    checksum_column("manifest", *_SPAN),
     flag("revises"),
 )
 

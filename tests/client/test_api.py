@@ -16,6 +16,18 @@ from tests.support.server import ADMIN_TOKEN
 from tests.support.tasks import first_round, observations, point_fit
 
 
+def test_deleting_a_dataset_and_then_its_task(client, name):
+    dataset = client.submit(name, **first_round())["dataset"]
+    done = [client.delete_dataset(name, dataset), client.delete_task(name)]
+    assert [(each["kind"], each["removed"]["datasets"]) for each in done] == [
+        ("dataset", [dataset]),
+        ("task", []),
+    ]
+    assert list(client.deletions(name)) == done
+    with pytest.raises(ServiceError, match=name):
+        client.delete_task(name)
+
+
 def test_a_task_from_its_first_round_to_a_rollback(client, name):
     answer = client.submit(name, **first_round(), commit="abc")
     (verdict,) = answer["verdicts"]

@@ -67,6 +67,16 @@ def test_a_dataset_goes_with_all_that_held_its_rows(server, api):
     assert_verifies(server)
 
 
+def test_a_copy_goes_too_though_it_is_both_reordered_and_split(task):
+    rows = observations()
+    copy = {name: values[::-1] for name, values in rows.items()} | {"holdout_after": 20}
+    ids = [
+        answered(task.post("/datasets", each), 201)["id"]
+        for each in (rows, copy, observations(start=1) | {"holdout_after": 20})
+    ]
+    assert answered(delete(task, ids[0]), 200)["removed"]["datasets"] == sorted(ids[:2])
+
+
 def is_random(blob):
     """Other tasks have the same offsets and codes."""
     return len(set(blob.data[-32:])) > 24

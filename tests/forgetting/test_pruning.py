@@ -6,23 +6,17 @@ from functools import partial
 import pytest
 
 from app.services.auth.access import OPERATOR
-from app.services.forgetting.pruning import prune
+from app.services.forgetting.redaction import WITHHELD
 from app.services.replay import replay_rounds
-from app.storage import tables
+from app.storage import tables, trials
 from gate import Policy
 from tests.support.feeds import LiveTask, batch, outcomes
 from tests.support.jobs import ended, eventually, job_when, sir_fit, sir_round
 from tests.support.pages import shown, sign_in
 from tests.support.receiver import Receiver
-from tests.support.remains import People, blobs_of, everything_stored, opened, rows_of
+from tests.support.remains import People, blobs_of, everything_stored, opened, pruned, rows_of
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, observations, point_fit, problem
-
-
-def pruned(server, task, before=None):
-    with opened(server) as database:
-        found = dict(prune(database, OPERATOR, task.name, before or datetime.now(UTC)))
-    return found.get(task.name)
 
 
 def has_rows(task, verdict):
@@ -108,6 +102,34 @@ def test_pinned_and_sealed_holdouts_stay_with_the_champions_predictions(server, 
     assert statuses == [201, 201, 422, 201]
 
 
+def test_a_dataset_that_was_just_sent_again_is_not_old(server, task):
+    again, old = (answered(task.post("/datasets", observations(start=n)), 201) for n in (0, 40))
+    recent = datetime.now(UTC)
+    assert answered(task.post("/datasets", observations()), 200) == again
+    assert pruned(server, task, recent).datasets == [old["id"]]
+
+
+@pytest.mark.parametrize("deleting", [False, True])
+def test_predictions_sent_ahead_stay_until_their_last_time_is_judged(server, task, deleting):
+    def challenge(start):
+        rows = {name: values[start : start + 40] for name, values in whole.items()}
+        fits = {"champion": {"name": "v1"}, "challengers": [{"name": "a"}]}
+        return task.post("/rounds", {"dataset": rows} | fits)
+
+    whole = observations(80)
+    for name, error in (("v1", 2), ("a", 3)):
+        fit = point_fit(name, error, whole, rows={"time": whole["time"]})
+        answered(task.post("/fits", fit), 201)
+    first = answered(challenge(0), 201)
+    assert pruned(server, task).batches == 1
+    if deleting:
+        answered(task.api.delete(f"{task.path}/datasets/{first['dataset']}"), 200)
+    else:
+        answered(challenge(40), 201)
+        pruned(server, task)
+    assert rows_of(server, tables.batches, task=task.name, fit="a") == []
+
+
 def test_replay_counts_the_tries_of_rounds_that_it_cannot_judge(server, task):
     people = People()
     champion = people.fit("v1", 2)
@@ -172,6 +194,51 @@ def test_a_prediction_of_a_pruned_outcome_is_still_late(server, api, timed):
     answer = task.observe(of_week(0))
     assert (answer["added"], answer["trials"]) == (0, [])
     assert task.get("/trials").json()["health"] == health
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_predictions_with_fewer_keys_than_the_outcomes_are_still_late(server, api, timed):
+    def predict(name, week):
+        body = batch(name, 1, week, sites=[f"{week}{site}" for site in "abc"])
+        if not timed:
+            del body["rows"]["time"]
+        return task.predict(body)["late"]
+
+    task = LiveTask(api)
+    for week in range(12):
+        predict("old", week)
+        observed = outcomes(week, sites=[f"{week}{site}" for site in "abc"])
+        observed["keys"]["region"] = ["north"] * 3
+        task.observe(observed)
+    assert pruned(server, task).batches == 8
+    assert [predict("new", week) for week in (0, 12)] == [3, 0]
+
+
+def test_columns_that_no_hash_of_pruned_outcomes_covers_are_late_or_refused(server, api):
+    task = LiveTask(api)
+    for week in range(12):
+        observed = outcomes(week, sites=list("abc"))
+        observed["keys"]["region"] = ["north"] * 3
+        task.observe(observed)
+    assert pruned(server, task).batches == 4
+    untimed = batch("old", 1, 0, sites=list("abc"))
+    del untimed["rows"]["time"]
+    assert (
+        "were pruned" in problem(task.post("/predictions", untimed), 422, "key_mismatch")["detail"]
+    )
+    late = [task.predict(batch("old", 1, week, sites=list("abc")))["late"] for week in (0, 12)]
+    assert late == [3, 0]
+
+
+def test_a_trials_problem_goes_with_the_rows_that_it_may_quote(server, api):
+    task = LiveTask(api)
+    task.run(range(12), old=2)
+    with opened(server) as database, database.write() as tx:
+        reign = task.ledger[-1]["position"]
+        trials.put(tx, task.name, trials.StoredTrial(reign, "new", "old", problem="site=Ann"))
+    pruned(server, task)
+    (trial,) = rows_of(server, tables.trials, task=task.name)
+    assert trial.problem == WITHHELD
 
 
 def test_ended_jobs_and_deliveries_go_and_cursors_hold(tmp_path, database_url):

@@ -49,6 +49,7 @@ COMPARISONS = {
     "a win": comparison(points(2), points(1)),
     "one row decides": comparison(points(np.r_[500, np.ones(SIZE - 1)]), points(1)),
     "a harmed slice": comparison(points(2), points(UNEVEN), guard_slices=GUARD),
+    "a winner that does harm": comparison(points(2), points(UNEVEN)),
     "an unproven slice": comparison(
         points(2),
         points(np.resize([2, 0.1, 0.1], SIZE)),
@@ -81,4 +82,6 @@ def test_nothing_of_a_row_is_left(sqlite_server, case):
     wording = {"summary", "reasons", "checks", "caveats", "evidence"}
     assert {name for name in verdict if verdict[name] != now[name]} <= wording
     assert [each["code"] for each in now["reasons"]] == [e["code"] for e in verdict["reasons"]]
-    assert "They went." in render(RoundOut.model_validate(redacted), "markdown")
+    report = render(RoundOut.model_validate(redacted), "markdown")
+    assert "They went." in report
+    assert ("is worse in village=?" in report) == (case == "a winner that does harm")

@@ -2,11 +2,14 @@
 
 import secrets
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 from sqlalchemy import select
 
+from app.services.auth.access import OPERATOR
+from app.services.forgetting.pruning import prune
 from app.settings import Settings
 from app.storage import tables
 from app.storage.database import Database, database_url
@@ -49,6 +52,12 @@ class People:
 
 def opened(server):
     return closing(Database(database_url(Settings(database_url=server.database_url))))
+
+
+def pruned(server, task, before=None):
+    with opened(server) as database:
+        found = dict(prune(database, OPERATOR, task.name, before or datetime.now(UTC)))
+    return found.get(task.name)
 
 
 def rows_of(server, table, **wanted):

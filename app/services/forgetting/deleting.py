@@ -13,9 +13,10 @@ from app.services.datasets import no_such_dataset
 from app.services.forgetting.loss import Loss, carry_out, conclude, verdict_changes
 from app.services.forgetting.redaction import WITHHELD
 from app.services.state import TaskState, task_state
-from app.storage import deletions, jobs, ledger
+from app.storage import deletions, forgotten_batches, jobs, ledger
 from app.storage.database import Database, Transaction
 from app.storage.forgetting import quotations, removal
+from app.storage.forgetting.copies import with_copies
 from app.storage.forgetting.erasing import erase
 from app.storage.forgetting.inventory import FeedInventory, Inventory
 
@@ -52,7 +53,7 @@ def delete_dataset(database: Database, caller: Caller, task: str, dataset_id: st
     caller.require("admin", task)
     with _deleting(database, task) as (tx, state):
         held = Inventory.of(tx, task)
-        if not (datasets := held.with_copies([dataset_id])):
+        if not (datasets := with_copies(tx, task, held.datasets, [dataset_id])):
             raise no_such_dataset(task, dataset_id)
         if state.policy.dataset in datasets:
             raise ConflictError(
@@ -61,7 +62,8 @@ def delete_dataset(database: Database, caller: Caller, task: str, dataset_id: st
                 "or clear its `dataset` first.",
             )
         judged = {each.id: each.fit for each in held.batches.values() if each.dataset in datasets}
-        fits = set(judged.values())
+        digests = [held.datasets[each].digest for each in datasets]
+        fits = {*judged.values(), *forgotten_batches.fits_on(tx, task, digests)}
         ahead = (each for each in held.batches.values() if each.ahead and each.kind != "model")
         loss = Loss.of(held, datasets, {*judged, *(e.id for e in ahead if e.fit in fits)})
         # Nothing tells which rows a job's request or failure holds.

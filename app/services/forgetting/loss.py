@@ -10,10 +10,10 @@ from typing import Any
 from app.schemas.deletions import Deletion, DeletionKind, Removed, VerdictChange
 from app.services.auth.access import Caller
 from app.services.forgetting.redaction import redacted_round, redacted_verdict
-from app.storage import batches, deletions, ledger, sequences, verdicts
+from app.storage import batches, deletions, forgotten_batches, ledger, sequences, verdicts
 from app.storage.database import Transaction
 from app.storage.forgetting import quotations, removal
-from app.storage.forgetting.inventory import Inventory
+from app.storage.forgetting.inventory import Inventory, crowned_or_passed
 from app.storage.manifests import Unpacker, pack
 
 
@@ -63,8 +63,8 @@ def carry_out(
                 quotations.restate_deliveries(tx, task, redacted[verdict_id])
     _drop_batches(tx, task, loss.batches)
     removal.drop_datasets(tx, task, loss.datasets)
-    removal.empty_live_batches(tx, task, loss.predictions)
     removal.empty_outcome_batches(tx, task, loss.outcomes)
+    removal.empty_live_batches(tx, task, loss.predictions)
     deletion = conclude(tx, caller, task, kind, verdicts=changes, **said)
     quotations.mark_forgotten(tx, loss.rounds, deletion.position)
     return deletion
@@ -95,7 +95,10 @@ def verdict_changes(tx: Transaction, task: str) -> Iterator[dict[str, VerdictCha
 
 def _drop_batches(tx: Transaction, task: str, ids: Set[str]) -> None:
     """A model's parameters stay, since its name stands for them and it can be run on new rows."""
-    lost = (batches.get(tx, each) for each in ids)
+    lost = [batches.get(tx, each) for each in ids]
+    may_reign = crowned_or_passed(tx, task)
+    for each in lost:
+        forgotten_batches.add(tx, task, each, may_reign=each.fit in may_reign)
     names = {each.fit for each in lost if each.kind == "model"}
     models = [batches.first(tx, task, name, kind="model") for name in sorted(names)]
     removal.drop_batches(tx, task, ids)

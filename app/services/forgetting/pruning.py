@@ -1,5 +1,6 @@
 """Drops the rows of old rounds and feeds, but none that the task still needs."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,11 +17,15 @@ from app.services.forgetting.old_feeds import old_feeds
 from app.services.forgetting.redaction import WITHHELD
 from app.services.promotions import standing_changes
 from app.services.state import TaskState, task_state
-from app.storage import sign_ins, tasks, verdicts
+from app.storage import forgotten_batches, sign_ins, tasks, traces, verdicts
+from app.storage.batches import span_of
 from app.storage.database import Database, Transaction
+from app.storage.datasets import sent_again_since
 from app.storage.forgetting import quotations
+from app.storage.forgetting.copies import with_copies
 from app.storage.forgetting.erasing import erase
 from app.storage.forgetting.inventory import Inventory, RoundRecord
+from app.storage.manifests import Unpacker
 
 
 def prune(
@@ -59,9 +64,10 @@ def _prune_task(
         removed = loss.counted(jobs, deliveries)
         if not (dry_run or removed.is_nothing):
             quotations.drop_old(tx, task, before)
-            quotations.drop_old_looks(tx, task, before)
             quotations.redact_failures(tx, task, WITHHELD, before)
-            quotations.redact_problems(tx, task, feeds.reigns - {state.position}, WITHHELD)
+            quoted = quotations.redact_problems(tx, task, feeds.reigns, WITHHELD) or feeds.looks
+            # A recent job may repeat what an old look or problem said.
+            quotations.drop_old_looks(tx, task, datetime.now(UTC) if quoted else before)
             carry_out(tx, caller, task, "prune", loss, removed=removed, older_than=before)
         return removed
 
@@ -78,14 +84,14 @@ def _old_rounds(tx: Transaction, state: TaskState, held: Inventory, before: date
         if not each.is_look
         and (each.created_at >= before or each.id in crowning or _waits(tx, state, each))
     ]
-    datasets = held.with_copies(
-        [
-            each.id
-            for each in held.datasets.values()
-            if each.id == state.policy.dataset or each.digest in held.sealed_digests
-        ]
-    )
+    holdouts = [
+        each.id
+        for each in held.datasets.values()
+        if each.id == state.policy.dataset or each.digest in held.sealed_digests
+    ]
+    datasets = with_copies(tx, state.task, held.datasets, holdouts)
     datasets |= {each.id for each in held.datasets.values() if each.created_at >= before}
+    datasets |= sent_again_since(tx, state.task, before)
     datasets |= {each.dataset for each in whole if each.dataset}
     theirs = {id: batch for id, batch in held.batches.items() if batch.fit in champions}
     latest = {
@@ -96,7 +102,7 @@ def _old_rounds(tx: Transaction, state: TaskState, held: Inventory, before: date
     kept = {id for each in whole for id in each.batches} | set(latest.values())
     kept |= {id for id, batch in theirs.items() if batch.dataset in datasets}
     datasets |= {held.batches[id].dataset for id in kept}
-    return Loss.of(held, held.datasets.keys() - datasets, _all_but(held, kept))
+    return Loss.of(held, held.datasets.keys() - datasets, _all_but(tx, state.task, held, kept))
 
 
 def _waits(tx: Transaction, state: TaskState, stored: RoundRecord) -> bool:
@@ -106,9 +112,22 @@ def _waits(tx: Transaction, state: TaskState, stored: RoundRecord) -> bool:
     return any(each.fate is Fate.WAITING for each in with_fates(tx, passes))
 
 
-def _all_but(held: Inventory, kept: set[str]) -> set[str]:
+def _all_but(tx: Transaction, task: str, held: Inventory, kept: set[str]) -> set[str]:
     """Predictions that came ahead of their rounds go only with the last of those."""
     with_rows = [each for each in held.batches.values() if each.kind != "model" or each.dataset]
     lost = {each.id: each.fit for each in with_rows if not each.ahead and each.id not in kept}
     spent = set(lost.values()) - {held.batches[id].fit for id in kept}
+    for each in with_rows:
+        if each.ahead and each.fit in spent and each.last_time is not None:
+            judged = [id for id, fit in lost.items() if fit == each.fit]
+            if each.last_time > _judged_through(tx, task, each.fit, judged):
+                spent.remove(each.fit)
     return {*lost, *(each.id for each in with_rows if each.ahead and each.fit in spent)}
+
+
+def _judged_through(tx: Transaction, task: str, fit: str, batch_ids: list[str]) -> float:
+    """The latest time that was scored, in these batches or in those forgotten earlier."""
+    scored = filter(None, (traces.latest_manifest(tx, each, None) for each in batch_ids))
+    spans = (span_of(Unpacker(tx, task).unpack_field(each, "rows")) for each in scored)
+    ends = forgotten_batches.judged_through(tx, task, fit), *(span[1] for span in spans if span)
+    return max((end for end in ends if end is not None), default=math.inf)

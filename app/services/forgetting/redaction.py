@@ -2,10 +2,11 @@
 
 from app.storage.formats import Content
 from gate import CheckName, ReasonCode
+from gate.checks.slices import SlicesEvidence
 from gate.codes import CaveatCode
 
 WITHHELD = "What was said here quoted rows, and went with them."
-_FORGOTTEN = "rows_forgotten"
+_FORGOTTEN, _NAMELESS = "rows_forgotten", "?"
 # A fit's own notes have other codes, and may name rows.
 _CAVEATS_WITHOUT_ROWS = set(CaveatCode) - {CaveatCode.CONCENTRATED}
 
@@ -28,7 +29,7 @@ def redacted_verdict(verdict: Content, note: str) -> Content:
         "reasons": [_said(each, each["check"] in quoting) for each in verdict["reasons"]],
         "checks": [_said(each, each["name"] in quoting) for each in verdict["checks"]],
         "caveats": [{"code": _FORGOTTEN, "message": note}, *_caveats(verdict)],
-        "evidence": _evidence(verdict["evidence"]),
+        "evidence": _evidence(verdict["evidence"], verdict["promote"]),
     }
 
 
@@ -53,13 +54,25 @@ def _caveats(holder: Content) -> list[Content]:
     return [_said(each, each["code"] not in _CAVEATS_WITHOUT_ROWS) for each in holder["caveats"]]
 
 
-def _evidence(evidence: Content) -> Content:
+def _harmed_only(slices: Content) -> list[Content]:
+    """Its columns. Whoever promotes a winner must still see that it does harm, though not where."""
+    evidence = SlicesEvidence.model_validate(slices)
+    harmed = {(column, each.value) for column, each in evidence.harmed}
+
+    def nameless(column: Content) -> list[Content]:
+        kept = (each for each in column["slices"] if (column["column"], each["value"]) in harmed)
+        return [each | {"value": _NAMELESS, "harm": None} for each in kept]
+
+    return [column | {"slices": nameless(column)} for column in slices["columns"]]
+
+
+def _evidence(evidence: Content, promote: bool) -> Content:
     evidence = evidence | {"drivers": None}
     if slices := evidence.get("slices"):
-        columns = [column | {"slices": []} for column in slices["columns"]]
-        evidence["slices"] = slices | {"columns": columns}
+        emptied = [column | {"slices": []} for column in slices["columns"]]
+        evidence["slices"] = slices | {"columns": _harmed_only(slices) if promote else emptied}
     if rows := evidence.get("rows"):
         evidence["rows"] = rows | {"first_dropped": []}
     if (calibration := evidence.get("calibration")) and calibration.get("of_class"):
-        evidence["calibration"] = calibration | {"of_class": "?"}
+        evidence["calibration"] = calibration | {"of_class": _NAMELESS}
     return evidence

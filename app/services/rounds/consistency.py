@@ -8,11 +8,14 @@ import numpy as np
 from app.errors import ConflictError
 from app.services.fits import changed, sorted_fingerprints
 from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.forgotten import check_forgotten_rows
 from app.services.rounds.overlap import Overlap, overlaps
 from app.services.rounds.resolve import ResolvedRound
 from app.services.rounds.score import ScoredRound, options_digest
 from app.storage import batches, forgotten_batches, traces
+from app.storage.batches import Batch
 from app.storage.database import Transaction
+from app.storage.forgotten_batches import ForgottenBatch
 from app.storage.manifests import Unpacker
 from gate import Policy, judge
 from scoring import score
@@ -30,12 +33,20 @@ def check_same_rows(
     model = batches.first(tx, task, fit.name, kind="model")
     if model is not None and model.digest != digest:
         raise changed(fit.name, "another model")
-    earlier = batches.on_rows(tx, task, fit.name, fit.rows_digest)
-    known = {each.digest for each in earlier}
-    if fit.rows_digest:
-        known |= forgotten_batches.digests(tx, task, fit.name, rows_digest=fit.rows_digest)
-    if known - {digest}:
+    stored = batches.on_rows(tx, task, fit.name, fit.rows_digest)
+    if any(each.digest != digest for each in stored):
         raise changed(fit.name, "other predictions for these rows")
+    forgotten = []
+    if fit.rows_digest:
+        forgotten = forgotten_batches.of_fit(tx, task, fit.name, rows_digest=fit.rows_digest)
+    if any(each.digest != digest for each in forgotten):
+        raise ConflictError(
+            "fit_conflict",
+            f"The predictions of '{fit.name}' for these rows were deleted or pruned, and their "
+            "digest shows that these are others; send the very same ones, or only rows that it has "
+            "not met. A challenger may also take a new name.",
+        )
+    earlier: list[Batch | ForgottenBatch] = [*stored, *forgotten]
     if elpd_digest and any(each.elpd_digest not in (None, elpd_digest) for each in earlier):
         raise changed(fit.name, "another `elpd_pointwise` for these rows")
     if earlier and not fit.candidate.in_sample and all(each.in_sample for each in earlier):
@@ -56,20 +67,25 @@ def check_shared_rows(
             _check_ahead(tx, task, fit)
         if rows is None:
             continue
-        unconfirmed = np.ones(len(rows), dtype=np.bool_)
+        unconfirmed, checked = np.ones(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
         for overlap in overlaps(tx, task, fit.name, rows, dataset):
             alike = overlap.batch.ahead or overlap.batch.in_sample == fit.candidate.in_sample
             if not (alike and (unconfirmed & overlap.predicted).any()):
                 continue
             if overlap.is_revised_a_little:
                 _check_unrevised(overlap, trace, scored.policy, reigns=fit is resolved.fits[0])
+                checked |= overlap.predicted & overlap.seen & ~overlap.revised
             if not overlap.agrees:
                 continue
+            # Predictions of rows that had no outcome yet were held against nothing in their round.
+            checked |= overlap.predicted & (overlap.seen | overlap.batch.ahead)
             # A champion cannot take a new name, so its job may draw afresh for rows it has met.
             may_redraw = fit is resolved.fits[0] and not (overlap.is_whole and whole_series)
             if _check_batch(overlap, trace, scored.policy, may_redraw=may_redraw):
                 # These were checked against all older batches in their own round.
                 unconfirmed &= ~(overlap.predicted & overlap.seen)
+        checked = rows[checked].positions_of(trace.rows) >= 0
+        check_forgotten_rows(tx, task, fit, trace, checked, reigns=fit is resolved.fits[0])
 
 
 def _check_ahead(tx: Transaction, task: str, fit: ResolvedFit) -> None:

@@ -14,7 +14,7 @@ from app.services.rounds.recall import RoundRows, recall
 from app.services.rounds.score import options_digest
 from app.services.state import TaskState
 from app.services.submissions import restated, summary_of
-from app.storage import batches, fits, traces
+from app.storage import batches, fits, forgotten_batches, traces
 from app.storage.database import Transaction
 from app.storage.manifests import Unpacker
 from scoring import holdout
@@ -124,10 +124,12 @@ def _resolve_fit(tx: Transaction, state: TaskState, sent: SentFit, rows: RoundRo
     elif candidate := sent.candidate or (model and restated(model, sent.spec)):
         fit = ResolvedFit(summary, candidate, rows.dataset, rows.digest)
     else:
+        forgotten = " Some were deleted or pruned: on those rows, send the very same ones."
+        note = forgotten if forgotten_batches.of_fit(tx, task, sent.name) else ""
         raise RefusalError(
             "predictions_needed",
             f"Fit '{sent.name}' has no stored predictions for these rows and observations; send "
-            "them with the round.",
+            f"them with the round.{note}",
         )
     fit = replace(fit, model_digest=model_digest)
 

@@ -37,7 +37,8 @@ def rolled_back(tx: Transaction, task: str) -> dict[tuple[str, str | None], Roll
     for name, reason in reasons.items():
         artifact = stored_fit(tx, task, name).summary.artifact_digest
         marks = [("name", name), *([("artifact", artifact)] if artifact else [])]
-        digests = batches.digests(tx, task, name) | forgotten_batches.digests(tx, task, name)
+        digests = batches.digests(tx, task, name)
+        digests |= {each.digest for each in forgotten_batches.of_fit(tx, task, name)}
         marks += [("predictions", digest) for digest in digests]
         known |= dict.fromkeys(marks, Rollback(name, reason))
     return known

@@ -1,7 +1,5 @@
 """Which of a task's records hold rows, and which of them need which."""
 
-from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -13,13 +11,14 @@ from app.storage import datasets, formats
 from app.storage.database import Transaction
 from app.storage.tables import (
     batches,
-    blob_uses,
+    ledger,
     live_batches,
     matches,
     outcome_batches,
     rounds,
     seals,
     traces,
+    verdicts,
 )
 
 
@@ -39,7 +38,6 @@ class RoundRecord:
 @dataclass(frozen=True)
 class Inventory:
     datasets: dict[str, DatasetOut]
-    dataset_blobs: dict[str, frozenset[str]]
     sealed_digests: frozenset[str]
     # Without their manifests.
     batches: dict[str, Row[Any]]
@@ -48,33 +46,20 @@ class Inventory:
 
     @classmethod
     def of(cls, tx: Transaction, task: str) -> Self:
-        used = defaultdict(set)
-        uses = select(*blob_uses.c["record", "digest"]).filter_by(task=task, table="datasets")
-        for record, digest in tx.execute(uses):
-            used[record].add(digest)
-        facts = batches.c["id", "fit", "kind", "dataset", "ahead", "in_sample"]
+        facts = batches.c["id", "fit", "kind", "dataset", "ahead", "in_sample", "last_time"]
         return cls(
             {each.id: each for each in datasets.every(tx, task)},
-            {record: frozenset(digests) for record, digests in used.items()},
             frozenset(tx.execute(select(seals.c.dataset_digest).filter_by(task=task)).scalars()),
             {row.id: row for row in tx.execute(select(*facts).filter_by(task=task))},
             _rounds(tx, task),
         )
 
-    def with_copies(self, ids: Collection[str]) -> set[str]:
-        """These datasets, and the same rows in another order or split at another time."""
-        found = set(ids) & self.datasets.keys()
-        while True:
-            digests = {self.datasets[each].digest for each in found}
-            arrays = {self.dataset_blobs.get(each) for each in found} - {None}
-            more = {
-                each.id
-                for each in self.datasets.values()
-                if each.digest in digests or self.dataset_blobs.get(each.id) in arrays
-            }
-            if more == found:
-                return found
-            found = more
+
+def crowned_or_passed(tx: Transaction, task: str) -> set[str]:
+    """The names of those fits."""
+    crowned = select(ledger.c.champion).filter_by(task=task)
+    passed = select(verdicts.c.challenger).filter_by(task=task, promote=True)
+    return set(tx.execute(crowned.union(passed)).scalars())
 
 
 def _rounds(tx: Transaction, task: str) -> list[RoundRecord]:

@@ -71,9 +71,11 @@ def drop_old_looks(tx: Transaction, task: str, before: datetime) -> None:
     tx.execute(old.values(look=None))
 
 
-def redact_problems(tx: Transaction, task: str, reigns: Collection[int], message: str) -> None:
-    troubled = update(trials).filter_by(task=task).where(trials.c.problem.is_not(None))
-    tx.execute(troubled.where(trials.c.ledger_position.in_(reigns)).values(problem=message))
+def redact_problems(tx: Transaction, task: str, reigns: Collection[int], message: str) -> int:
+    """How many trials had one."""
+    troubled = update(trials).filter_by(task=task).where(trials.c.problem != message)
+    redact = troubled.where(trials.c.ledger_position.in_(reigns)).values(problem=message)
+    return tx.execute(redact).rowcount
 
 
 def unfinished_rounds(tx: Transaction, task: str) -> list[str]:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import Table, bindparam, delete, insert, select, update
+from sqlalchemy import Table, bindparam, delete, select, update
 
-from app.storage import checksums, pruned_outcomes, tables, webhooks
+from app.storage import checksums, feeds, pruned_outcomes, tables, webhooks
 from app.storage.database import Transaction
 from app.storage.manifests import Unpacker
 from app.storage.tables import (
@@ -13,7 +13,6 @@ from app.storage.tables import (
     blob_uses,
     blobs,
     datasets,
-    forgotten_batches,
     job_files,
     jobs,
     live_batches,
@@ -50,14 +49,10 @@ def drop_datasets(tx: Transaction, task: str, ids: Collection[str]) -> None:
 
 def drop_batches(tx: Transaction, task: str, ids: Collection[str]) -> None:
     """With their traces."""
-    known_by = batches.c["id", "task", "fit", "digest", "rows_digest"]
     for batch in ids:
         scored = delete(traces).filter_by(batch=batch).returning(traces.c.id)
         _release(tx, task, traces, tx.execute(scored).scalars().all())
-        row = tx.execute(delete(batches).filter_by(id=batch).returning(*known_by)).mappings().one()
-        # The same predictions may have been sent again since they were first forgotten.
-        tx.execute(delete(forgotten_batches).filter_by(id=batch))
-        tx.execute(insert(forgotten_batches), dict(row))
+        tx.execute(delete(batches).filter_by(id=batch))
     _release(tx, task, batches, ids)
 
 
@@ -71,11 +66,16 @@ def empty_live_batches(tx: Transaction, task: str, positions: Collection[int]) -
 
 
 def empty_outcome_batches(tx: Transaction, task: str, positions: Collection[int]) -> None:
+    """Before the predictions go, whose columns say which hashes will be asked for."""
+    if not positions:
+        return
+    latest = (feeds.latest_rows(tx, live_batches, task, fit=n) for n in feeds.live_fits(tx, task))
+    predicted = {pruned_outcomes.Columns.of(rows) for rows in latest if rows}
     _release(tx, task, outcome_batches, positions)
     for position in positions:
         key = {"task": task, "position": position}
         stored = tx.execute(select(outcome_batches.c.manifest).filter_by(**key)).scalar_one()
-        hashes = pruned_outcomes.packed(Unpacker(tx, task).unpack_field(stored, "rows"))
+        hashes = pruned_outcomes.packed(Unpacker(tx, task).unpack_field(stored, "rows"), predicted)
         manifest = hashes.store(tx, task, outcome_batches.name, str(position))
         checksums.rewrite(tx, outcome_batches, key, manifest=manifest, pruned=True)
 
