@@ -47,7 +47,8 @@ def _listed(removed: Removed) -> str:
     counts = [
         (removed.rounds, "round's rows", "rounds' rows"),
         (len(removed.datasets), "dataset", "datasets"),
-        (removed.batches, "batch", "batches"),
+        (removed.batches, "batch of predictions", "batches of predictions"),
+        (removed.outcomes, "batch of live outcomes", "batches of live outcomes"),
         (removed.jobs, "job", "jobs"),
         (removed.deliveries, "delivery", "deliveries"),
     ]

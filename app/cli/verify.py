@@ -6,6 +6,11 @@ from app.services.opening import open_database
 from app.services.verify import Verification, verify_database
 from app.settings import Settings
 
+_REMEDY = (
+    "Import an export from before the damage into an empty database. Until then, requests that "
+    "need these records may fail or be judged wrongly."
+)
+
 
 def verify(
     known_hash: Annotated[
@@ -20,7 +25,7 @@ def verify(
 
 def report(found: Verification) -> None:
     if found.problems:
-        typer.echo("\n".join(("The record is damaged.", *found.problems)), err=True)
+        typer.echo("\n".join(("The record is damaged.", *found.problems, _REMEDY)), err=True)
         raise typer.Exit(2)
     deletions = f" Deletions: {found.deletions}." if found.deletions else ""
     typer.echo(

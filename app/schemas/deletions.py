@@ -14,7 +14,8 @@ DeletionKind = Literal["task", "dataset", "prune"]
 class Removed(Record):
     datasets: list[str]
     rounds: int = Field(description="Rounds and looks that lost their rows.")
-    batches: int = Field(description="Batches of predictions, and of live outcomes.")
+    batches: int = Field(description="Batches of predictions.")
+    outcomes: int = Field(0, description="Batches of live outcomes.")
     jobs: int = 0
     deliveries: int = 0
 

@@ -10,6 +10,15 @@ from app.storage.database import Transaction
 from app.storage.tables import blob_uses, metadata, rounds, traces, verdicts
 
 Check = Callable[[Transaction], Iterator[str]]
+_HELD = {
+    "attempts": "The reuse guard's hashes of a round's rows",
+    "batches": "A fit's predictions",
+    "datasets": "A dataset's rows",
+    "forgotten_batches": "The hashes of forgotten predictions",
+    "live_batches": "Live predictions",
+    "outcome_batches": "Live outcomes",
+    "traces": "A fit's scores",
+}
 
 
 def found(tx: Transaction) -> Iterator[str]:
@@ -88,7 +97,8 @@ def _rounds(tx: Transaction) -> Iterator[str]:
 
 def _arrays(tx: Transaction) -> Iterator[str]:
     for task, table, record in sorted(set(blobs.damaged(tx))):
-        yield f"The rows of {record} in `{table}` of task '{task}' were changed or are missing."
+        held = _HELD.get(table, "The rows")
+        yield f"{held} (record {record} in `{table}` of task '{task}') were changed or are missing."
 
 
 def _named(table: Table, row: RowMapping) -> str:

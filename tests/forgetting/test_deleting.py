@@ -77,6 +77,15 @@ def test_a_copy_goes_too_though_it_is_both_reordered_and_split(task):
     assert answered(delete(task, ids[0]), 200)["removed"]["datasets"] == sorted(ids[:2])
 
 
+def test_predictions_sent_ahead_for_its_rows_go_whoever_sent_them(server, task):
+    gone, kept = People(), People()
+    for name, people in (("early", gone), ("other", kept)):
+        answered(task.post("/fits", people.fit(name, 1, rows=people.dataset)), 201)
+    answered(delete(task, task.play(gone.round(v2=1))["dataset"]), 200)
+    stored = everything_stored(server)
+    assert (gone.found_in(stored), kept.found_in(stored)) == (False, True)
+
+
 def is_random(blob):
     """Other tasks have the same offsets and codes."""
     return len(set(blob.data[-32:])) > 24

@@ -34,7 +34,7 @@ def test_the_command_says_what_would_go_and_then_takes_just_that(server, task):
     assert "Nothing from before" in server.run(*command, "90d").stdout
     before = task.verdicts, blobs_of(server, task)
     said = server.run(*command, "0s", "--dry-run").stdout
-    assert said == f"{task.name}: would drop 2 rounds' rows, 1 dataset, 3 batches.\n"
+    assert said == f"{task.name}: would drop 2 rounds' rows, 1 dataset, 3 batches of predictions.\n"
     assert (task.verdicts, blobs_of(server, task)) == before
 
     assert server.run(*command, "0s").stdout == said.replace("would drop", "dropped")
@@ -186,7 +186,8 @@ def test_a_prediction_of_a_pruned_outcome_is_still_late(server, api, timed):
         task.observe(of_week(week))
     health = task.get("/trials").json()["health"]
 
-    assert pruned(server, task).batches == 2 * (12 - 8)
+    removed = pruned(server, task)
+    assert (removed.batches, removed.outcomes) == (12 - 8, 12 - 8)
 
     stored = everything_stored(server)
     assert [people.names[n].encode() + b"p" in stored for n in (9, 12)] == [False, True]
@@ -210,7 +211,7 @@ def test_predictions_with_fewer_keys_than_the_outcomes_are_still_late(server, ap
         observed = outcomes(week, sites=[f"{week}{site}" for site in "abc"])
         observed["keys"]["region"] = ["north"] * 3
         task.observe(observed)
-    assert pruned(server, task).batches == 8
+    assert pruned(server, task).outcomes == 4
     assert [predict("new", week) for week in (0, 12)] == [3, 0]
 
 
@@ -220,7 +221,7 @@ def test_columns_that_no_hash_of_pruned_outcomes_covers_are_late_or_refused(serv
         observed = outcomes(week, sites=list("abc"))
         observed["keys"]["region"] = ["north"] * 3
         task.observe(observed)
-    assert pruned(server, task).batches == 4
+    assert pruned(server, task).outcomes == 4
     untimed = batch("old", 1, 0, sites=list("abc"))
     del untimed["rows"]["time"]
     assert (

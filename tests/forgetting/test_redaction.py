@@ -50,6 +50,8 @@ COMPARISONS = {
     "one row decides": comparison(points(np.r_[500, np.ones(SIZE - 1)]), points(1)),
     "a harmed slice": comparison(points(2), points(UNEVEN), guard_slices=GUARD),
     "a winner that does harm": comparison(points(2), points(UNEVEN)),
+    "a plain loss": comparison(points(1), points(2), guard_slices=GUARD),
+    "a tie that does harm": comparison(points(1.7), points(UNEVEN), guard_slices=GUARD),
     "an unproven slice": comparison(
         points(2),
         points(np.resize([2, 0.1, 0.1], SIZE)),
@@ -79,6 +81,7 @@ def test_nothing_of_a_row_is_left(sqlite_server, case):
 
     assert MARK not in json.dumps(redacted)
     (now,) = redacted["verdicts"]
+    assert (now["summary"] != verdict["summary"]) == (MARK in verdict["summary"])
     wording = {"summary", "reasons", "checks", "caveats", "evidence"}
     assert {name for name in verdict if verdict[name] != now[name]} <= wording
     assert [each["code"] for each in now["reasons"]] == [e["code"] for e in verdict["reasons"]]

@@ -86,7 +86,7 @@ SWAP = [
         (["UPDATE verdicts SET document = replace(document, '0.05', '0.5')"], "rests on verdict"),
         (["UPDATE verdicts SET challenger = 'v1'"], "rests on verdict"),
         (["DELETE FROM verdicts"], "rests on verdict"),
-        (["DELETE FROM blobs"], "in `batches` of task 't' were changed or are missing"),
+        (["DELETE FROM blobs"], "in `batches` of task 't') were changed or are missing"),
     ],
 )
 def test_verify_finds_tampering(database, tampering, finding):

@@ -16,7 +16,7 @@ from app.services.state import TaskState, task_state
 from app.storage import deletions, forgotten_batches, jobs, ledger
 from app.storage.database import Database, Transaction
 from app.storage.forgetting import quotations, removal
-from app.storage.forgetting.copies import with_copies
+from app.storage.forgetting.copies import sharing_rows, with_copies
 from app.storage.forgetting.erasing import erase
 from app.storage.forgetting.inventory import FeedInventory, Inventory
 
@@ -64,8 +64,9 @@ def delete_dataset(database: Database, caller: Caller, task: str, dataset_id: st
         judged = {each.id: each.fit for each in held.batches.values() if each.dataset in datasets}
         digests = [held.datasets[each].digest for each in datasets]
         fits = {*judged.values(), *forgotten_batches.fits_on(tx, task, digests)}
-        ahead = (each for each in held.batches.values() if each.ahead and each.kind != "model")
-        loss = Loss.of(held, datasets, {*judged, *(e.id for e in ahead if e.fit in fits)})
+        ahead = [each for each in held.batches.values() if each.ahead and each.kind != "model"]
+        sharing = sharing_rows(tx, task, datasets, [e.id for e in ahead if e.fit not in fits])
+        loss = Loss.of(held, datasets, {*judged, *sharing, *(e.id for e in ahead if e.fit in fits)})
         # Nothing tells which rows a job's request or failure holds.
         quotations.redact_failures(tx, task, WITHHELD, datetime.max.replace(tzinfo=UTC))
         unfinished = quotations.unfinished_rounds(tx, task)

@@ -40,7 +40,8 @@ class Loss:
         return Removed(
             datasets=sorted(self.datasets),
             rounds=len(self.rounds),
-            batches=len(self.batches) + len(self.predictions) + len(self.outcomes),
+            batches=len(self.batches) + len(self.predictions),
+            outcomes=len(self.outcomes),
             jobs=jobs,
             deliveries=deliveries,
         )

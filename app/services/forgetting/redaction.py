@@ -3,7 +3,7 @@
 from app.storage.formats import Content
 from gate import CheckName, ReasonCode
 from gate.checks.slices import SlicesEvidence
-from gate.codes import CaveatCode
+from gate.codes import CaveatCode, ObjectionKind
 
 WITHHELD = "What was said here quoted rows, and went with them."
 _FORGOTTEN, _NAMELESS = "rows_forgotten", "?"
@@ -19,7 +19,7 @@ def redacted_verdict(verdict: Content, note: str) -> Content:
     """`note` says what became of its rows."""
     quoting = _quoting_checks(verdict)
     summary = verdict["summary"]
-    if CheckName.SLICES in quoting:
+    if CheckName.SLICES in quoting and _leading_check(verdict) == CheckName.SLICES:
         summary = (
             f"'{verdict['challenger']}' does not replace '{verdict['champion']}': it failed the "
             "guard on a slice, whose name went with the rows."
@@ -31,6 +31,15 @@ def redacted_verdict(verdict: Content, note: str) -> Content:
         "caveats": [{"code": _FORGOTTEN, "message": note}, *_caveats(verdict)],
         "evidence": _evidence(verdict["evidence"], verdict["promote"]),
     }
+
+
+def _leading_check(verdict: Content) -> str:
+    """The one whose objection the summary gives: the first, but harm before a mere tie."""
+    first, *others = verdict["reasons"]
+    if first["code"] == ReasonCode.NOT_SIGNIFICANT:
+        harms = (each for each in others if ReasonCode(each["code"]).kind is ObjectionKind.HARM)
+        first = next(harms, first)
+    return str(first["check"])
 
 
 def _quoting_checks(verdict: Content) -> set[CheckName]:
