@@ -12,7 +12,7 @@ import typer
 _COMMANDS = {
     "compare": ("compare:compare", "Judge challengers against a champion, from files."),
     "serve": ("serve:serve", "Run the service."),
-    "worker": ("worker:worker", "Run the jobs of costly rounds."),
+    "worker": ("worker:worker", "Run the jobs of costly rounds and looks."),
     "demo": ("demo:demo", "Show a promotion, a tie, a refusal and a rollback."),
     "token": ("token:cli", "Make, list and revoke tokens."),
     "replay": ("replay:replay", "Judge a task's stored rounds under another policy."),

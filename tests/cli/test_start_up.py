@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 from app.cli import command_line
 from tests.support.server import BIN
 
-COMMANDS = ("compare", "serve", "worker", "demo", "token", "replay", "verify", "export", "import")
+COMMANDS = ("compare", "serve", "worker", "demo", "token", "replay")
+COMMANDS += ("prune", "verify", "export", "import")
 
 
 def test_help_lists_every_command_and_imports_no_heavy_library():

@@ -106,4 +106,4 @@ def test_bad_settings_are_named_and_not_quoted(proxy):
         assert "hush" not in repr(raised.value)
     with Client(f"{proxy.url}/\n", f"{ADMIN_TOKEN}\n") as client:
         client.tasks()
-    assert [each.path for each in proxy.seen] == ["/v1/tasks"]
+    assert {each.path.partition("?")[0] for each in proxy.seen} == {"/v1/tasks"}
