@@ -50,14 +50,16 @@ class HashProbe:
         self._swapped = np.sort(hashes << _HALF | hashes >> _HALF)
         self._halves = (self._swapped >> _HALF).astype(np.uint32)
 
-    def count(self, halves: NDArray[np.uint32]) -> int:
-        """No fewer than it has of the hashes with these low halves."""
-        return len(self._found(halves))
+    def has_more_than(self, most: float, halves: NDArray[np.uint32]) -> bool:
+        """Of the hashes with these low halves. It may err toward yes."""
+        likely = self._likely(halves)
+        return len(likely) > most and len(self._confirmed(halves, likely)) > most
 
     def meets(self, outlines: Sequence[Outline]) -> list[bool]:
         """Several at once, since a small one takes less time than the calls to numpy."""
         halves = [each.halves for each in outlines]
-        found = self._found(np.concatenate(halves))
+        every = np.concatenate(halves)
+        found = self._confirmed(every, self._likely(every))
         starts = np.cumsum([0, *map(len, halves)])
         cuts = found.searchsorted(starts).tolist()
         return [
@@ -75,9 +77,11 @@ class HashProbe:
         nearest = self._swapped.take(self._swapped.searchsorted(known), mode="clip")
         return not ((nearest ^ known) >> unknown).all()
 
-    def _found(self, halves: NDArray[np.uint32]) -> IntArray:
+    def _likely(self, halves: NDArray[np.uint32]) -> IntArray:
         (likely,) = self._by_end.take(halves & self._mask, mode="clip").nonzero()
-        likely = likely[self._by_start.take(halves.take(likely) >> self._shift)]
+        return np.asarray(likely[self._by_start.take(halves.take(likely) >> self._shift)])
+
+    def _confirmed(self, halves: NDArray[np.uint32], likely: IntArray) -> IntArray:
         theirs = halves.take(likely)
         nearest = self._halves.take(self._halves.searchsorted(theirs), mode="clip")
         return np.asarray(likely[nearest == theirs])

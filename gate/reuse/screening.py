@@ -73,7 +73,7 @@ class UntimedRows:
         values = np.frombuffer(earlier.rest, np.uint32, distinct, _COUNTS.size)
         order = np.frombuffer(earlier.rest, np.uint8, offset=_COUNTS.size + values.nbytes)
         return (
-            (self.known_by_counts and self._outcome_probe.count(values) > 0)
+            (self.known_by_counts and self._outcome_probe.has_more_than(0, values))
             or self._may_recur(values, size, once, twice)
             or self._may_be_in_order(order)
         )
@@ -81,9 +81,10 @@ class UntimedRows:
     def _may_recur(self, values: NDArray[np.uint32], size: int, once: int, twice: int) -> bool:
         ours, (our_once, _, our_twice) = len(self.outcomes), self._distinct
         if ours < size:
-            return self._outcome_probe.count(values[:once]) > most_by_chance(size, twice, ours)
+            most = most_by_chance(size, twice, ours)
+            return self._outcome_probe.has_more_than(most, values[:once])
         most = most_by_chance(ours, our_twice, size)
-        return len(our_once) > most and self._once_probe.count(values) > most
+        return len(our_once) > most and self._once_probe.has_more_than(most, values)
 
     def _may_be_in_order(self, order: NDArray[np.uint8]) -> bool:
         theirs = order[: len(self.outcomes) if self.keyed else 0]
