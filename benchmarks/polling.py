@@ -28,7 +28,7 @@ WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE
 INSERT INTO verdicts
 SELECT n, 'vrd_' || n, round_id, task, challenger, promote, favored,
        CASE WHEN n > :count - 200 OR abs(n - :count / 2) < 200 THEN document ELSE '' END,
-       status, trial, look
+       status, trial, look, checksum
 FROM numbers, verdicts WHERE position = 1
 """
 
