@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import func, insert, select
 
 from app.storage import outlines
+from app.storage.batches import may_reach
 from app.storage.database import Transaction
 from app.storage.manifests import Unpacker, pack
 from app.storage.tables import attempts
@@ -58,8 +59,7 @@ def against(reading: Reading, task: str, champion: str, screen: Screen) -> list[
     query = select(attempts.c.position, attempts.c.manifest).where(*own).order_by("position")
     with reading() as tx:
         if isinstance(screen, TimeSpan):
-            meets = (attempts.c.first_time <= screen.last) & (attempts.c.last_time >= screen.first)
-            found = tx.execute(query.where(meets | attempts.c.first_time.is_(None))).all()
+            found = tx.execute(query.where(may_reach(attempts, screen.first, screen.last))).all()
         else:
             every = select(attempts.c.position, attempts.c.outline).where(*own)
             near = {position for position, _ in outlines.screened(tx, every, screen.may_match)}

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 
 import numpy as np
-from sqlalchemy import ColumnElement, func, insert, select
+from sqlalchemy import ColumnElement, Table, func, insert, select
 
 from app.storage import outlines
 from app.storage.database import Transaction
@@ -100,8 +100,7 @@ def near(tx: Transaction, task: str, fit: str, rows: Rows | None = None) -> list
     span = span_of(rows)
     if span is None:
         return _newest(tx, task, fit)
-    reaches = (batches.c.first_time <= span[1]) & (batches.c.last_time >= span[0])
-    return _newest(tx, task, fit, reaches | batches.c.first_time.is_(None))
+    return _newest(tx, task, fit, may_reach(batches, *span))
 
 
 def screened(
@@ -116,6 +115,12 @@ def screened(
 def _newest(tx: Transaction, task: str, fit: str, *conditions: ColumnElement[bool]) -> list[Batch]:
     query = select(*_COLUMNS).filter_by(task=task, fit=fit).where(*conditions)
     return [Batch(*row) for row in tx.execute(query.order_by(batches.c.position.desc()))]
+
+
+def may_reach(table: Table, first: float, last: float) -> ColumnElement[bool]:
+    """Its records whose times overlap these, or are not known."""
+    overlaps = (table.c.first_time <= last) & (table.c.last_time >= first)
+    return overlaps | table.c.first_time.is_(None)
 
 
 def span_of(rows: Rows | None) -> tuple[float, float] | None:

@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from app.schemas.trials import LiveBatchOut
 from app.storage import formats
-from app.storage.batches import span_of
+from app.storage.batches import may_reach, span_of
 from app.storage.database import Transaction
 from app.storage.manifests import Packed, Unpacker
 from app.storage.tables import live_batches, matches, outcome_batches
@@ -96,8 +96,7 @@ def manifests_near(tx: Transaction, feed: Table, task: str, rows: Rows, **wanted
     """The feed's records, oldest first, but for those whose times rule out all of these rows."""
     reaches: ColumnElement[bool] = true()
     if span := span_of(rows):
-        reaches = (feed.c.first_time <= span[1]) & (feed.c.last_time >= span[0])
-        reaches |= feed.c.first_time.is_(None)
+        reaches = may_reach(feed, *span)
     query = select(feed).filter_by(task=task, pruned=False, **wanted).where(reaches)
     return list(tx.execute(query.order_by(feed.c.position)))
 

@@ -15,8 +15,8 @@ from app.storage.database import Transaction
 from app.storage.tables import job_files, jobs
 
 _PART_BYTES = 16 << 20
-_IS_OPEN = jobs.c.status.in_(["queued", "running"])
-_OPEN_IDS = select(jobs.c.id).where(_IS_OPEN).order_by(jobs.c.created_at)
+IS_OPEN = jobs.c.status.in_(["queued", "running"])
+_OPEN_IDS = select(jobs.c.id).where(IS_OPEN).order_by(jobs.c.created_at)
 
 
 def add(tx: Transaction, job: Job, request_digest: str, role: Role) -> None:
@@ -57,12 +57,12 @@ def any_running(tx: Transaction) -> bool:
 
 
 def count_open(tx: Transaction, task: str) -> int:
-    return tx.execute(select(func.count()).where(jobs.c.task == task, _IS_OPEN)).scalar_one()
+    return tx.execute(select(func.count()).where(jobs.c.task == task, IS_OPEN)).scalar_one()
 
 
 def start(tx: Transaction, job_id: str, worker: str) -> tuple[Job, Role] | None:
     """Records whom the queue has given the job to. None if it has ended."""
-    taken = update(jobs).where(jobs.c.id == job_id, _IS_OPEN).values(_becoming("running", worker))
+    taken = update(jobs).where(jobs.c.id == job_id, IS_OPEN).values(_becoming("running", worker))
     row = tx.execute(taken.returning(jobs)).first()
     return (_job(row), row.role) if row else None
 
@@ -75,7 +75,7 @@ def note_progress(tx: Transaction, job_id: str, worker: str, done: int, total: i
 
 def release(tx: Transaction, worker: str, *, died: bool) -> list[Job]:
     """Shows a worker's jobs as queued again, and returns them."""
-    held = update(jobs).where(_IS_OPEN, jobs.c.worker == worker).values(_becoming("queued"))
+    held = update(jobs).where(IS_OPEN, jobs.c.worker == worker).values(_becoming("queued"))
     released = held.values(passes_done=0, interruptions=jobs.c.interruptions + int(died))
     return [_job(row) for row in tx.execute(released.returning(jobs))]
 
@@ -89,7 +89,7 @@ def end(
     **outcome: object,
 ) -> bool:
     """Also drops the request. False if the job has ended already, or is not `held_by` that one."""
-    ending = update(jobs).where(jobs.c.id == job_id, _IS_OPEN)
+    ending = update(jobs).where(jobs.c.id == job_id, IS_OPEN)
     if held_by is not None:
         ending = ending.where(jobs.c.worker == held_by)
     if status == "succeeded":
@@ -111,7 +111,7 @@ def add_file(tx: Transaction, job_id: str, name: str, content: BinaryIO) -> None
 
 def replace_file(tx: Transaction, job_id: str, name: str, content: BinaryIO) -> None:
     """Does nothing once the job has ended."""
-    if tx.execute(select(jobs.c.id).where(jobs.c.id == job_id, _IS_OPEN).with_for_update()).first():
+    if tx.execute(select(jobs.c.id).where(jobs.c.id == job_id, IS_OPEN).with_for_update()).first():
         tx.execute(delete(job_files).filter_by(job=job_id, name=name))
         add_file(tx, job_id, name, content)
 

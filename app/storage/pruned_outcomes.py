@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import select
 
-from app.storage.batches import span_of
+from app.storage.batches import may_reach, span_of
 from app.storage.database import Transaction
 from app.storage.manifests import Packed, Unpacker, pack
 from app.storage.tables import outcome_batches
@@ -48,8 +48,7 @@ def among(tx: Transaction, task: str, rows: Rows) -> BoolArray:
     feed = outcome_batches.c
     query = select(feed.manifest, feed.first_time, feed.last_time).filter_by(task=task, pruned=True)
     if span := span_of(rows):
-        reaches = (feed.first_time <= span[1]) & (feed.last_time >= span[0])
-        query = query.where(reaches | feed.first_time.is_(None))
+        query = query.where(may_reach(outcome_batches, *span))
     found, ids = np.zeros(len(rows), dtype=np.bool_), cache(partial(Columns.ids, rows=rows))
     for manifest, first, last in tx.execute(query).all():
         pruned = Unpacker(tx, task).unpack(manifest)

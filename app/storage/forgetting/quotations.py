@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from app.storage import checksums, formats
 from app.storage.database import Transaction
 from app.storage.formats import Content
+from app.storage.jobs import IS_OPEN
 from app.storage.tables import deliveries, jobs, rounds, trials, verdicts
 
 Redact = Callable[[Content], Content]
-_ENDED = jobs.c.status.not_in(["queued", "running"])
 
 
 def redact_round(
@@ -79,7 +79,7 @@ def redact_problems(tx: Transaction, task: str, reigns: Collection[int], message
 
 
 def unfinished_rounds(tx: Transaction, task: str) -> list[str]:
-    query = select(jobs.c.id).filter_by(task=task, kind="round").where(~_ENDED)
+    query = select(jobs.c.id).filter_by(task=task, kind="round").where(IS_OPEN)
     return list(tx.execute(query).scalars())
 
 
@@ -104,6 +104,6 @@ def _old(task: str, before: datetime | None) -> tuple[ColumnElement[bool], Colum
     own = jobs.alias()
     latest = select(func.max(own.c.position)).filter_by(task=task).scalar_subquery()
     return (
-        job & _ENDED & (jobs.c.changed_at < before) & (jobs.c.position < latest),
+        job & ~IS_OPEN & (jobs.c.changed_at < before) & (jobs.c.position < latest),
         delivery & (deliveries.c.status != "pending") & (deliveries.c.created_at < before),
     )
