@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -132,10 +133,18 @@ class Rows:
             return False
         return np.array_equal(self.ids, row_ids(len(self), self.time, self.keys))
 
-    @property
+    @cached_property
     def timed(self) -> bool:
         """Whether there is more than one time; one constant time is no time."""
         return self.time is not None and bool((self.time != self.time[:1]).any())
+
+    @cached_property
+    def span(self) -> tuple[float, float] | None:
+        """The first and the last time, as plain numbers."""
+        if self.time is None or not len(self):
+            return None
+        numbers = self.time.view(np.int64) if is_calendar(self.time) else self.time
+        return float(numbers.min()), float(numbers.max())
 
     @property
     def columns_text(self) -> str:
@@ -158,6 +167,8 @@ class Rows:
         """Where each of the other's rows is among these; -1 where it is not."""
         if np.array_equal(self.ids, other.ids):
             return np.arange(len(self))
+        if not len(self):
+            return np.full(len(other), -1)
         return np.asarray(pd.Index(self.ids).get_indexer(other.ids), dtype=np.intp)
 
     def describe(self, at_fault: BoolArray) -> list[str]:

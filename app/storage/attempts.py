@@ -9,7 +9,7 @@ from sqlalchemy import func, insert, select
 from app.storage import outlines
 from app.storage.batches import may_reach
 from app.storage.database import Transaction
-from app.storage.manifests import Unpacker, pack
+from app.storage.manifests import Packed, Unpacker, pack
 from app.storage.tables import attempts
 from gate import Attempt
 from gate.reuse.outline import Outline
@@ -38,8 +38,18 @@ class StoredAttempt:
         return rows
 
 
-def add(tx: Transaction, task: str, champion: str, position: int, attempt: Attempt) -> None:
-    manifest = pack(replace(attempt, extent=None)).store(tx, task, "attempts", str(position))
+@dataclass(frozen=True)
+class PackedAttempt:
+    content: Packed
+    extent: TimeSpan | Outline | None
+
+
+def packed(attempt: Attempt) -> PackedAttempt:
+    return PackedAttempt(pack(replace(attempt, extent=None)), attempt.extent)
+
+
+def add(tx: Transaction, task: str, champion: str, position: int, attempt: PackedAttempt) -> None:
+    manifest = attempt.content.store(tx, task, "attempts", str(position))
     row = {"position": position, "task": task, "champion": champion, "manifest": manifest}
     if isinstance(attempt.extent, TimeSpan):
         row |= {"first_time": attempt.extent.first, "last_time": attempt.extent.last}

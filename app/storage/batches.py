@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 
-import numpy as np
 from sqlalchemy import ColumnElement, Table, func, insert, select
 
 from app.storage import outlines
@@ -124,7 +123,4 @@ def may_reach(table: Table, first: float, last: float) -> ColumnElement[bool]:
 
 
 def span_of(rows: Rows | None) -> tuple[float, float] | None:
-    if rows is None or rows.time is None or not len(rows):
-        return None
-    first, last = np.array([rows.time.min(), rows.time.max()]).astype(np.float64)
-    return float(first), float(last)
+    return None if rows is None else rows.span

@@ -20,6 +20,7 @@ from scoring.arrays import BoolArray, HashArray, IntArray
 from scoring.hashing import hash_numbers, mix
 from scoring.outcomes import Outcomes, outcome_hashes
 from scoring.rows import Rows
+from scoring.rules.blocks import each_block
 from scoring.times import TimeArray, is_calendar
 from scoring.trace import Trace
 
@@ -140,8 +141,8 @@ class Footprint:
     @cached_property
     def screen(self) -> Screen:
         rows, time = self._rows, self._rows.time
-        if time is not None and rows.timed:
-            return TimeSpan(*np.array([time.min(), time.max()]).astype(np.float64).tolist())
+        if rows.timed and rows.span:
+            return TimeSpan(*rows.span)
         outcomes = self._outcomes * _OUTCOME
         placed = [outcomes + self._place] if rows.identified else []
         return UntimedRows(
@@ -170,11 +171,17 @@ class Footprint:
         return self._digests(challenger, slice(len(earlier.hashes)))
 
     def _digests(self, challenger: Trace, rows: BoolArray | slice) -> tuple[str, ...]:
-        predictions = self._place[rows] + self._fingerprints[rows] * _CHAMPION
-        predictions += challenger.fingerprints[rows] * _CHALLENGER
-        views = predictions + self._outcomes[rows] * _OUTCOME, predictions
+        place, outcomes = self._place[rows], self._outcomes[rows]
+        champions, challengers = self._fingerprints[rows], challenger.fingerprints[rows]
+
+        def sums(block: slice) -> list[np.uint64]:
+            predictions = place[block] + champions[block] * _CHAMPION
+            predictions += challengers[block] * _CHALLENGER
+            return [mix(predictions + outcomes[block] * _OUTCOME).sum(), mix(predictions).sum()]
+
+        totals = np.sum(each_block(sums, len(place)), axis=0, dtype=np.uint64)
         count = 2 if self._rows.timed else 1
-        return tuple(f"{len(each)}-{int(mix(each).sum()):016x}" for each in views[:count])
+        return tuple(f"{len(place)}-{int(total):016x}" for total in totals[:count])
 
     def overlap(self, earlier: Iterable[EarlierFootprint]) -> tuple[list[bool], float]:
         """Whether each earlier one shares rows with this one, and the share of rows in none."""

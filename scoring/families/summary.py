@@ -23,6 +23,8 @@ _LISTED = 1024
 _CELLS_AT_ONCE = 1 << 16
 # Each step of a recurrence has a fixed cost, which fewer rows do not repay.
 _RECURRENCE_FROM_ROWS = 1 << 12
+# Its steps are so short that in smaller blocks the threads would mostly wait for the GIL.
+_RECURRENCE_BLOCK_ROWS = 1 << 17
 # In counts. The closed forms take as long as a pass of about this length.
 _LONGEST_RECURRENCE = 1000
 # The square of anything smaller stays finite.
@@ -112,7 +114,8 @@ def _summarize(
     predictive: Predictive, y: FloatArray, uniforms: FloatArray, levels: FloatArray, scale: Scale
 ) -> Summary:
     levels = np.r_[INTERVAL_LEVELS, levels]
-    recurs = len(y) >= _RECURRENCE_FROM_ROWS and predictive.components == 1 and scale == "natural"
+    alone = isinstance(predictive.family, CountFamily) and predictive.components == 1
+    recurs = alone and len(y) >= _RECURRENCE_FROM_ROWS and scale == "natural"
     # Apart, so that whoever keeps one of them does not keep them all.
     vectors = log_score, pit, crps, bias = [np.empty(len(y)) for _ in range(4)]
     interval, others = np.empty((3, len(y))), np.empty((len(levels) - 3, len(y)))
@@ -130,7 +133,10 @@ def _summarize(
         for whole, values in zip((*vectors, *interval, *others), table, strict=True):
             whole[block] = values
 
-    each_block(fill, len(y), 2 * predictive.components)
+    if recurs:
+        each_block(fill, len(y), cells=_RECURRENCE_BLOCK_ROWS)
+    else:
+        each_block(fill, len(y), 2 * predictive.components)
     return Summary(log_score, pit, crps, bias, interval.T, others.T)
 
 

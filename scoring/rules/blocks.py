@@ -20,13 +20,15 @@ def in_blocks(kernel: Callable[[slice], FloatArray], rows: int, width: int = 1) 
     return np.concatenate(each_block(kernel, rows, width))
 
 
-def each_block(kernel: Callable[[slice], ResultT], rows: int, width: int = 1) -> list[ResultT]:
+def each_block(
+    kernel: Callable[[slice], ResultT], rows: int, width: int = 1, cells: int = _CELLS_PER_BLOCK
+) -> list[ResultT]:
     """The kernel's result for each block, where one row takes `width` cells of working space.
 
     numpy and scipy release the GIL, so blocks run side by side. The blocks do not depend on the
     number of threads, and so neither do the results.
     """
-    step = max(1, _CELLS_PER_BLOCK // max(1, width))
+    step = max(1, cells // max(1, width))
     blocks = [slice(start, start + step) for start in range(0, max(rows, 1), step)]
 
     def run(block: slice) -> ResultT:

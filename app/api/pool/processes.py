@@ -20,8 +20,14 @@ from app.storage.commits import before_commit
 
 # Only by ending does a process give all its memory back.
 _IDLE_SECONDS = 5
-# What Arrow or one thread frees then serves the others, which lowers a large round's peak.
-_ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+_ONE_HEAP = {
+    # What Arrow or one thread frees then serves the others, which lowers a large round's peak.
+    "MALLOC_ARENA_MAX": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    # Arrays come from that heap, which is kept: new pages for each would slow a large round.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+}
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 

@@ -1,23 +1,23 @@
 """Which of a round's challengers the task has rolled back before."""
 
+from collections.abc import Sequence
+
 from app.services.fits import stored_fit
 from app.services.rounds.resolve import ResolvedRound
-from app.services.rounds.score import ScoredRound
 from app.storage import batches, forgotten_batches, ledger
 from app.storage.database import Transaction
 from gate import Rollback
 
 
 def rollbacks_of(
-    tx: Transaction, task: str, resolved: ResolvedRound, scored: ScoredRound
+    tx: Transaction, task: str, resolved: ResolvedRound, digests: Sequence[str]
 ) -> dict[str, Rollback]:
     known = rolled_back(tx, task)
     return {
         fit.name: known[mark]
-        for fit, trace in zip(resolved.fits, scored.traces, strict=True)
-        if known
+        for fit, digest in zip(resolved.fits, digests, strict=True)
         for mark in (
-            ("predictions", fit.digest(trace)),
+            ("predictions", digest),
             ("artifact", fit.summary.artifact_digest),
             ("name", fit.name),
         )

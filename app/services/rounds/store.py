@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -37,35 +38,40 @@ class _PackedFit:
 
 @dataclass(frozen=True)
 class PackedRound:
-    """All the hashing is done here, so that none is left for the task's lock."""
+    """Hashed and compressed before the task's lock is taken."""
 
     dataset: tuple[Dataset, Packed] | None
     fits: tuple[_PackedFit, ...]
 
 
-def content_digest(resolved: ResolvedRound, scored: ScoredRound) -> str:
+def fit_digests(resolved: ResolvedRound, scored: ScoredRound) -> list[str]:
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(ResolvedFit.digest, resolved.fits, scored.traces))
+
+
+def content_digest(resolved: ResolvedRound, scored: ScoredRound, digests: Sequence[str]) -> str:
     """Equal for a retry, in whatever order its rows and challengers come."""
 
-    def of_fit(fit: ResolvedFit, trace: Trace) -> str:
+    def of_fit(fit: ResolvedFit, trace: Trace, own: str) -> str:
         claims = (trace.conditioning, trace.provenance, trace.n_params, trace.nonnested, len(trace))
-        return digest(fit.name, fit.digest(trace), repr(claims), trace.elpd_pointwise)
+        return digest(fit.name, own, repr(claims), trace.elpd_pointwise)
 
-    champion, *challengers = map(of_fit, resolved.fits, scored.traces)
+    champion, *challengers = map(of_fit, resolved.fits, scored.traces, digests)
     return digest(resolved.rows.digest, champion, *sorted(challengers))
 
 
-def pack_round(resolved: ResolvedRound, scored: ScoredRound) -> PackedRound:
+def pack_round(resolved: ResolvedRound, scored: ScoredRound, digests: Sequence[str]) -> PackedRound:
     packer, judged = Packer(), scored.policy.scoring_options().objectives
 
-    def of_fit(fit: ResolvedFit, trace: Trace) -> _PackedFit:
+    def of_fit(fit: ResolvedFit, trace: Trace, own: str) -> _PackedFit:
         elpd = None if trace.elpd_pointwise is None else digest(trace.elpd_pointwise)
         batch = None if fit.batch else packer.pack(fit.candidate)
         predictions = scored_predictions(trace, fit.candidate, fit.dataset)
         kept = packer.pack_trace(trace, predictions, judged)
-        return _PackedFit(fit, fit.digest(trace), elpd, batch, kept)
+        return _PackedFit(fit, own, elpd, batch, kept)
 
     dataset = resolved.rows.dataset
-    packed = tuple(map(of_fit, resolved.fits, scored.traces))
+    packed = tuple(map(of_fit, resolved.fits, scored.traces, digests))
     return PackedRound((dataset, packer.pack(dataset)) if dataset else None, packed)
 
 
@@ -84,15 +90,19 @@ def store_round(
 ) -> RoundOut:
     """Under the task's lock, once its fits are registered."""
     task, options = key.task, options_digest(answer.policy)
-    dataset_id = register_dataset(tx, task, *packed.dataset)[0].id if packed.dataset else None
-    trace_ids = [
-        traces.add(tx, task, _batch_id(tx, task, each), options, each.trace) for each in packed.fits
-    ]
+    with ThreadPoolExecutor(1) as beside:
+        # The attempt is final only under the lock. It is packed while the database takes the rest.
+        packing = attempt and beside.submit(attempts.packed, attempt)
+        dataset_id = register_dataset(tx, task, *packed.dataset)[0].id if packed.dataset else None
+        trace_ids = [
+            traces.add(tx, task, _batch_id(tx, task, each), options, each.trace)
+            for each in packed.fits
+        ]
     tasks.fix_objective(tx, task, answer.objective)
     answer = answer.model_copy(update={"dataset": dataset_id})
     position, answer = store_answer(tx, key, answer, trace_ids)
-    if attempt is not None:
-        attempts.add(tx, task, answer.champion, position, attempt)
+    if packing is not None:
+        attempts.add(tx, task, answer.champion, position, packing.result())
     return answer
 
 

@@ -24,7 +24,13 @@ from app.services.rounds.parse import ParsedRound, dataset_spec, parse_round
 from app.services.rounds.resolve import ResolvedRound, resolve_round
 from app.services.rounds.rollbacks import rollbacks_of
 from app.services.rounds.score import RoundCost, ScoredRound, round_cost, score_round
-from app.services.rounds.store import content_digest, pack_round, register_fits, store_round
+from app.services.rounds.store import (
+    content_digest,
+    fit_digests,
+    pack_round,
+    register_fits,
+    store_round,
+)
 from app.services.state import TaskState, task_state
 from app.services.submissions import Files
 from app.storage import attempts, batches, fits, ledger, rounds, verdicts
@@ -118,20 +124,22 @@ def _judge_and_store(
     """None when the task has moved on since the plan."""
     state, resolved, task = plan.state, plan.resolved, plan.state.task
     champion = resolved.fits[0].name
-    key = RoundKey(task, content_digest(resolved, scored), state.policy_version, state.position)
+    digests = fit_digests(resolved, scored)
+    content = content_digest(resolved, scored, digests)
+    key = RoundKey(task, content, state.policy_version, state.position)
     with database.read() as tx:
         if earlier := rounds.find_by_key(tx, key):
             return earlier.answer, False
         if state.past:
             raise _already_champion(tx, task)
         latest_try = attempts.latest_position(tx, task, champion)
-        rollbacks = rollbacks_of(tx, task, resolved, scored)
+        rollbacks = rollbacks_of(tx, task, resolved, digests)
 
     def judged(reading: attempts.Reading) -> Judgement:
         return judge_round(scored, partial(attempts.against, reading, task, champion), rollbacks)
 
     with ThreadPoolExecutor(1) as beside:
-        packing = beside.submit(pack_round, resolved, scored)
+        packing = beside.submit(pack_round, resolved, scored, digests)
         judgement = judged(database.read)
         with database.read() as tx:
             check_shared_rows(tx, task, resolved, scored)
