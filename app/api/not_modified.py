@@ -1,8 +1,8 @@
-"""Answers a repeated poll with 304 from one tiny query, while nothing has been written.
+"""Answers a repeated poll with 304 from one tiny query, while its task has not been written to.
 
-A poll that the API once answered with 304 is remembered with the database's revision from just
-before. While the revision stands, the same poll must get the same answer. The revision is always
-read after the request arrived, so no answer is ever stale, whichever replica wrote.
+A poll that the API once answered with 304 is remembered with its task's revision from just before.
+While the revision stands, the same poll must get the same answer. The revision is always read after
+the request arrived, so no answer is ever stale, whichever replica wrote.
 The routes alone answer at under a fifth of the speed of `/healthz`, and the target is a third.
 """
 
@@ -11,7 +11,7 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, QueryParams
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.storage.revision import Revision
@@ -21,6 +21,7 @@ _MAX_REMEMBERED = 10_000
 
 @dataclass(frozen=True)
 class _Answer:
+    revision: int
     start: Message
     # What routing and sign-in left in the scope, for the request's log line.
     marks: dict[str, Any]
@@ -29,47 +30,56 @@ class _Answer:
 class NotModifiedCache:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._revision: int | None = None
         self._answers: dict[bytes, _Answer] = {}
         self._turn = asyncio.Lock()
-        self._reads_begun = self._reads_done = 0
+        self._failed_reads = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         poll = _poll_of(scope)
-        seen = await self._fresh_revision(scope["app"].state.context.revision) if poll else None
+        seen = await self._fresh_revision(scope) if poll else None
         # With the database down, the route itself says so.
         if poll is None or seen is None:
             await self._app(scope, receive, send)
             return
-        if answer := self._answers.get(poll):
+        if (answer := self._answers.get(poll)) and answer.revision == seen:
             scope.update(answer.marks)
             await send(answer.start)
             await send({"type": "http.response.body"})
             return
 
         async def remembering(message: Message) -> None:
-            unchanged = message.get("status") == 304 and seen == self._revision
-            if unchanged and len(self._answers) < _MAX_REMEMBERED:
+            if message.get("status") == 304:
                 marks = {key: scope[key] for key in ("route", "path_params", "state")}
-                self._answers[poll] = _Answer(message, marks)
+                self._answers.pop(poll, None)
+                self._answers[poll] = _Answer(seen, message, marks)
+                if len(self._answers) > _MAX_REMEMBERED:
+                    del self._answers[next(iter(self._answers))]
             await send(message)
 
         await self._app(scope, receive, remembering)
 
-    async def _fresh_revision(self, revision: Revision) -> int | None:
-        """Polls that wait together share the next read."""
-        needed = self._reads_begun + 1
+    async def _fresh_revision(self, scope: Scope) -> int | None:
+        revision: Revision = scope["app"].state.context.revision
+        failed_before = self._failed_reads
         async with self._turn:
-            if self._reads_done < needed:
-                self._reads_begun += 1
-                current = await revision.read()
-                if current is None:
-                    # Those who came meanwhile go to their routes, rather than time out here again.
-                    self._reads_begun += 1
-                self._reads_done = self._reads_begun
-                if current != self._revision:
-                    self._revision, self._answers = current, {}
-            return self._revision
+            # Those who waited for a read that failed go to their routes, rather than time out too.
+            if self._failed_reads > failed_before:
+                return None
+            current = await revision.read(_task_of(scope))
+            self._failed_reads += current is None
+            return current
+
+
+def _task_of(scope: Scope) -> str | None:
+    """The one task that the poll is about, if it names one."""
+    match scope["path"].split("/"):
+        case ["", "v1", "tasks", task, *_]:
+            named: str = task
+        case ["", "v1", "verdicts"]:
+            named = QueryParams(scope["query_string"]).get("task", "")
+        case _:
+            return None
+    return named if named.isprintable() else None
 
 
 def _poll_of(scope: Scope) -> bytes | None:

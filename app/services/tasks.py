@@ -10,7 +10,7 @@ from app.schemas.parsing import parse_json
 from app.schemas.tasks import ChampionOut, LedgerEntry, PolicyVersion, TaskIn, TaskOut
 from app.services.auth.access import Caller
 from app.services.fits import as_deployed, stored_fit
-from app.storage import datasets, ledger, sequences, tasks
+from app.storage import datasets, ledger, tasks
 from app.storage.database import Database, Transaction
 from gate import Policy
 from scoring.errors import RefusalError
@@ -100,7 +100,6 @@ def _add_policy(tx: Transaction, caller: Caller, task: str, policy: Policy, vers
             "dataset_not_found", "The policy's `dataset` is not stored in this task; post it first."
         )
     now = datetime.now(UTC)
-    sequences.take(tx, "edits")
     tasks.add_policy(
         tx,
         task,

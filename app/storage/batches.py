@@ -113,7 +113,8 @@ def screened(
 
 def _newest(tx: Transaction, task: str, fit: str, *conditions: ColumnElement[bool]) -> list[Batch]:
     query = select(*_COLUMNS).filter_by(task=task, fit=fit).where(*conditions)
-    return [Batch(*row) for row in tx.execute(query.order_by(batches.c.position.desc()))]
+    # `+ 0` keeps SQLite from reading all the fit's batches for the sake of their order.
+    return [Batch(*row) for row in tx.execute(query.order_by((batches.c.position + 0).desc()))]
 
 
 def may_reach(table: Table, first: float, last: float) -> ColumnElement[bool]:

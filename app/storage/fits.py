@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import insert, select, update
 
 from app.schemas.results import FitOut
-from app.storage import checksums, formats, sequences
+from app.storage import checksums, formats
 from app.storage.database import Transaction
 from app.storage.tables import fits
 
@@ -26,7 +26,6 @@ def add(tx: Transaction, task: str, summary: FitOut) -> None:
 def rewrite(tx: Transaction, task: str, summary: FitOut) -> None:
     named = {"task": task, "name": summary.name}
     checksums.rewrite(tx, fits, named, document=formats.write_model(summary))
-    sequences.take(tx, "edits")
 
 
 def find(tx: Transaction, task: str, name_or_id: str) -> StoredFit | None:

@@ -1,5 +1,6 @@
-"""A number that grows with every commit that could change the answer to a poll.
+"""A number that grows with every commit that could change the answer to a poll of one task, or all.
 
+Every write to a task takes its lock, which counts, and a task's row is never removed.
 It is read for every poll, so it has a connection of its own and skips SQLAlchemy and the thread
 pool, which together cost several times the query.
 """
@@ -13,7 +14,10 @@ import psycopg
 from app.storage.database import Database, connect_arguments
 from app.storage.stalls import hang_up
 
-_QUERY = "SELECT sum(position) FROM sequences"
+_QUERY = (
+    "SELECT coalesce(sum(revision), 0) + (SELECT position FROM sequences WHERE name = 'edits') "
+    "FROM tasks"
+)
 _PATIENCE_SECONDS = 2
 
 
@@ -24,17 +28,20 @@ class Revision:
         self._database = database
         self._connection: sqlite3.Connection | psycopg.AsyncConnection | None = None
 
-    async def read(self) -> int | None:
+    async def read(self, task: str | None) -> int | None:
         """None when the database does not answer at once; the next read connects anew."""
+        query, names = _QUERY, [task] if task else []
+        if names:
+            query += " WHERE name = " + ("?" if self._database.is_sqlite else "%s")
         try:
             connection = self._connection = self._connection or await self._connect()
             if isinstance(connection, sqlite3.Connection):
                 # In WAL mode a reader never waits for a writer.
-                return int(connection.execute(_QUERY).fetchall()[0][0])
+                return int(connection.execute(query, names).fetchall()[0][0])
             loop = asyncio.get_running_loop()
             deadline = loop.call_later(_PATIENCE_SECONDS, hang_up, connection.fileno())
             try:
-                cursor = await connection.execute(_QUERY)
+                cursor = await connection.execute(query, names)
             finally:
                 deadline.cancel()
             return int((await cursor.fetchall())[0][0])

@@ -12,7 +12,7 @@ from sqlalchemy import select, update
 from app.storage.database import Transaction
 from app.storage.tables import sequences
 
-# `edits` counts what changes a poll's answer without adding to a list, such as a revoked token.
+# `edits` counts what changes polls of any task: revoked tokens.
 SequenceName = Literal["edits", "ledger", "rounds", "verdicts"]
 
 

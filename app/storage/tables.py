@@ -88,6 +88,8 @@ tasks = Table(
     created_at(),
     # The name stays, for its `attempts`: a new task of that name inherits them.
     Column("deleted_at", Instant),
+    # How often its lock was taken; see `revision.py`.
+    Column("revision", BigInteger, nullable=False, server_default="0"),
 )
 
 policies = Table(
@@ -179,6 +181,7 @@ batches = Table(
     checksum_column("manifest", *_IDENTITY, *_SPAN, "dataset"),
     UniqueConstraint("task", "fit", "position"),
     Index(None, "task", "fit", "rows_digest"),
+    Index(None, "task", "fit", "kind", "position"),
 )
 
 # What still tells a fit's predictions from others once their batch is gone.

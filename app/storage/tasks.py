@@ -36,9 +36,13 @@ def add(tx: Transaction, name: str, now: datetime) -> None:
 
 def get(tx: Transaction, name: str, *, lock: bool = False) -> Task:
     """Every write to a task begins by taking its `lock`, which lasts until the commit."""
-    query = select(*(tasks.c[field.name] for field in fields(Task))).where(_EXISTS)
-    query = query.where(tasks.c.name == name)
-    row = tx.execute(query.with_for_update(key_share=True) if lock else query).first()
+    columns = [tasks.c[field.name] for field in fields(Task)]
+    named = _EXISTS & (tasks.c.name == name)
+    if lock:
+        advance = update(tasks).where(named).values(revision=tasks.c.revision + 1)
+        row = tx.execute(advance.returning(*columns)).first()
+    else:
+        row = tx.execute(select(*columns).where(named)).first()
     if row is None:
         raise NotFoundError("task_not_found", f"There is no task '{name}'; an admin can create it.")
     return Task(**row._mapping)

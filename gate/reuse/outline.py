@@ -11,10 +11,10 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from scoring.arrays import HashArray, IntArray
+from scoring.arrays import BoolArray, HashArray, IntArray
 
 _HALF = np.uint64(32)
-_HASHES_PER_BUCKET, _SLOTS_PER_HASH, _MOST_SLOT_BITS = 32, 24, 25
+_HASHES_PER_BUCKET, _SLOTS_PER_HASH, _MOST_SLOT_BITS = 32, 48, 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,8 @@ class HashProbe:
 
     def has_more_than(self, most: float, halves: NDArray[np.uint32]) -> bool:
         """Of the hashes with these low halves. It may err toward yes."""
+        if np.count_nonzero(self._may_have(halves)) <= most:
+            return False
         likely = self._likely(halves)
         return len(likely) > most and len(self._confirmed(halves, likely)) > most
 
@@ -77,8 +79,11 @@ class HashProbe:
         nearest = self._swapped.take(self._swapped.searchsorted(known), mode="clip")
         return not ((nearest ^ known) >> unknown).all()
 
+    def _may_have(self, halves: NDArray[np.uint32]) -> BoolArray:
+        return self._by_end.take(halves & self._mask, mode="wrap")
+
     def _likely(self, halves: NDArray[np.uint32]) -> IntArray:
-        (likely,) = self._by_end.take(halves & self._mask, mode="clip").nonzero()
+        (likely,) = self._may_have(halves).nonzero()
         return np.asarray(likely[self._by_start.take(halves.take(likely) >> self._shift)])
 
     def _confirmed(self, halves: NDArray[np.uint32], likely: IntArray) -> IntArray:

@@ -1,16 +1,28 @@
 """Following the history."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from app.schemas.tasks import TaskIn
+from app.schemas.tokens import TokenIn
+from app.services import tasks
+from app.services.auth import tokens
+from app.services.auth.access import OPERATOR
+from app.services.opening import open_database
+from app.settings import Settings
+from app.storage.revision import Revision
+from gate import Policy
 from tests.support.tasks import Task, answered, first_round, point_fit, problem
 
 
 def test_a_poller_sees_each_concurrent_verdict_once(server, api):
-    tasks = [Task(api) for _ in range(5)]
+    writers = [Task(api) for _ in range(5)]
     seen, cursor = [], ""
-    token = server.new_token("reader", [task.name for task in tasks])
+    token = server.new_token("reader", [task.name for task in writers])
     with server.client(token) as poller, ThreadPoolExecutor(5) as pool:
-        writes = [pool.submit(task.play) for task in tasks]
+        writes = [pool.submit(task.play) for task in writers]
         while True:
             finished = all(write.done() for write in writes)
             page = answered(poller.get("/v1/verdicts", params={"limit": 2, "after": cursor}), 200)
@@ -41,6 +53,46 @@ def test_an_etag_holds_until_there_is_news(api, task):
         assert [(answer.status_code, answer.content) for answer in poll(tags)] == [(304, b"")] * 3
     answered(task.promote(task.play(first_round(point_fit("v3", 0.5)))["verdicts"][0]), 201)
     assert [answer.status_code for answer in poll(tags)] == [200] * 3
+
+
+@pytest.mark.parametrize("query", ["", "task=", "task={own}", "task={other}&task={own}"])
+def test_a_remembered_304_ends_with_a_write_to_a_task_that_the_poll_covers(api, task, query):
+    other = Task(api)
+    (verdict,) = task.play()["verdicts"]
+    path = "/v1/verdicts?" + query.format(own=task.name, other=other.name)
+    while (page := api.get(path).json())["items"]:
+        path = f"{path.partition('&after')[0]}&after={page['next']}"
+    # The query names no task of this route.
+    paths = path, f"{task.path}/champion?task={other.name}"
+    known = [{"If-None-Match": api.get(each).headers["etag"]} for each in paths]
+
+    def statuses():
+        return [api.get(p, headers=tag).status_code for p, tag in zip(paths, known, strict=True)]
+
+    assert statuses() == statuses() == [304, 304]
+    answered(task.promote(verdict), 201)
+    task.play(first_round(point_fit("v3", 0.5)) | {"champion": {"name": verdict["challenger"]}})
+    assert statuses() == [200, 200]
+
+
+def test_a_tasks_revision_moves_with_its_own_writes_and_with_revoked_tokens(database_url):
+    async def revisions():
+        revision = Revision(database)
+        found = [await revision.read(name) for name in ("one", "two", None)]
+        await revision.close()
+        return found
+
+    def moved_by(write, *arguments):
+        before = asyncio.run(revisions())
+        write(database, OPERATOR, *arguments)
+        return [new > old for old, new in zip(before, asyncio.run(revisions()), strict=True)]
+
+    with open_database(Settings(database_url=database_url)) as database:
+        for name in ("one", "two"):
+            tasks.create_task(database, OPERATOR, TaskIn(name=name))
+        tokens.create_token(database, OPERATOR, TokenIn(name="poller", role="reader"))
+        assert moved_by(tasks.change_policy, "one", Policy(alpha=0.01)) == [True, False, True]
+        assert moved_by(tokens.revoke_token, "poller") == [True, True, True]
 
 
 def test_any_etag_matches_a_star(api, task):

@@ -195,7 +195,6 @@ def _store(
     marks: dict[str, str | None],
 ) -> None:
     task, before = state.task, stored_trials(tx, state)
-    sequences.take(tx, "edits")
     if state.policy.auto_promote:
         # A promotion may follow, and counters are locked in one order.
         sequences.take(tx, "ledger", 0)

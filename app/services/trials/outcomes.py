@@ -17,7 +17,7 @@ from app.services.trials.matching import (
     first_and_last,
     refuse_pinned,
 )
-from app.storage import feeds, pruned_outcomes, sequences
+from app.storage import feeds, pruned_outcomes
 from app.storage.batches import span_of
 from app.storage.database import Database, Transaction
 from app.storage.feeds import Match
@@ -85,7 +85,6 @@ def add_outcomes(
             marks["revises"] = news.revised > 0
             packed = pack(news.outcomes)
             feeds.add_outcomes(tx, task, news.outcomes.rows, packed, news.matches, **marks)
-            sequences.take(tx, "edits")
     return OutcomesAdded(
         added=news.added,
         revised=news.revised,

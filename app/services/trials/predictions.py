@@ -19,7 +19,7 @@ from app.services.trials.matching import (
     first_and_last,
     refuse_pinned,
 )
-from app.storage import feeds, fits, pruned_outcomes, sequences, tasks
+from app.storage import feeds, fits, pruned_outcomes, tasks
 from app.storage.database import Database, Transaction
 from app.storage.manifests import Unpacker, pack
 from app.storage.tables import live_batches, outcome_batches
@@ -219,4 +219,3 @@ def _store(
                 submitted_by=caller.name,
                 **request.model_dump(include={"artifact_uri", "artifact_digest", "metadata"}),
             )
-    sequences.take(tx, "edits")
