@@ -1,12 +1,14 @@
 """Outlines as bytes: a CRC-32, the lengths of the two arrays, those arrays, and the rest."""
 
 import struct
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Select
+
+# The standard library's CRC-32 takes ten times as long, and a round checks a whole reign's.
+from zlib_ng.zlib_ng import crc32
 
 from app.storage.database import Transaction
 from gate.reuse.outline import Outline
@@ -20,7 +22,7 @@ Passes = Callable[[Sequence[Outline]], list[bool]]
 def write(outline: Outline) -> bytes:
     shape = _SHAPE.pack(len(outline.halves), len(outline.starts))
     content = shape + outline.halves.tobytes() + outline.starts.tobytes() + outline.rest
-    return _CHECKSUM.pack(zlib.crc32(content)) + content
+    return _CHECKSUM.pack(crc32(content)) + content
 
 
 def screened(
@@ -47,7 +49,7 @@ def _groups(tx: Transaction, query: Select[Any, Any]) -> Iterator[list[tuple[Any
 def _read(data: bytes) -> Outline | None:
     """A damaged one counts as none, so its record is read whole."""
     content = memoryview(data)[_CHECKSUM.size :]
-    if len(data) < _HEADER or not data.startswith(_CHECKSUM.pack(zlib.crc32(content))):
+    if len(data) < _HEADER or not data.startswith(_CHECKSUM.pack(crc32(content))):
         return None
     halves, starts = _SHAPE.unpack_from(content)
     words = np.frombuffer(data, np.uint32, halves + starts, _HEADER)

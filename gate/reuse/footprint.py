@@ -179,7 +179,7 @@ class Footprint:
             predictions += challengers[block] * _CHALLENGER
             return [mix(predictions + outcomes[block] * _OUTCOME).sum(), mix(predictions).sum()]
 
-        totals = np.sum(each_block(sums, len(place)), axis=0, dtype=np.uint64)
+        totals = np.array(each_block(sums, len(place)), dtype=np.uint64).sum(axis=0)
         count = 2 if self._rows.timed else 1
         return tuple(f"{len(place)}-{int(total):016x}" for total in totals[:count])
 
