@@ -54,6 +54,10 @@ class Dataset:
     def scored(self) -> BoolArray:
         return self.held_out & ~unobserved(self.y)
 
+    @property
+    def scored_rows(self) -> Rows:
+        return self.rows if self.scored.all() else self.rows[self.scored]
+
     @cached_property
     def order(self) -> IntArray:
         return self.rows.canonical_order()

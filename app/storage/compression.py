@@ -1,20 +1,46 @@
-"""Compresses the arrays that repay it: times, keys, counts and constants, but few measurements."""
+"""Compresses the arrays that repay it."""
 
+from typing import Literal
+
+import numpy as np
 import pyarrow as pa
 
+# `shuffled` is zstd over every number's first byte, then every second byte, and so on. That sets
+# the signs and exponents of measurements, which repeat, apart from their digits, which do not.
+Coding = Literal["array", "zstd", "shuffled"]
 _ZSTD = pa.Codec("zstd", compression_level=1)
 # So much is tried first. Anything smaller is stored as it is.
 _TRIAL_BYTES = 1 << 14
+_LEAST_SAVING = 0.1
 
 
-def compressed(data: memoryview) -> memoryview | None:
-    """None unless it saves a third of a piece from the middle, and something of the whole."""
-    start = (len(data) - _TRIAL_BYTES) // 2
-    if start < 0 or len(_ZSTD.compress(data[start : start + _TRIAL_BYTES])) > _TRIAL_BYTES * 2 / 3:
-        return None
-    whole = _ZSTD.compress(data, asbytes=True)
-    return memoryview(whole) if len(whole) < len(data) else None
+def encoded(data: memoryview, item_bytes: int) -> tuple[Coding, memoryview]:
+    """In the way that does best on a piece from the middle."""
+    if len(data) < _TRIAL_BYTES:
+        return "array", data
+    start = (len(data) - _TRIAL_BYTES) // (2 * item_bytes) * item_bytes
+    piece = data[start : start + _TRIAL_BYTES]
+    sizes: dict[Coding, float] = {
+        "array": (1 - _LEAST_SAVING) * _TRIAL_BYTES,
+        "zstd": len(_compressed(piece, 1)),
+        "shuffled": len(_compressed(piece, item_bytes)),
+    }
+    coding = min(sizes, key=sizes.__getitem__)
+    if coding == "array":
+        return coding, data
+    whole = _compressed(data, item_bytes if coding == "shuffled" else 1)
+    return (coding, whole) if len(whole) < len(data) else ("array", data)
 
 
-def decompressed(data: bytes, size: int) -> bytes:
-    return bytes(_ZSTD.decompress(data, size, asbytes=True))
+def decoded(coding: Coding, data: bytes, items: int, item_bytes: int) -> bytes:
+    if coding == "array":
+        return data
+    plain = _ZSTD.decompress(data, items * item_bytes, asbytes=True)
+    if coding == "zstd":
+        return bytes(plain)
+    return np.frombuffer(plain, np.uint8).reshape(item_bytes, items).T.tobytes()
+
+
+def _compressed(data: memoryview, planes: int) -> memoryview:
+    shuffled = np.frombuffer(data, np.uint8).reshape(-1, planes).T.ravel()
+    return memoryview(_ZSTD.compress(shuffled.data, asbytes=True))

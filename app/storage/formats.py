@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from app.errors import ConflictError
 from app.storage import format_1
 
-FORMAT = 3
+FORMAT = 4
 RecordKind = Literal[
     "claims",
     "dataset",
@@ -37,6 +37,8 @@ _UPGRADES: Mapping[int, Mapping[RecordKind, Callable[[Content], Content]]] = {
     1: {"manifest": format_1.upgraded_manifest, "verdict": format_1.upgraded_verdict},
     # Manifests may now compress an array, or say how to derive it.
     2: {},
+    # Manifests may now shuffle an array's bytes before they compress it.
+    3: {},
 }
 
 

@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter
 
 from app.storage import blobs, formats
-from app.storage.compression import compressed, decompressed
+from app.storage.compression import Coding, decoded, encoded
 from app.storage.database import Transaction
 from app.storage.format_1 import UnkeptPredictions
 from gate import Attempt
@@ -136,9 +136,9 @@ class Packer(_PlainEncoder):
             outer, self._used = self._used, {}
             self._known[id(value)] = value, super().encode(value), self._used
             self._used = outer
-        _, encoded, used = self._known[id(value)]
+        _, content, used = self._known[id(value)]
         self._used |= used
-        return encoded
+        return content
 
     def _parts(self, value: Any) -> dict[str, Any]:
         parts = _fields(value)
@@ -147,11 +147,9 @@ class Packer(_PlainEncoder):
         return parts
 
     def _array(self, array: NDArray[Any]) -> Any:
-        plain = _bytes(array)
-        small = compressed(plain)
-        tag, data = ("array", plain) if small is None else ("zstd", small)
+        coding, data = encoded(_bytes(array), array.itemsize)
         self._used[name := blobs.digest_of(data)] = data
-        return {tag: [name, array.dtype.str, array.shape]}
+        return {coding: [name, array.dtype.str, array.shape]}
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -191,7 +189,7 @@ class Unpacker:
         ((tag, content),) = value.items()
         if tag == "rows":
             return self._rows(content)
-        if tag in ("array", "zstd"):
+        if tag in get_args(Coding):
             return self._array(tag, *content)
         if tag == "texts":
             offsets, utf8 = self._decode(content)
@@ -220,11 +218,10 @@ class Unpacker:
             self._read[key] = Rows(**parts)
         return self._read[key]
 
-    def _array(self, tag: str, digest: str, dtype: str, shape: list[int]) -> Any:
-        key = f"{tag}{digest}{dtype}{shape}"
+    def _array(self, coding: Coding, digest: str, dtype: str, shape: list[int]) -> Any:
+        key = f"{coding}{digest}{dtype}{shape}"
         if key not in self._read:
             data = blobs.get(self.tx, self.task, digest)
-            if tag == "zstd":
-                data = decompressed(data, math.prod(shape) * np.dtype(dtype).itemsize)
+            data = decoded(coding, data, math.prod(shape), np.dtype(dtype).itemsize)
             self._read[key] = np.frombuffer(data, dtype).reshape(shape)
         return self._read[key]

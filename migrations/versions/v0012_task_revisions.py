@@ -1,4 +1,4 @@
-"""Each task counts its own writes, and a fit's model is found without reading its other batches."""
+"""Format 4. Each task counts its own writes, and a fit's model has an index."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from scoring.arrays import BoolArray, FloatArray, IntArray
 
-# The tail is squared, so a pass may end once this share of the probability above 0 is left.
-_TAIL = 1e-6
+# A pass may end once this share of the probability above 0 is left. The rest enters squared, and
+# as a geometric series, which leaves the CRPS right to nine digits.
+_TAIL = 1e-4
 # A smaller probability may have lost digits.
 _SMALLEST = 1e-290
 # Closed forms are quicker than the long climb from a lower ln p(0).
@@ -38,7 +39,8 @@ class Recurrence:
     def reach(self) -> FloatArray:
         """A guess at the count where the pass may end."""
         dispersion = 1 / (1 - self.a)
-        return np.asarray(self.mean + 4.8 * np.sqrt(self.mean * dispersion) + 10 * dispersion)
+        spread = 3.8 * np.sqrt(self.mean * dispersion) + 5 * dispersion
+        return np.asarray(self.mean + np.maximum(spread, 8 * dispersion))
 
     def ends_within(self, steps: int) -> BoolArray:
         return (self.reach <= steps) & (self.log_first > _LEAST_LOG_FIRST)
@@ -89,6 +91,10 @@ def _walk_sorted(
                 quantiles[level, :rows] += short
             else:
                 sought.remove(level)
+    following = np.maximum(beyond - mass * (a + b / (lengths + 1)), 0)
+    # Far out, `beyond` is only rounding error, and so is this ratio.
+    ratio = np.fmin(following / beyond, 0.999)
+    squares += following**2 / (1 - ratio**2)
     # The mean of max(X - y, 0), from summing k p(k) = (a k + b) p(k - 1) over k > y.
     excess = (recurrence.mean - y) * beyond_y + (a * (y + 1) + b) / (1 - a) * mass_at_y
     crps = squares + (y > 0) * (y - 2 * ((1 - zero) * recurrence.mean - excess))

@@ -132,7 +132,8 @@ def test_a_normal_fits_trace_adds_two_numbers_a_row():
     trace, dataset = traced(fit.predictions, y), Dataset(y, Rows.build(SIZE))
     packed = Packer().pack_trace(trace, scored_predictions(trace, fit, dataset), ["log_score"])
     added = packed.arrays.keys() - pack(fit).arrays.keys() - pack(dataset).arrays.keys()
-    assert sum(len(packed.arrays[name]) for name in added) == 2 * 8 * SIZE
+    assert len(added) == 2
+    assert sum(len(packed.arrays[name]) for name in added) <= 2 * 8 * SIZE
 
 
 @pytest.mark.parametrize(

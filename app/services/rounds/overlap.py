@@ -65,7 +65,7 @@ class Overlap:
         own = self.own_dataset
         if self.batch.ahead or self.own_rows is None:
             return self.rows[:0]
-        return self.own_rows if own is None else own.rows[own.scored]
+        return self.own_rows if own is None else own.scored_rows
 
     @cached_property
     def predicted(self) -> BoolArray:

@@ -29,7 +29,7 @@ class RoundRows:
 
     @cached_property
     def scored(self) -> Rows | None:
-        return self.dataset.rows[self.dataset.scored] if self.dataset else self.timed_rows
+        return self.dataset.scored_rows if self.dataset else self.timed_rows
 
     @cached_property
     def digest(self) -> str | None:
