@@ -12,23 +12,16 @@ from gate.restating import restated
 WINS = "wins"
 CROWNED = (Fate.PROMOTED, Fate.OVERRIDDEN)
 _NUMBER = r"(?<![\w=.-])-?\d(?:[\d,.]*\d)?(?:e[-+]\d+)?%?(?![\w-])"
-_OFFER = "can be promoted"
-_OFFER_BY_FATE = {
-    Fate.PROMOTED: "was promoted",
-    Fate.OVERRIDDEN: "became the champion by override",
-    Fate.ROLLED_BACK: "became the champion, but was rolled back",
-    Fate.STALE: "passed, but this verdict is now stale",
-}
 
 
 def as_shown(verdict: VerdictOut) -> VerdictOut:
     """A stored verdict is never rewritten, so its fate enters its words here."""
     verdict = restated(verdict)
     summary, reasons = verdict.summary, list(verdict.reasons)
-    if verdict.fate in _OFFER_BY_FATE and verdict.promote:
-        summary = _with_fate(summary, verdict)
-        reasons = [_saying(each, _with_fate(each.message, verdict)) for each in reasons]
-    elif verdict.fate in _OFFER_BY_FATE:
+    if verdict.fate and verdict.promote:
+        summary = verdict.fate.told_in(summary)
+        reasons = [_saying(each, verdict.fate.told_in(each.message)) for each in reasons]
+    elif verdict.fate:
         undone = ", but was rolled back" if verdict.fate is Fate.ROLLED_BACK else ""
         summary += f" It then became the champion by override{undone}."
     if verdict.is_look and verdict.champion_since and not verdict.promote:
@@ -43,7 +36,7 @@ def as_shown(verdict: VerdictOut) -> VerdictOut:
 
 def offer(verdict: VerdictOut) -> str:
     """Of a verdict that passed: that it can be promoted, or what became of it."""
-    return _OFFER_BY_FATE.get(verdict.fate or Fate.WAITING, _OFFER)
+    return (verdict.fate or Fate.WAITING).words
 
 
 def is_outdated(verdict: VerdictOut) -> bool:
@@ -67,11 +60,6 @@ def may_do_harm(verdict: VerdictOut) -> bool:
 def shows_odds(objective: str) -> bool:
     """Likelihood ratios are of the log score; beside a test of another, they would seem to vote."""
     return objective == "log_score"
-
-
-def _with_fate(sentence: str, verdict: VerdictOut) -> str:
-    start = sentence.removesuffix(f"{_OFFER}.")
-    return sentence if start == sentence else f"{start}{offer(verdict)}."
 
 
 def _saying(reason: Reason, message: str) -> Reason:

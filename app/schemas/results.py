@@ -69,6 +69,22 @@ class Fate(StrEnum):
     ROLLED_BACK = "rolled_back"
     STALE = "stale"
 
+    @property
+    def words(self) -> str:
+        """Of a challenger that passed."""
+        return {
+            Fate.WAITING: "can be promoted",
+            Fate.PROMOTED: "was promoted",
+            Fate.OVERRIDDEN: "became the champion by override",
+            Fate.ROLLED_BACK: "became the champion, but was rolled back",
+            Fate.STALE: "passed, but this verdict is now stale",
+        }[self]
+
+    def told_in(self, sentence: str) -> str:
+        """The gate's sentence about a pass, with this fate in place of its offer."""
+        start = sentence.removesuffix(f"{Fate.WAITING.words}.")
+        return sentence if start == sentence else f"{start}{self.words}."
+
 
 class VerdictOut(Verdict):
     fate: Fate | None = Field(None, description="Null while a refusal stands, and in a comparison.")

@@ -1,11 +1,10 @@
 """Every change of champion: a compare-and-swap under the task's lock, written to the ledger."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from app.errors import ConflictError, ForbiddenError, NotFoundError
-from app.schemas.results import FitOut, VerdictOut
+from app.schemas.results import Fate, FitOut, VerdictOut
 from app.schemas.submissions import FitIn, Origin
 from app.schemas.tasks import Change, EntryKind, LedgerEntry, PromotionIn, RollbackIn
 from app.services.auth.access import Caller
@@ -59,7 +58,7 @@ def crown(
 ) -> LedgerEntry:
     """The caller holds the task's lock, and has found no `obstacle_to` the verdict."""
     fit = stored_fit(tx, state.task, verdict.challenger).summary
-    grounds = re.sub(r"can be promoted\.$", "was promoted.", verdict.summary)
+    grounds = Fate.PROMOTED.told_in(verdict.summary)
     marks = {"reason": change.reason or grounds, "idempotency_key": idempotency_key}
     return _append(tx, caller, state, "gate", fit, change, **marks, **_link_to(tx, verdict))
 

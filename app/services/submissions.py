@@ -85,10 +85,10 @@ def candidate_of(
 ) -> Candidate | None:
     """`read` is what its file held. None when the request only names the fit."""
     candidate = read or _inline_candidate(name, spec, zone)
-    return candidate and restated(candidate, spec)
+    return candidate and with_claims(candidate, spec)
 
 
-def restated(candidate: Candidate, spec: FitIn) -> Candidate:
+def with_claims(candidate: Candidate, spec: FitIn) -> Candidate:
     """What the request says goes over a file or the record, but never unsays in-sample."""
     stated = {
         "train_end": None if spec.train_end is None else parse_moment(spec.train_end, "train_end"),

@@ -42,7 +42,10 @@ def test_the_better_wins_the_equal_runs_on_and_the_worse_loses(server, api):
     assert (earlier[-1]["promote"], earlier[-1]["fate"]) == (True, "stale")
     problem(task.promote(earlier[-1]), 409, "verdict_stale")
     assert "beats 'old'" in api.get(f"/v1/verdicts/{latest['id']}/report").text
+    assert task.trials[0]["summary"].endswith("and can be promoted.")
     assert answered(task.promote(latest), 201)["champion"] == "better"
+    (ended,) = (each for each in task.trials if each["verdict_id"] == latest["id"])
+    assert ended["summary"].endswith("and was promoted.")
     assert server.run("dethrone", "verify").returncode == 0
     replayed = server.run("dethrone", "replay", task.name, "--format", "json")
     assert json.loads(replayed.stdout)["changes"] == []

@@ -13,7 +13,7 @@ from app.services.rounds.parse import ParsedRound, RowsFrom, SentFit
 from app.services.rounds.recall import RoundRows, recall
 from app.services.rounds.score import options_digest
 from app.services.state import TaskState
-from app.services.submissions import restated, summary_of
+from app.services.submissions import summary_of, with_claims
 from app.storage import batches, fits, forgotten_batches, traces
 from app.storage.database import Transaction
 from app.storage.manifests import Unpacker
@@ -83,7 +83,7 @@ def _completed(tx: Transaction, task: str, sent: SentFit) -> SentFit:
     spec = sent.spec.model_copy(update={field: kept[field] for field in kept.keys() - said})
     name = stored.summary.name
     return SentFit(
-        name, spec, sent.candidate and restated(replace(sent.candidate, name=name), spec)
+        name, spec, sent.candidate and with_claims(replace(sent.candidate, name=name), spec)
     )
 
 
@@ -120,8 +120,8 @@ def _resolve_fit(tx: Transaction, state: TaskState, sent: SentFit, rows: RoundRo
 
     from_record = sent.candidate is None or model is not None
     if from_record and (fit := recall(tx, task, summary, rows, sent.spec.in_sample, reigns=reigns)):
-        fit = _restated(fit, sent.spec, reigns=reigns)
-    elif candidate := sent.candidate or (model and restated(model, sent.spec)):
+        fit = _recalled_with_claims(fit, sent.spec, reigns=reigns)
+    elif candidate := sent.candidate or (model and with_claims(model, sent.spec)):
         fit = ResolvedFit(summary, candidate, rows.dataset, rows.digest)
     else:
         forgotten = " Some were deleted or pruned: on those rows, send the very same ones."
@@ -141,14 +141,16 @@ def _resolve_fit(tx: Transaction, state: TaskState, sent: SentFit, rows: RoundRo
     return _sealed(tx, task, replace(fit, batch=None), seal, proven=reigns and seal == known_seal)
 
 
-def _restated(fit: ResolvedFit, spec: FitIn, *, reigns: bool) -> ResolvedFit:
+def _recalled_with_claims(fit: ResolvedFit, spec: FitIn, *, reigns: bool) -> ResolvedFit:
     """A recalled fit with what the request says of it. New claims make it another batch."""
 
     def claims(each: Candidate) -> tuple[object, ...]:
         return each.in_sample, each.provenance, str(each.train_end), id(each.elpd_pointwise)
 
     # Only a challenger can ask for the family-swap tests.
-    now = restated(replace(fit.candidate, nonnested=fit.candidate.nonnested and not reigns), spec)
+    now = with_claims(
+        replace(fit.candidate, nonnested=fit.candidate.nonnested and not reigns), spec
+    )
     same = claims(now) == claims(fit.candidate)
     return replace(fit, candidate=now, batch=fit.batch if same else None)
 

@@ -6,6 +6,7 @@ from app.limits import MAX_CHALLENGERS
 from app.schemas.results import VerdictOut
 from app.schemas.trials import TrialOut, Trials, TrialState
 from app.services.auth.access import Caller
+from app.services.fate import with_fates
 from app.services.state import TaskState, task_state
 from app.services.trials.evidence import SCORES_MISSING
 from app.storage import feeds, trials, verdicts
@@ -87,14 +88,15 @@ def _described(tx: Transaction, trial: StoredTrial, *, current: bool, active: bo
         challenger=trial.challenger,
         state=state,
         current=current,
-        summary=trial.problem or (_summary(verdict) if verdict else waiting),
+        summary=trial.problem or (_summary(tx, verdict) if verdict else waiting),
         **(_numbers(verdict) if verdict else {}),
     )
 
 
-def _summary(verdict: VerdictOut) -> str:
+def _summary(tx: Transaction, verdict: VerdictOut) -> str:
+    fate = with_fates(tx, [verdict])[0].fate if verdict.promote else None
     missing = (each.message for each in verdict.caveats if each.code == SCORES_MISSING)
-    return " ".join([verdict.summary, *missing])
+    return " ".join([fate.told_in(verdict.summary) if fate else verdict.summary, *missing])
 
 
 def _numbers(verdict: VerdictOut) -> dict[str, object]:
