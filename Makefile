@@ -12,7 +12,7 @@ test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-fast: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --in-process $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --in-process -m "not simulation" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

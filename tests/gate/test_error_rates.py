@@ -34,10 +34,12 @@ TEXTBOOK = Dethrone(Policy(test="paired_t", reuse_guard=False))
         (WeeklyLooks(), 150, 0.1),
     ],
 )
+@pytest.mark.simulation
 def test_the_default_holds_where_the_textbook_gate_does_not(experiment, runs, bound):
     assert experiment.promoted(DEFAULT, runs, 0) <= bound < experiment.promoted(TEXTBOOK, runs, 0)
 
 
+@pytest.mark.simulation
 def test_clear_losers_do_not_help_the_others():
     assert Crowd(100).promoted(DEFAULT, 150, 0) <= 0.05
 
@@ -48,10 +50,12 @@ def test_a_true_winner_is_found_and_its_gain_covered():
     assert OneRound(noise.independent, 200).covered(Policy(), 400, 0) >= 0.92
 
 
+@pytest.mark.simulation
 def test_harmless_columns_cost_little_power():
     assert SharedLuck(groups.harmless_columns, {}, 2.8).promoted(DEFAULT, 200, 0) >= 0.66
 
 
+@pytest.mark.simulation
 def test_calibration_vetoes_the_overconfident_and_few_others():
     assert Calibration(200).vetoed(Policy(), 300, 0) <= 0.085
     assert Calibration(200, spread=0.6).vetoed(Policy(), 100, 0) >= 0.95
@@ -77,6 +81,7 @@ def layout(markdown):
     return lines
 
 
+@pytest.mark.simulation
 def test_the_benchmark_prints_the_tables_of_the_docs(capsys):
     error_rates.main(["--runs", "1", "--jobs", "1"])
     page = (ROOT / "docs/error-rates.md").read_text("utf-8")

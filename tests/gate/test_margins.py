@@ -222,6 +222,7 @@ def test_a_percentage_margin_has_no_part_in_the_best_set():
 
 
 @pytest.mark.parametrize("test", ["auto", "sequential"])
+@pytest.mark.simulation
 def test_a_challenger_worse_by_just_the_margin_seldom_passes(test):
     random, passed = np.random.default_rng(1), 0
     for _ in range(150):

@@ -59,6 +59,7 @@ def passes(earlier, later):
 
 
 @pytest.mark.parametrize("outcomes", OUTCOMES)
+@pytest.mark.simulation
 def test_no_match_is_screened_out(outcomes):
     random, seen = np.random.default_rng(0), Counter()
     y, classifier = OUTCOMES[outcomes](random), "class" in outcomes
