@@ -32,12 +32,15 @@ class NotModifiedCache:
         self._app = app
         self._answers: dict[bytes, _Answer] = {}
         self._turn = asyncio.Lock()
-        self._failed_reads = 0
+        self._reads_begun = self._reads_done = 0
+        # The tasks for the next read, and what the latest one found.
+        self._wanted: set[str | None] = set()
+        self._revisions: dict[str | None, int] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         poll = _poll_of(scope)
         seen = await self._fresh_revision(scope) if poll else None
-        # With the database down, the route itself says so.
+        # With the database down, or no such task, the route itself says so.
         if poll is None or seen is None:
             await self._app(scope, receive, send)
             return
@@ -59,15 +62,20 @@ class NotModifiedCache:
         await self._app(scope, receive, remembering)
 
     async def _fresh_revision(self, scope: Scope) -> int | None:
+        """Polls that wait together share the next read."""
         revision: Revision = scope["app"].state.context.revision
-        failed_before = self._failed_reads
+        task, needed = _task_of(scope), self._reads_begun + 1
+        self._wanted.add(task)
         async with self._turn:
-            # Those who waited for a read that failed go to their routes, rather than time out too.
-            if self._failed_reads > failed_before:
-                return None
-            current = await revision.read(_task_of(scope))
-            self._failed_reads += current is None
-            return current
+            if self._reads_done < needed:
+                self._reads_begun += 1
+                wanted, self._wanted = self._wanted | {task}, set()
+                current = await revision.read(wanted)
+                if current is None:
+                    # Those who came meanwhile go to their routes, rather than time out here again.
+                    self._reads_begun += 1
+                self._reads_done, self._revisions = self._reads_begun, current or {}
+            return self._revisions.get(task)
 
 
 def _task_of(scope: Scope) -> str | None:

@@ -44,7 +44,7 @@ class PackedAttempt:
     extent: TimeSpan | Outline | None
 
 
-def packed(attempt: Attempt) -> PackedAttempt:
+def pack_attempt(attempt: Attempt) -> PackedAttempt:
     return PackedAttempt(pack(replace(attempt, extent=None)), attempt.extent)
 
 

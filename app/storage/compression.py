@@ -19,7 +19,7 @@ def encoded(data: memoryview, item_bytes: int) -> tuple[Coding, memoryview]:
     if len(data) < _TRIAL_BYTES:
         return "array", data
     start = (len(data) - _TRIAL_BYTES) // (2 * item_bytes) * item_bytes
-    piece = data[start : start + _TRIAL_BYTES]
+    piece = data[start : start + _TRIAL_BYTES // item_bytes * item_bytes]
     sizes: dict[Coding, float] = {
         "array": (1 - _LEAST_SAVING) * _TRIAL_BYTES,
         "zstd": len(_compressed(piece, 1)),

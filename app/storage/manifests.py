@@ -59,7 +59,7 @@ _PREDICTIONS: TypeAdapter[Any] = TypeAdapter(Predictions | UnkeptPredictions)
 
 @dataclass(frozen=True)
 class Packed:
-    """Made before the write lock is taken, since hashing large arrays takes time."""
+    """Made apart from the storing, since hashing and compressing large arrays takes time."""
 
     manifest: str
     arrays: Mapping[str, memoryview]

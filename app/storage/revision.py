@@ -7,6 +7,7 @@ pool, which together cost several times the query.
 
 import asyncio
 import sqlite3
+from collections.abc import Collection
 from typing import Any
 
 import psycopg
@@ -14,10 +15,10 @@ import psycopg
 from app.storage.database import Database, connect_arguments
 from app.storage.stalls import hang_up
 
-_QUERY = (
-    "SELECT coalesce(sum(revision), 0) + (SELECT position FROM sequences WHERE name = 'edits') "
-    "FROM tasks"
-)
+_EDITS = "(SELECT position FROM sequences WHERE name = 'edits')"
+# An imported task may bring verdicts with no write counted.
+_OF_ALL = f"SELECT NULL, coalesce(sum(revision + 1), 0) + {_EDITS} FROM tasks"
+_OF_EACH = f"SELECT name, revision + {_EDITS} FROM tasks WHERE name IN ({{}})"
 _PATIENCE_SECONDS = 2
 
 
@@ -28,23 +29,26 @@ class Revision:
         self._database = database
         self._connection: sqlite3.Connection | psycopg.AsyncConnection | None = None
 
-    async def read(self, task: str | None) -> int | None:
-        """None when the database does not answer at once; the next read connects anew."""
-        query, names = _QUERY, [task] if task else []
-        if names:
-            query += " WHERE name = " + ("?" if self._database.is_sqlite else "%s")
+    async def read(self, tasks: Collection[str | None]) -> dict[str | None, int] | None:
+        """Of those that exist, where the name None stands for all.
+
+        None when the database does not answer at once; the next read connects anew.
+        """
+        names, mark = list(filter(None, tasks)), "?" if self._database.is_sqlite else "%s"
+        parts = [_OF_EACH.format(",".join([mark] * len(names)))] if names else []
+        query = " UNION ALL ".join(parts + [_OF_ALL] * (None in tasks))
         try:
             connection = self._connection = self._connection or await self._connect()
             if isinstance(connection, sqlite3.Connection):
                 # In WAL mode a reader never waits for a writer.
-                return int(connection.execute(query, names).fetchall()[0][0])
+                return dict(connection.execute(query, names).fetchall())
             loop = asyncio.get_running_loop()
             deadline = loop.call_later(_PATIENCE_SECONDS, hang_up, connection.fileno())
             try:
                 cursor = await connection.execute(query, names)
             finally:
                 deadline.cancel()
-            return int((await cursor.fetchall())[0][0])
+            return {name: int(revision) for name, revision in await cursor.fetchall()}
         except (sqlite3.Error, psycopg.Error):
             await self.close()
             return None

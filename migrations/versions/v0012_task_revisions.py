@@ -1,4 +1,4 @@
-"""Format 4. Each task counts its own writes, and a fit's model has an index."""
+"""Format 4. Each task counts its own writes, and a fit's batches are indexed by kind."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -2,9 +2,12 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
+from app.api.not_modified import NotModifiedCache
 from app.schemas.tasks import TaskIn
 from app.schemas.tokens import TokenIn
 from app.services import tasks
@@ -78,9 +81,10 @@ def test_a_remembered_304_ends_with_a_write_to_a_task_that_the_poll_covers(api, 
 def test_a_tasks_revision_moves_with_its_own_writes_and_with_revoked_tokens(database_url):
     async def revisions():
         revision = Revision(database)
-        found = [await revision.read(name) for name in ("one", "two", None)]
+        found = await revision.read(["one", "two", None, "unknown"])
         await revision.close()
-        return found
+        assert "unknown" not in found
+        return found["one"], found["two"], found[None]
 
     def moved_by(write, *arguments):
         before = asyncio.run(revisions())
@@ -93,6 +97,24 @@ def test_a_tasks_revision_moves_with_its_own_writes_and_with_revoked_tokens(data
         tokens.create_token(database, OPERATOR, TokenIn(name="poller", role="reader"))
         assert moved_by(tasks.change_policy, "one", Policy(alpha=0.01)) == [True, False, True]
         assert moved_by(tokens.revoke_token, "poller") == [True, True, True]
+
+
+def test_polls_that_wait_together_share_a_read_that_began_after_they_came():
+    reads = []
+
+    async def read(wanted):
+        reads.append(wanted)
+        await asyncio.sleep(0.01)
+        return dict.fromkeys(wanted, len(reads))
+
+    app = SimpleNamespace(state=SimpleNamespace(context=SimpleNamespace(revision=Mock(read=read))))
+    scopes = [{"app": app, "path": f"/v1/tasks/task{n % 3}/champion"} for n in range(30)]
+
+    async def revisions():
+        return await asyncio.gather(*map(NotModifiedCache(app)._fresh_revision, scopes))
+
+    assert asyncio.run(revisions()) == [1] + [2] * 29
+    assert reads == [{"task0"}, {"task0", "task1", "task2"}]
 
 
 def test_any_etag_matches_a_star(api, task):

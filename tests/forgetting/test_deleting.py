@@ -247,6 +247,9 @@ def test_rounds_that_race_a_deletion_do_not_bring_the_rows_back(server, api):
         assert {each.status_code for each in rounds} <= {201, 404}
         assert task.get("/datasets").json()["items"] == []
         assert people.mark.encode() not in everything_stored(server)
+        # Arrays this large are compressed, which would hide them from that search.
+        hashes = blobs_of(server, task, "attempts") | blobs_of(server, task, "forgotten_batches")
+        assert blobs_of(server, task).keys() == hashes.keys()
 
 
 def test_jobs_and_deliveries_that_wait_lose_the_rows_too(tmp_path, database_url):

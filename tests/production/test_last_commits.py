@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from app.api.pool import processes
 from app.api.pool.processes import ProcessPool
 from app.api.shutdown import OrderlyShutdown
 from app.errors import UnavailableError
-from tests.support.dying import mark_and_die
+from tests.support.dying import mark_and_die, own_id
 from tests.support.locks import opened
 
 
@@ -73,6 +74,20 @@ def test_a_request_that_has_committed_may_still_answer(database):
 def test_one_that_has_committed_and_hangs_is_not_said_to_have_stored_nothing(database):
     error = cancelled_between(lambda: mark(database), lambda: None, resumes=False)
     assert "may have been stored" in error.message
+
+
+def test_a_process_in_steady_use_is_replaced_once_it_is_old(database, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+
+    async def ids():
+        with closing(ProcessPool(database.url)) as pool:
+            young = [await pool.call(own_id, ()) for _ in range(2)]
+            monkeypatch.setattr(processes, "_REUSED_FOR_SECONDS", 0)
+            return *young, await pool.call(own_id, ())
+
+    monkeypatch.setattr(processes, "_REUSED_FOR_SECONDS", 3600)
+    first, second, third = asyncio.run(ids())
+    assert first == second != third
 
 
 def test_nor_is_one_whose_process_is_killed_after_its_commit(database, monkeypatch):

@@ -20,6 +20,7 @@ SIZE = 20_001
         (np.sort(RANDOM.integers(2**62, size=SIZE)), "shuffled", 0.87),
         (np.arange(SIZE).astype("datetime64[h]"), "shuffled", 0.05),
         (RANDOM.choice([np.nan, -0.0, np.inf, *RANDOM.random(9)], SIZE), "zstd", 0.3),
+        (np.full(SIZE, "abc"), "zstd", 0.05),
         (RANDOM.integers(97, 101, SIZE, dtype=np.uint8), "zstd", 0.4),
     ],
 )

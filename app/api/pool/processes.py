@@ -7,9 +7,10 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import URL
@@ -18,8 +19,8 @@ from app.api.pool.messages import LENGTH_BYTES, Reply, framed
 from app.errors import UnavailableError
 from app.storage.commits import before_commit
 
-# Only by ending does a process give all its memory back.
-_IDLE_SECONDS = 5
+# Only by ending does a process give its memory back, so even one in steady use is not kept long.
+_IDLE_SECONDS, _REUSED_FOR_SECONDS = 5, 30
 _ONE_HEAP = {
     # What Arrow or one thread frees then serves the others, which lowers a large round's peak.
     "MALLOC_ARENA_MAX": "1",
@@ -35,6 +36,7 @@ _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 class _Process:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
+    started: float = field(default_factory=time.monotonic)
 
     async def exchange(self, message: object) -> tuple[Reply, Any]:
         self.writer.write(framed(message))
@@ -85,7 +87,8 @@ class ProcessPool:
         while self._idle:
             process, retirement = self._idle.popitem()
             retirement.cancel()
-            if not process.reader.at_eof():
+            is_young = time.monotonic() - process.started < _REUSED_FOR_SECONDS
+            if is_young and not process.reader.at_eof():
                 return process
             process.end()
         return None

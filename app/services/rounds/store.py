@@ -92,7 +92,7 @@ def store_round(
     task, options = key.task, options_digest(answer.policy)
     with ThreadPoolExecutor(1) as beside:
         # The attempt is final only under the lock. It is packed while the database takes the rest.
-        packing = None if attempt is None else beside.submit(attempts.packed, attempt)
+        packing = None if attempt is None else beside.submit(attempts.pack_attempt, attempt)
         dataset_id = register_dataset(tx, task, *packed.dataset)[0].id if packed.dataset else None
         trace_ids = [
             traces.add(tx, task, _batch_id(tx, task, each), options, each.trace)
