@@ -95,6 +95,7 @@ class ReasonCode(StrEnum):
     TOO_MANY_DROPPED = "too_many_dropped", ObjectionKind.REVIEW
     IN_SAMPLE = "in_sample", ObjectionKind.REVIEW_IF_AHEAD
     COMPANION_WORSE = "companion_worse", ObjectionKind.REVIEW_IF_AHEAD
+    SMALL_SLICE_WORSE = "small_slice_worse", ObjectionKind.REVIEW_IF_AHEAD
     CONSTANT_GAP = "constant_gap", ObjectionKind.REVIEW_IF_AHEAD
     UNTRUSTED_SCORES = "untrusted_scores", ObjectionKind.REVIEW_IF_AHEAD
     ONE_DRAW = "one_draw", ObjectionKind.REVIEW_IF_AHEAD

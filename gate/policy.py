@@ -170,7 +170,7 @@ class Policy(Record):
         found = []
         for name, value in self.limited(metadata).items():
             if math.isnan(value):
-                found.append(f"`{name}` is missing")
+                found.append(f"`{name}` is missing or is no number")
             elif breach := self.limits[name].breach(value):
                 found.append(f"`{name}` is {value:.15g}, {breach}")
         return found

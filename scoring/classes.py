@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from scoring.arrays import BoolArray, IntArray
+from scoring.arrays import BoolArray, FloatArray, IntArray
 from scoring.errors import RefusalError
 from scoring.labels import Labels, label_text
 from scoring.outcomes import Outcomes
@@ -57,6 +57,15 @@ def negative_and_positive(y: Outcomes, positive_class: str | None) -> ObservedCl
             "name that class as `positive_class` in the policy (`--positive-class`).",
         )
     return _of_two(seen.names, seen.actual == 1, positive_class or seen.names[positive.index(True)])
+
+
+def likeliest(probabilities: FloatArray, names: Sequence[str]) -> IntArray:
+    """Each row's column. A tie goes to the class that sorts first, as in scikit-learn."""
+    try:
+        order = np.argsort(np.array(names, dtype=np.float64), kind="stable")
+    except ValueError:
+        order = np.argsort(names, kind="stable")
+    return np.asarray(order[probabilities[:, order].argmax(axis=1)])
 
 
 def positive_place(names: Sequence[str], positive_class: str | None) -> int:

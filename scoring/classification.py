@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from scoring.arrays import BoolArray, FloatArray, IntArray
-from scoring.classes import positive_place
+from scoring.classes import likeliest, positive_place
 from scoring.errors import RefusalError
 from scoring.rules import confusion, influence, ranking
 from scoring.settings import Average
@@ -52,7 +52,7 @@ def averaging(fit: "Trace") -> Average:
 
 
 def hits(fit: "Trace") -> FloatArray:
-    if not has_threshold(fit):
+    if not has_threshold(fit) and fit.scores.pit is None:
         return fit.scores.objectives["accuracy"]
     return np.asarray(_chosen(fit) == _actual(fit), dtype=np.float64)
 
@@ -99,6 +99,12 @@ def curve(fit: "Trace") -> ranking.Curve:
         sought = int(np.argmin(np.bincount(_actual(fit), minlength=2)))
     scores = fit.scores.class_scores[:, sought]
     return ranking.Curve.of(scores, _actual(fit) == sought, unit_weights(fit.rows))
+
+
+def fewest_cases(fit: "Trace") -> float:
+    """Of any class that occurs; 0 unless two do."""
+    cases = _cases(_actual(fit), fit)
+    return float(cases[cases > 0].min()) if np.count_nonzero(cases) > 1 else 0.0
 
 
 def rare_class(fit: "Trace") -> str | None:
@@ -160,8 +166,8 @@ def _chosen(fit: "Trace") -> IntArray:
     if scores.class_scores is None:
         assert scores.chosen is not None
         return scores.chosen
-    if not ranks_two(fit):
-        return np.asarray(scores.class_scores.argmax(axis=1))
+    if not ranks_two(fit) or (scores.pit is not None and not has_threshold(fit)):
+        return likeliest(scores.class_scores, scores.classes)
     sought = _positive(fit) if has_threshold(fit) or averaging(fit) == "binary" else 1
     own = scores.class_scores[:, sought]
     flagged = own >= fit.settings.threshold if has_threshold(fit) else own > 0.5  # type: ignore[operator]

@@ -53,6 +53,12 @@ def wape(fit: "Trace", parts: IntArray) -> FloatArray:
     return np.asarray(value + (errors - value * sizes) / size)
 
 
+def wape_parts(fit: "Trace") -> FloatArray:
+    return np.asarray(
+        fit.scores.objectives["absolute_error"] / np.average(_sizes(fit), weights=fit.rows.weights)
+    )
+
+
 def scaled(fit: "Trace", parts: IntArray, loss: str) -> FloatArray:
     """The mean over series and origins of their mean loss in naive errors.
 

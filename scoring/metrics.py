@@ -34,6 +34,8 @@ class Metric:
     bare_value: Callable[["Trace"], float] | None = None
     # Whether those are pseudo-values, which depend on the other rows.
     of_whole_sample: bool = False
+    # Each row's part in it, where pseudo-values would spread a large row's over the others.
+    parts: Callable[["Trace"], FloatArray] | None = None
     # Bootstrap values of one that moves in jumps, whose pseudo-values understate its spread.
     resampled: Callable[["Trace"], FloatArray] | None = None
     # In words, what has too few cases to decide on.
@@ -177,6 +179,7 @@ METRICS: dict[str, Metric] = {
         "WAPE",
         offered=forecast_errors.is_of_quantities,
         values_by_slice=forecast_errors.wape,
+        parts=forecast_errors.wape_parts,
         of_whole_sample=True,
         scaled_as="mase",
         of_points=True,

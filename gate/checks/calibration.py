@@ -91,13 +91,21 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
             return _interpret_classes(compare_classifiers(pair))
         if old.ndim == 2:
             return _check_streams(pair, old, new)
-        return _interpret(_compare(pair, old, new))
+        return _with_way_out(_interpret(_compare(pair, old, new)), pair)
     except Exception as error:
         # The check applies, so whatever broke it must block and be seen.
         gist, remedy = "the calibration check broke", "check both fits' PIT, or report the fault"
         message = f"The calibration check failed to run ({type(error).__name__}: {error})"
         objection = Objection(ReasonCode.CALIBRATION_ERROR, gist, remedy)
         return Finding("error", message, objection=objection)
+
+
+def _with_way_out(finding: Finding, pair: Pair) -> Finding:
+    if finding.objection is None or not METRICS[pair.objective].of_points:
+        return finding
+    way_out = "or set `require_calibration: false` if only its point forecasts are used"
+    remedy = f"{finding.objection.remedy}, {way_out}"
+    return replace(finding, objection=replace(finding.objection, remedy=remedy))
 
 
 def _streams_with_pit(pair: Pair) -> list[str]:
@@ -250,7 +258,7 @@ def pit_remedy(counts: FloatArray) -> str:
         too_wide = central > 0.5 and shares[1:-1].sum() >= 0.9
         return f"{'narrow' if too_wide else 'widen'} its predictive spread"
     side, fault = ("above", "low") if above > 0.5 else ("below", "high")
-    remedy = f"correct its bias: it is too {fault}, since outcomes fall mostly {side} it"
+    remedy = f"correct its bias: it is too {fault}, since {lean:.0%} of outcomes fall {side} it"
     if central > _BIASED:
         return f"{remedy}, and narrow its predictive spread"
     both_tails = min(shares[0], shares[-1]) > 2 * PIT_WIDTHS[0]

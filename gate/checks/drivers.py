@@ -6,6 +6,7 @@ import numpy as np
 
 from gate.checks.base import Finding, Remark, check
 from gate.codes import CaveatCode
+from gate.pairing.gains import direction
 from gate.pairing.pair import Pair
 from gate.pairing.slicing import Slicing
 from gate.reuse.accounting import Adjustment
@@ -51,10 +52,15 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     unit = 1 / len(gains.values) if METRICS[pair.objective].of_whole_sample else 1.0
     mean = gains.mean if pair.timeline else pair.superiority.test.delta
     total = mean * len(gains.values) * unit
-    cuts = [_Parts("steps", steps.sums(gains.values) * unit, steps.sizes(), steps.labels)]
+    values, slicings = gains.values, pair.slicings
+    if (parts_of := METRICS[pair.objective].parts) and not pair.timeline:
+        old, new = map(parts_of, pair.fits)
+        values = steps.weighted(direction(pair.objective) * (new - old))
+        slicings = tuple(each.with_gains(values) for each in slicings)
+    cuts = [_Parts("steps", steps.sums(values) * unit, steps.sizes(), steps.labels)]
     cuts += [
         _Parts(f"values of `{each.column}`", each.totals * unit, each.rows, _labeller(each))
-        for each in pair.slicings
+        for each in slicings
         if len(each.rows) > 1 and each.column != steps.column
     ]
     largest = [parts.largest(total) for parts in cuts]
@@ -63,7 +69,7 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
         total_gain=total, steps=tuple(largest[0]), slices=tuple(slices[:MOST_LISTED])
     )
     if (times := pair.plain_steps).unit == "time":
-        losses = np.minimum(times.sums(gains.values), 0) * unit
+        losses = np.minimum(times.sums(values), 0) * unit
         lost = int(np.count_nonzero(losses))
         worst = _Parts("steps", losses, times.sizes(), times.labels).largest(total)[:lost]
         found = {"time_steps": times.count, "lost_steps": lost, "worst_steps": tuple(worst)}

@@ -12,6 +12,7 @@ from gate.pairing.margins import allowance, rows_needed, win_needs_cases
 from gate.pairing.pair import Pair
 from gate.pairing.slice_gains import rows_by_slice
 from gate.pairing.slicing import SliceTests, Slicing, slice_labels, slice_tests
+from gate.pairing.small_slices import loss_p_values
 from gate.policy import Amount
 from gate.reuse.accounting import Adjustment
 from gate.stats.multiplicity import holm
@@ -139,7 +140,36 @@ def check_slices(pair: Pair, _: Adjustment) -> Finding:
         return Finding(
             "failed", message, evidence, Objection(ReasonCode.SLICE_UNPROVEN, gist, remedy)
         )
-    return _guard(evidence, adjusted, margin, pair.objective)
+    untested = [(each, np.flatnonzero(np.isnan(adjusted[each.column]))) for each in guarded]
+    if evidence.passed and METRICS[pair.objective].of_classes:
+        count = sum(len(each.rows) for each in guarded)
+        if collapse := _collapse(evidence, untested, pair, pair.policy.alpha / count):
+            return collapse
+    names = [f"{each.column}={name}" for each, at in untested for name in each.names(at[:3])]
+    return _guard(evidence, adjusted, margin, pair.objective, names[:3])
+
+
+def _collapse(
+    evidence: SlicesEvidence, untested: list[tuple[Slicing, IntArray]], pair: Pair, level: float
+) -> Finding | None:
+    """So few cases cannot prove harm, but what they show must not pass unseen."""
+    losses = [
+        (p_value, each.column, name)
+        for each, at in untested
+        for p_value, name in zip(loss_p_values(pair, each, at), each.names(at), strict=True)
+        if p_value < level
+    ]
+    if not losses:
+        return None
+    p_value, column, name = min(losses)
+    message = (
+        f"In {column}={name}, {_harm(pair, column, name).change} (roughly {p_text(p_value)}, "
+        f"since it has under {FEWEST_CASES} rows of a class)"
+    )
+    gist = f"it seems much worse in {column}={name}"
+    remedy = "score more rows of that slice, or have an admin review it"
+    objection = Objection(ReasonCode.SMALL_SLICE_WORSE, gist, remedy)
+    return Finding("failed", message, evidence.model_copy(update={"passed": False}), objection)
 
 
 def _with_searched(evidence: SlicesEvidence, gains: Gains, pair: Pair) -> SlicesEvidence:
@@ -289,7 +319,11 @@ def _overview(slicings: tuple[Slicing, ...], evidence: SlicesEvidence, pair: Pai
 
 
 def _guard(
-    evidence: SlicesEvidence, adjusted: dict[str, FloatArray], margin: Amount, objective: str
+    evidence: SlicesEvidence,
+    adjusted: dict[str, FloatArray],
+    margin: Amount,
+    objective: str,
+    untested: list[str],
 ) -> Finding:
     of_classes = METRICS[objective].of_classes
     needs = f"two steps and {FEWEST_CASES} rows of each class" if of_classes else "two steps"
@@ -317,9 +351,10 @@ def _guard(
     tested = sum(len(p) for p in adjusted.values()) - evidence.untested
     message = f"Of {counted(tested, 'guarded slice')}, none is significantly worse"
     message += f" than `slice_margin` {_margin_text(margin)} allows" if margin else ""
+    message += f"; {evidence.untested:,} more could not be tested" if evidence.untested else ""
     warning = (
         f"A slice needs {needs} to be tested, which leaves {evidence.untested:,} of the "
-        "guarded slices unguarded; score more steps of them."
+        f"guarded slices unguarded, such as {', '.join(untested)}; score more steps of them."
     )
     caveats = (
         (Remark(code=CaveatCode.SLICES_UNTESTED, message=warning),) if evidence.untested else ()

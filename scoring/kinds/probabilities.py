@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from scoring.arrays import FloatArray, HashArray, IntArray
-from scoring.classes import ObservedClasses, find, meaning
+from scoring.classes import ObservedClasses, find, likeliest, meaning
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
 from scoring.kinds.base import ObservedRows, ValuesByRow, fingerprint
@@ -102,7 +102,7 @@ def class_forecast(
         classes=seen.names,
         actual=seen.actual,
         class_scores=values if kept else None,
-        chosen=None if kept else values.argmax(axis=1),
+        chosen=None if kept else likeliest(values, seen.names),
     )
 
 

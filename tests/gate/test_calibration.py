@@ -27,7 +27,8 @@ def test_the_error_of_an_overconfident_normal(sd, error):
 
 
 @pytest.mark.parametrize(
-    ("bias", "sd", "remedy"), [(0, 0.6, "widen"), (0, 1.7, "narrow"), (-0.7, 1, "mostly above")]
+    ("bias", "sd", "remedy"),
+    [(0, 0.6, "widen"), (0, 1.7, "narrow"), (-0.7, 1, "% of outcomes fall above")],
 )
 def test_a_better_score_does_not_excuse_worse_calibration(bias, sd, remedy):
     new = normal("new", SIGNAL + bias, sd, y=Y)

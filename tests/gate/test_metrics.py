@@ -85,6 +85,28 @@ def test_a_slice_has_its_own_metric():
     assert result.evidence.slices.untested == 1
 
 
+def with_an_island(rng, cases, lead_there):
+    """A better model, which has that lead in a region of 300 rows and so many cases."""
+    island = np.arange(3000) < 300
+    y = np.where(island, np.arange(3000) < cases, rng.random(3000) < 0.1)
+    leads = 1.5, np.where(island, lead_there, 3.5)
+    old, new = (lead * (y - 0.5) + rng.normal(size=3000) for lead in leads)
+    return labelled(y, region=np.where(island, "island", "mainland")), old, new
+
+
+def test_a_guarded_slice_with_too_few_cases_needs_review_if_it_collapses():
+    def verdict(lead_there, **policy):
+        round_ = with_an_island(np.random.default_rng(0), 9, lead_there)
+        return judged(*round_, objective="auc", guard_slices=["region"], **policy)
+
+    collapsed, held = verdict(-1.5), verdict(1.5)
+    assert (collapsed.status, codes(collapsed.reasons)) == ("review", ["small_slice_worse"])
+    assert "In region=island, AUC fell from" in collapsed.reasons[0].message
+    assert verdict(-1.5, slice_margin=0.9).promote
+    assert held.promote
+    assert "such as region=island" in held.caveats[0].message
+
+
 def test_decision_regret_is_tested():
     rng = np.random.default_rng(0)
     risk = rng.random(500)
@@ -125,6 +147,19 @@ def test_a_large_series_gets_the_scaled_objective_named():
     (caveat,) = (c for c in judged(dataset, old, new).caveats if c.code == "concentrated")
     assert "`mase`" in caveat.message
     assert judged(dataset, old, new, objective="mase").status == "worse"
+
+
+def test_a_large_series_carries_wape_though_all_gain_alike():
+    rng = np.random.default_rng(0)
+    time, series = np.divmod(np.arange(1200), 20)
+    y, old, new = np.where(series == 0, 1e3, 1) * rng.normal(10, [[0], [2], [1]], (3, 1200))
+    rows = Rows.build(1200, time * 1.0, {"id": Labels.of(series.tolist())})
+    verdict = judged(Dataset(y, rows), old, new, objective="wape")
+    (caveat,) = (c for c in verdict.caveats if c.code == "concentrated")
+    assert "(id=0;" in caveat.message
+    assert "`mase`" in caveat.message
+    gain = abs(old - y) - abs(new - y)
+    assert verdict.evidence.drivers.slices[0].gain == pytest.approx(gain[::20].sum() / y.sum())
 
 
 def test_fits_that_met_other_training_rows_get_one_scale():

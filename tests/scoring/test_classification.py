@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn import metrics as sk
+from sklearn.neighbors import KNeighborsClassifier
 
 from scoring.errors import RefusalError
 from scoring.kinds import Point, PredictedLabels, Probabilities
@@ -96,6 +97,22 @@ def test_the_spread_is_the_jackknifes(name):
     left_out = np.array([metric(np.arange(150) != row) for row in range(150)])
     own = row_scores(traced(Point(values=scores), y.tolist(), threshold=0.5), name)
     assert own - own.mean() == pytest.approx(150 * (left_out.mean() - left_out), abs=1e-9)
+
+
+@pytest.mark.parametrize("names", [("2", "10"), ("churn", "stay"), ("B", "a", "c10", "c2")])
+def test_tied_probabilities_choose_as_predict_does(names):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(400, 2)), rng.choice(names, 400)
+    y = y.astype(int) if names[0].isdigit() else y
+    model = KNeighborsClassifier(4).fit(x[:200], y[:200])
+    chances, said, y = model.predict_proba(x[200:]), model.predict(x[200:]), y[200:]
+    first = model.classes_[0]
+    for order in (slice(None), slice(None, None, -1)):
+        fit = Probabilities(classes=list(names[order]), values=chances[:, order])
+        found = value("balanced_accuracy", fit, y.tolist())
+        assert found == close(sk.balanced_accuracy_score(y, said))
+        found = value("f1", fit, y.tolist(), positive_class=str(first), average="binary")
+        assert found == close(sk.f1_score(y == first, said == first))
 
 
 def test_what_the_policy_must_say():
