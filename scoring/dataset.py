@@ -66,14 +66,6 @@ class Dataset:
     def digest(self) -> str:
         """Of the values alone: the same for any spelling of them, and any order of keyed rows."""
         cut = None if self.holdout_after is None else str(moment_value(self.holdout_after))
-        return self._digest(cut)
-
-    @property
-    def unsplit_digest(self) -> str:
-        """The digest that it would have with no `holdout_after`."""
-        return self._digest(None)
-
-    def _digest(self, cut: str | None) -> str:
         columns = *sorted(self.covariates), *sorted(self.rows.attributes)
         history = [self.history.digest] if self.history else []
         return digest(self._row_hashes[self.order], cut, *columns, *history)

@@ -28,6 +28,7 @@ STATUSES: dict[type[DethroneError], int] = {
     RefusalError: 422,
     errors.UnavailableError: 503,
     errors.StorageFullError: 507,
+    DethroneError: 500,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
@@ -77,9 +78,9 @@ def as_document(_request: Request, problem: Problem, headers: Mapping[str, str])
 
 def answer_with_problems(app: FastAPI, respond: Respond) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        if isinstance(error, errors.UnavailableError):
-            structlog.get_logger().error(error.code, cause=error.cause)
         problem = _problem_for(error)
+        if problem.status in (500, 503):
+            structlog.get_logger().error(problem.code, cause=getattr(error, "cause", str(error)))
         headers = getattr(error, "headers", None) or headers_of(problem)
         return respond(request, problem, headers)
 

@@ -12,7 +12,7 @@ from app.services.fate import obstacle_to
 from app.services.fits import as_deployed, register_spec, stored_fit
 from app.services.state import TaskState, task_state
 from app.services.webhooks.events import announce_change
-from app.storage import feeds, fits, ledger, rounds, trials, verdicts
+from app.storage import feeds, fits, ledger, rounds, soundness, trials, verdicts
 from app.storage.database import Database, Transaction
 from scoring.errors import RefusalError
 
@@ -57,6 +57,9 @@ def crown(
     idempotency_key: str | None = None,
 ) -> LedgerEntry:
     """The caller holds the task's lock, and has found no `obstacle_to` the verdict."""
+    soundness.check_state(tx, state.task, state.policy_version, state.head)
+    soundness.check_verdict(tx, str(verdict.id))
+    soundness.check_fits(tx, state.task, [verdict.challenger], ())
     fit = stored_fit(tx, state.task, verdict.challenger).summary
     grounds = Fate.PROMOTED.told_in(verdict.summary)
     marks = {"reason": change.reason or grounds, "idempotency_key": idempotency_key}

@@ -8,6 +8,7 @@ from sqlalchemy import func, insert, select
 
 from app.storage import outlines
 from app.storage.batches import may_reach
+from app.storage.checksums import require_sound
 from app.storage.database import Transaction
 from app.storage.manifests import Packed, Unpacker, pack
 from app.storage.tables import attempts
@@ -75,6 +76,9 @@ def against(reading: Reading, task: str, champion: str, screen: Screen) -> list[
             near = {position for position, _ in outlines.screened(tx, every, screen.may_match)}
             between = attempts.c.position.between(min(near, default=0), max(near, default=0))
             found = [row for row in tx.execute(query.where(between)) if row.position in near]
+        if found:
+            ends = found[0].position, found[-1].position
+            require_sound(tx, attempts, *own, attempts.c.position.between(*ends))
         return [_stored(reading, Unpacker(tx, task), row.manifest) for row in found]
 
 

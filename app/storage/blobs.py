@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 
 from sqlalchemy import insert, select
 
+from app.storage.checksums import damage_error
 from app.storage.database import Transaction
 from app.storage.tables import blob_uses, blobs
-from scoring.errors import DethroneError
 
 # Both databases copy a value whole, which is quickest while it fits in the processor's cache.
 _PART_BYTES = 1 << 20
@@ -37,11 +37,7 @@ def put(
 def get(tx: Transaction, task: str, digest: str) -> bytes:
     data = _content(tx, task, digest)
     if digest_of(data) != digest:
-        raise DethroneError(
-            "storage_damaged",
-            f"Stored rows of task '{task}' do not match their hash, so nothing was judged on them; "
-            "run `dethrone verify`, and restore a backup.",
-        )
+        raise damage_error(f"Stored rows of task '{task}' do not match their hash")
     return data
 
 

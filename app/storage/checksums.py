@@ -1,10 +1,12 @@
-"""A checksum of each record's content, so that `verify` notices damage. It proves no honesty."""
+"""A checksum of each record's content, so that damage is noticed. It proves no honesty."""
 
 import zlib
 from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, Connection, Table, select, update
+
+from scoring.errors import DethroneError
 
 
 def checksum_column(*covered: str) -> Column[int]:
@@ -29,6 +31,19 @@ def checksum(covered: tuple[str, ...], row: Mapping[Any, Any], total: int = 0) -
 
 def covered_columns(table: Table) -> tuple[str, ...]:
     return table.c.checksum.info["covers"] if "checksum" in table.c else ()
+
+
+def require_sound(tx: Connection, table: Table, *conditions: Any, **key: Any) -> None:
+    """Of the records that a decision is about to rest on."""
+    covered = covered_columns(table)
+    query = select(*table.c[(*covered, "checksum")]).filter_by(**key).where(*conditions)
+    if any(row["checksum"] != checksum(covered, row) for row in tx.execute(query).mappings().all()):
+        raise damage_error(f"A record of `{table.name}` does not match its checksum")
+
+
+def damage_error(finding: str) -> DethroneError:
+    message = f"{finding}, so nothing was decided; run `dethrone verify`, and restore a backup."
+    return DethroneError("storage_damaged", message)
 
 
 def rewrite(tx: Connection, table: Table, key: Mapping[str, Any], **values: Any) -> None:

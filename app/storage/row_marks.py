@@ -1,7 +1,7 @@
 """Short hashes of a forgotten batch's rows, which tell whether predictions are still the same."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,12 +23,19 @@ class RowMarks:
     predictions: Marks | None
     # Unknown to submitters, who could otherwise search for worse predictions with the same marks.
     salt: int
+    # The rows that it predicted and that had no outcome yet, and those predictions' marks.
+    awaited: HashArray | None = None
+    awaited_predictions: Marks | None = None
 
     @classmethod
     def of(cls, ids: HashArray, y: Outcomes | None, fingerprints: HashArray | None) -> Self:
         salt = secrets.randbits(63)
         predictions = None if fingerprints is None else prediction_marks(ids, fingerprints, salt)
         return cls(ids, outcome_marks(ids, y), predictions, salt)
+
+    def awaiting(self, ids: HashArray, fingerprints: HashArray) -> Self:
+        marks = prediction_marks(ids, fingerprints, self.salt)
+        return replace(self, awaited=ids, awaited_predictions=marks)
 
 
 def placed_outcomes(ids: HashArray, y: Outcomes) -> HashArray:

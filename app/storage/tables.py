@@ -90,6 +90,7 @@ tasks = Table(
     Column("deleted_at", Instant),
     # How often its lock was taken; see `revision.py`.
     Column("revision", BigInteger, nullable=False, server_default="0"),
+    checksum_column("default_objective"),
 )
 
 policies = Table(
@@ -193,11 +194,12 @@ forgotten_batches = Table(
     *required("fit", "digest"),
     *optional("rows_digest", "elpd_digest"),
     *map(flag, ("in_sample", "ahead")),
-    # The rest is of its scored rows: the digest of their predictions in any order, and their marks.
+    # The digest of its scored rows' predictions in any order, and the marks of its rows.
     *optional("values_digest", "manifest"),
-    *optional(*_SPAN, kind=Float),
+    # The first marked row's time, the last scored one's, and the last of those awaiting an outcome.
+    *optional(*_SPAN, "awaited_through", kind=Float),
     *optional("outline", kind=LargeBinary),
-    checksum_column(*_IDENTITY, *_SPAN, "values_digest", "manifest"),
+    checksum_column(*_IDENTITY, *_SPAN, "values_digest", "manifest", "awaited_through"),
     Index(None, "task", "fit", "rows_digest"),
 )
 

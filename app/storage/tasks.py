@@ -8,7 +8,7 @@ from sqlalchemy import Row, exc, insert, select, update
 
 from app.errors import ConflictError, NotFoundError
 from app.schemas.tasks import PolicyVersion
-from app.storage import formats
+from app.storage import checksums, formats
 from app.storage.database import Transaction
 from app.storage.tables import policies, tasks
 from gate import Policy
@@ -26,7 +26,8 @@ class Task:
 
 def add(tx: Transaction, name: str, now: datetime) -> None:
     deleted = update(tasks).where(tasks.c.name == name, ~_EXISTS)
-    if tx.execute(deleted.values(created_at=now, deleted_at=None, default_objective=None)).rowcount:
+    if tx.execute(deleted.values(created_at=now, deleted_at=None)).rowcount:
+        checksums.rewrite(tx, tasks, {"name": name}, default_objective=None)
         return
     try:
         tx.execute(insert(tasks), {"name": name, "created_at": now})
@@ -53,8 +54,8 @@ def names(tx: Transaction) -> list[str]:
 
 
 def fix_objective(tx: Transaction, name: str, objective: Objective) -> None:
-    unfixed = update(tasks).where(tasks.c.name == name, tasks.c.default_objective.is_(None))
-    tx.execute(unfixed.values(default_objective=objective))
+    if get(tx, name).default_objective is None:
+        checksums.rewrite(tx, tasks, {"name": name}, default_objective=objective)
 
 
 def add_policy(tx: Transaction, task: str, version: PolicyVersion) -> None:

@@ -77,6 +77,18 @@ def test_a_copy_goes_too_though_it_is_both_reordered_and_split(task):
     assert answered(delete(task, ids[0]), 200)["removed"]["datasets"] == sorted(ids[:2])
 
 
+def test_so_does_one_with_weights_or_another_name_for_its_key(server, task):
+    people = People()
+    rows, keys = people.dataset, people.dataset["keys"]
+    copies = (
+        rows | {"weight": [1, 2] * 30},
+        rows | {"keys": {"zone": keys["person"], "area": keys["village"]}},
+    )
+    other = rows | {"y": rows["y"][::-1]}
+    ids = [answered(task.post("/datasets", each), 201)["id"] for each in (rows, *copies, other)]
+    assert answered(delete(task, ids[0]), 200)["removed"]["datasets"] == sorted(ids[:3])
+
+
 def test_predictions_sent_ahead_for_its_rows_go_whoever_sent_them(server, task):
     gone, kept = People(), People()
     for name, people in (("early", gone), ("other", kept)):

@@ -67,6 +67,42 @@ def test_a_round_with_missing_or_other_outcomes_launders_no_predictions(server, 
     assert "for 25 of these rows" in refusal(task, body)
 
 
+def with_rows(fit, rows):
+    return fit | {"rows": {name: cells for name, cells in rows.items() if name != "y"}}
+
+
+@pytest.mark.parametrize("form", [dict, keyed])
+@pytest.mark.parametrize("waiting", ["null outcomes", "more rows"])
+def test_so_is_one_on_rows_that_awaited_their_outcomes(server, task, form, waiting):
+    rows, early, late = form(A), slice(30), slice(30, None)
+    first = round_on(rows) | {"dataset": rows | {"y": A["y"][:30] + [None] * 30}}
+    if waiting == "more rows":
+        first = part(round_on(rows), early) | {"champion": with_rows(first["champion"], rows)}
+    task.play(first)
+    task.play(round_on(form(B), name="b"))
+    assert len(pruned(server, task).datasets) == 1
+    said = refusal(task, part(round_on(rows, champion=5, name="c"), late))
+    assert "'v1' for 30 of these rows were deleted or pruned" in said
+    assert task.play(part(round_on(rows, name="d", error=0.5), late))["winner"] == "d"
+
+
+def test_and_one_that_was_stored_ahead(task):
+    answered(task.post("/fits", with_rows(point_fit("v1", 1, A), A)), 201)
+    first = task.play(part(round_on(A), slice(30)) | {"champion": {"name": "v1"}})
+    answered(task.api.delete(f"{task.path}/datasets/{first['dataset']}"), 200)
+    refusal(task, part(round_on(A, champion=5, name="c"), slice(30, None)))
+    task.play(part(round_on(A, name="d"), slice(30, None)))
+
+
+def test_forecasts_that_are_updated_nightly_outlive_a_pruning(server, task):
+    for night in range(3):
+        body = part(round_on(A, 1 - night / 100, f"night{night}"), slice(20 * night, None))
+        body["dataset"]["y"][20:] = [None] * (40 - 20 * night)
+        task.play(body)
+        pruned(server, task)
+    assert len(task.get("/datasets").json()["items"]) == 1
+
+
 def test_a_fresh_holdout_may_use_the_same_ids(server, task):
     forget(server, task, keyed(A), keyed(B))
     task.play(round_on(keyed(A) | {"y": observations(60, start=7)["y"]}, champion=2))

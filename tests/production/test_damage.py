@@ -10,21 +10,26 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
+from app.schemas.submissions import RoundIn
+from app.schemas.tasks import PromotionIn
 from app.services.auth.access import OPERATOR
 from app.services.backup import export_to, import_from
 from app.services.forgetting import loss
 from app.services.forgetting.deleting import delete_dataset, delete_task
+from app.services.promotions import promote
+from app.services.rounds import submit
+from app.services.submissions import no_files
 from app.services.verify import verify_database, verify_snapshot
 from app.storage import blobs, checksums, export_files, formats, tables
 from app.storage.database import Database, sqlite_url
 from app.storage.migrating import migrate
-from scoring.errors import RefusalError
+from scoring.errors import DethroneError, RefusalError
 from tests.support.feeds import LiveTask
 from tests.support.jobs import sir_round
 from tests.support.record import execute, small_record
-from tests.support.remains import People
+from tests.support.remains import People, opened
 from tests.support.server import BIN, Server
-from tests.support.tasks import Task, answered
+from tests.support.tasks import Task, answered, first_round, observations, point_fit, problem
 
 BLOCK = 4096
 
@@ -123,6 +128,47 @@ def test_a_change_that_no_record_shows_is_refused_too(export, tmp_path):
 def test_verify_names_the_record(database, damage, finding):
     execute(database, damage)
     assert finding in " ".join(verify_database(database).problems)
+
+
+@pytest.mark.parametrize(
+    ("damage", "stops_a_promotion"),
+    [
+        ("UPDATE policies SET policy = replace(policy, '0.05', '0.5')", True),
+        ("UPDATE tasks SET default_objective = 'squared_error'", True),
+        ("UPDATE ledger SET reason = 'Another.'", True),
+        ("UPDATE fits SET document = replace(document, '20', '21')", True),
+        ("UPDATE traces SET manifest = replace(manifest, 'plug_in', 'posterior')", False),
+        ("UPDATE attempts SET manifest = replace(manifest, '1.0', '9.0')", False),
+        ("UPDATE blobs SET data = substr(data, 2)", False),
+    ],
+)
+def test_nothing_is_decided_on_a_damaged_record(database, damage, stops_a_promotion):
+    verdict = play(database, point_fit("v3", 0.5))
+    execute(database, damage)
+    assert verify_database(database).problems
+    with pytest.raises(DethroneError, match="dethrone verify"):
+        play(database, point_fit("v4", 0.4))
+    if stops_a_promotion:
+        with pytest.raises(DethroneError, match="dethrone verify"):
+            promote(database, OPERATOR, "t", PromotionIn(verdict_id=verdict.id))
+    assert delete_task(database, OPERATOR, "t").removed.rounds == 2
+
+
+def play(database, challenger):
+    request = RoundIn(dataset=observations(), challengers=[challenger])
+    plan = submit.plan_round(database, OPERATOR, "t", request, no_files)
+    return submit.play_round(database, plan)[0].verdicts[0]
+
+
+def test_a_damaged_verdict_is_not_promoted_and_the_caller_hears_why(tmp_path):
+    with Server(tmp_path) as server, server.client() as api, opened(server) as database:
+        task = Task(api)
+        (verdict,) = task.play(first_round(point_fit("v2", 3)))["verdicts"]
+        won = """replace(document, '"promote":false', '"promote":true')"""
+        execute(database, f"UPDATE verdicts SET document = {won}", "UPDATE blobs SET data = x'00'")
+        for answer in (task.promote(verdict), api.get(f"/v1/verdicts/{verdict['id']}/pointwise")):
+            assert "dethrone verify" in problem(answer, 500, "storage_damaged")["detail"]
+        assert task.champion == "v1"
 
 
 def forget_the_dataset(database):

@@ -68,15 +68,18 @@ def check_shared_rows(
         if rows is None:
             continue
         unconfirmed, checked = np.ones(len(rows), np.bool_), np.zeros(len(rows), np.bool_)
+        forecast = np.zeros_like(checked)
         for overlap in overlaps(tx, task, fit.name, rows, dataset):
             alike = overlap.batch.ahead or overlap.batch.in_sample == fit.candidate.in_sample
             if not (alike and (unconfirmed & overlap.predicted).any()):
                 continue
             if overlap.is_revised_a_little:
                 _check_unrevised(overlap, trace, scored.policy, reigns=fit is resolved.fits[0])
+                forecast |= overlap.predicted
                 checked |= overlap.predicted & overlap.seen & ~overlap.revised
             if not overlap.agrees:
                 continue
+            forecast |= overlap.predicted
             # Predictions of rows that had no outcome yet were held against nothing in their round.
             checked |= overlap.predicted & (overlap.seen | overlap.batch.ahead)
             # A champion cannot take a new name, so its job may draw afresh for rows it has met.
@@ -84,8 +87,10 @@ def check_shared_rows(
             if _check_batch(overlap, trace, scored.policy, may_redraw=may_redraw):
                 # These were checked against all older batches in their own round.
                 unconfirmed &= ~(overlap.predicted & overlap.seen)
-        checked = rows[checked].positions_of(trace.rows) >= 0
-        check_forgotten_rows(tx, task, fit, trace, checked, reigns=fit is resolved.fits[0])
+        checked, forecast = (rows[e].positions_of(trace.rows) >= 0 for e in (checked, forecast))
+        check_forgotten_rows(
+            tx, task, fit, trace, checked, forecast, reigns=fit is resolved.fits[0]
+        )
 
 
 def _check_ahead(tx: Transaction, task: str, fit: ResolvedFit) -> None:

@@ -14,9 +14,19 @@ from scoring.trace import Trace
 
 
 def check_forgotten_rows(
-    tx: Transaction, task: str, fit: ResolvedFit, sent: Trace, checked: BoolArray, *, reigns: bool
+    tx: Transaction,
+    task: str,
+    fit: ResolvedFit,
+    sent: Trace,
+    checked: BoolArray,
+    forecast: BoolArray,
+    *,
+    reigns: bool,
 ) -> None:
-    """`checked` are the rows of its trace that stored batches have vouched for."""
+    """`checked` are the rows of its trace that stored batches have vouched for.
+
+    `forecast` are those that a stored batch predicts at all, be it before their outcomes came.
+    """
     if checked.all():
         return
     met, confirmed, marked = np.zeros_like(checked), checked.copy(), np.zeros_like(checked)
@@ -27,6 +37,14 @@ def check_forgotten_rows(
         met[places[same]] = True
         marked[places[same]] |= marks.predictions is not None
         confirmed[places[same & _same_predictions(known, marks, places, sent)]] = True
+        is_other_holdout = (places >= 0).any() and not same.any()
+        if marks.awaited is not None and not is_other_holdout:
+            places = np.asarray(ids.get_indexer(marks.awaited), dtype=np.intp)
+            ours = prediction_marks(marks.awaited, sent.fingerprints[places], marks.salt)
+            # Forecasts are updated as their time nears, and a stored one has answered for that.
+            alone = (places >= 0) & ~forecast[places]
+            met[places[alone]] = marked[places[alone]] = True
+            confirmed[places[alone & (ours == marks.awaited_predictions)]] = True
     if (doubtful := met & ~confirmed).any():
         where = "" if marked[doubtful].all() else " on all the rows of that round"
         otherwise = "only rows that it has not met" if reigns else "give this fit a new name"
@@ -34,7 +52,7 @@ def check_forgotten_rows(
             "fit_conflict",
             f"The predictions of '{sent.name}' for {doubtful.sum()} of these rows were deleted or "
             f"pruned, and their hashes do not confirm the ones sent; send the very same ones"
-            f"{where}, or {otherwise}.",
+            f"{where}, to the last digit, or {otherwise}.",
             sent.rows.describe(doubtful),
         )
 

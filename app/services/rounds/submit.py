@@ -33,7 +33,7 @@ from app.services.rounds.store import (
 )
 from app.services.state import TaskState, task_state
 from app.services.submissions import Files
-from app.storage import attempts, batches, fits, ledger, rounds, verdicts
+from app.storage import attempts, batches, fits, ledger, rounds, soundness, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.rounds import RoundKey
 from gate import Judgement
@@ -102,8 +102,10 @@ def _plan(
 ) -> PlannedRound:
     with database.read() as tx:
         state = task_state(tx, task)
+        soundness.check_state(tx, task, state.policy_version, state.head)
         if dataset_id:
             require_stored(tx, task, dataset_id)
+            soundness.check_dataset(tx, task, dataset_id)
         if state.head is None:
             caller.require("promoter", doing="A task's first round, which crowns its champion,")
         state = _before_own_promotion(tx, state, parsed) or state
@@ -113,6 +115,8 @@ def _plan(
             if state.past:
                 raise _already_champion(tx, task) from None
             raise
+        recalled = [fit.batch for fit in resolved.fits if fit.batch]
+        soundness.check_fits(tx, task, [fit.name for fit in resolved.fits], recalled)
     cost = round_cost(resolved.fits, state.policy)
     cost.refuse_over(MAX_ROUND_SECONDS, "use fewer draws, replicates or particles")
     return PlannedRound(caller, origin, parsed, dataset_id, state, resolved, cost)

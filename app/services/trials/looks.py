@@ -27,7 +27,7 @@ from app.services.trials.health import health_of
 from app.services.trials.listing import current_trials, stored_trials
 from app.services.trials.matching import refuse_pinned
 from app.services.webhooks.events import announce_degradation
-from app.storage import feeds, ledger, rounds, sequences, trials, verdicts
+from app.storage import feeds, ledger, rounds, sequences, soundness, trials, verdicts
 from app.storage.database import Database, Transaction
 from app.storage.rounds import LookMoment, RoundKey
 from app.storage.tables import live_batches
@@ -67,6 +67,7 @@ def look(
         with database.read() as tx:
             state = task_state(tx, task)
             refuse_pinned(state)
+            soundness.check_state(tx, task, state.policy_version, state.head)
             if state.champion is None:
                 return LookOut(trials=[], promoted=None)
             moment = moment_of(tx, state)

@@ -12,18 +12,20 @@ from app.storage.manifests import Unpacker
 from app.storage.pruned_outcomes import Columns
 from scoring.dataset import Dataset
 from scoring.errors import DethroneError
+from scoring.hashing import combine, digest
 from scoring.outcomes import outcome_hashes
+from scoring.rows import row_ids
 
 
 def with_copies(
     tx: Transaction, task: str, held: Mapping[str, DatasetOut], ids: Collection[str]
 ) -> set[str]:
-    """These datasets, and the same rows in another order or split at another time."""
+    """These datasets, and those with the same times, keys and outcomes, whatever else differs."""
     found = held.keys() & ids
     sizes = {held[each].rows for each in found}
     values = {id: _values(tx, task, each) for id, each in held.items() if each.rows in sizes}
-    wanted = {values[each] for each in found}
-    return {each for each in values if values[each] in wanted}
+    wanted = {mark for each in found for mark in (values[each], held[each].digest)}
+    return {each for each in values if wanted & {values[each], held[each].digest}}
 
 
 def sharing_rows(
@@ -54,8 +56,10 @@ def _shares(tx: Transaction, task: str, batch_id: str, dataset: Dataset) -> bool
 def _values(tx: Transaction, task: str, summary: DatasetOut) -> str:
     # Damaged rows can be deleted too.
     with suppress(DethroneError):
-        if summary.holdout_after is not None and (
-            dataset := datasets.load(Unpacker(tx, task), summary.id)
-        ):
-            return dataset.unsplit_digest
+        if dataset := datasets.load(Unpacker(tx, task), summary.id):
+            rows = dataset.rows
+            # A sum, so that neither the keys' names nor their order counts.
+            keys = (column.hashes() for column in rows.keys.values())
+            places = sum(keys, row_ids(len(rows), rows.time, {})) if rows.identified else rows.ids
+            return digest(np.sort(combine(places, outcome_hashes(dataset.y))))
     return summary.digest
