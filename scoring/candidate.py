@@ -1,7 +1,9 @@
 """A fit as it enters a round: its predictions, and what its submitter says about it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from scoring.arrays import FloatArray
 from scoring.kinds.base import RowPredictions
@@ -31,3 +33,20 @@ class Candidate:
     # Vectors that a file carried beside its scores, such as `pareto_k` or `ess`.
     details: Mapping[str, FloatArray] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+
+    def given_on(self, rows: Rows) -> "Candidate":
+        """With these as its own rows, less those that hold a null in place of a prediction."""
+        predictions = self.predictions
+        if not isinstance(predictions, RowPredictions) or predictions.size != len(rows):
+            return replace(self, rows=rows)
+        if not (missing := predictions.missing(len(rows))).any():
+            return replace(self, rows=rows)
+        given, elpd = np.flatnonzero(~missing), self.elpd_pointwise
+        return replace(
+            self,
+            predictions=predictions.take(given),
+            rows=rows[given],
+            y=None if self.y is None else self.y[given],
+            elpd_pointwise=None if elpd is None else elpd[given],
+            details={name: values[given] for name, values in self.details.items()},
+        )

@@ -87,7 +87,7 @@ def _task_of(scope: Scope) -> str | None:
             named = QueryParams(scope["query_string"]).get("task", "")
         case _:
             return None
-    return named if named.isprintable() else None
+    return named if named and named.isprintable() else None
 
 
 def _poll_of(scope: Scope) -> bytes | None:

@@ -10,7 +10,7 @@ from app.schemas.parsing import parse_json
 from app.schemas.tasks import ChampionOut, LedgerEntry, PolicyVersion, TaskIn, TaskOut
 from app.services.auth.access import Caller
 from app.services.fits import as_deployed, stored_fit
-from app.storage import datasets, ledger, tasks
+from app.storage import datasets, ledger, soundness, tasks
 from app.storage.database import Database, Transaction
 from gate import Policy
 from scoring.errors import RefusalError
@@ -33,6 +33,7 @@ def change_policy(database: Database, caller: Caller, name: str, changes: Policy
     with database.write() as tx:
         tasks.get(tx, name, lock=True)
         current = tasks.current_policy(tx, name)
+        soundness.check_state(tx, name, current.version, None)
         policy = amended(current.policy, changes)
         if policy != current.policy:
             _add_policy(tx, caller, name, policy, current.version + 1)

@@ -47,8 +47,9 @@ def damage_error(finding: str) -> DethroneError:
 
 
 def rewrite(tx: Connection, table: Table, key: Mapping[str, Any], **values: Any) -> None:
-    """Changes one record, under its task's lock."""
+    """Changes one record, under its task's lock. One that was damaged still shows it."""
     covered = covered_columns(table)
-    row = tx.execute(select(*table.c[covered]).filter_by(**key)).mappings().one()
-    values["checksum"] = checksum(covered, {**row, **values})
+    row = tx.execute(select(*table.c[(*covered, "checksum")]).filter_by(**key)).mappings().one()
+    mismatch = (row["checksum"] or 0) ^ checksum(covered, row)
+    values["checksum"] = checksum(covered, {**row, **values}) ^ mismatch
     tx.execute(update(table).filter_by(**key).values(**values))

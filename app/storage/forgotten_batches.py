@@ -11,13 +11,12 @@ from sqlalchemy import ColumnElement, delete, func, insert, select
 from app.storage import datasets, outlines, traces
 from app.storage.batches import Batch, span_of
 from app.storage.database import Transaction
-from app.storage.manifests import Unpacker, pack
+from app.storage.manifests import DAMAGE, Unpacker, pack
 from app.storage.row_marks import RowMarks, placed_outcomes
 from app.storage.tables import blob_uses, forgotten_batches
 from gate.reuse.outline import HashProbe, Outline
 from scoring.arrays import HashArray
 from scoring.candidate import Candidate
-from scoring.errors import DethroneError
 from scoring.hashing import digest
 from scoring.kinds.base import RowPredictions
 from scoring.rows import Rows
@@ -35,7 +34,7 @@ class ForgottenBatch:
 
 
 _COLUMNS = [forgotten_batches.c[field.name] for field in fields(ForgottenBatch)]
-_NONE_AWAITED = Rows.build(0), np.empty(0, np.uint64)
+_NO_ROWS, _NO_HASHES = Rows.build(0), np.empty(0, np.uint64)
 _COPIED = "id", "fit", "digest", "elpd_digest", "rows_digest", "in_sample", "ahead"
 
 
@@ -47,30 +46,29 @@ def add(tx: Transaction, task: str, batch: Batch, *, may_reign: bool) -> None:
     tx.execute(delete(blob_uses).filter_by(**uses))
     row = {name: getattr(batch, name) for name in _COPIED} | {"task": task}
     if batch.kind != "model":
-        # Damaged rows can be deleted too.
-        with suppress(DethroneError):
+        with suppress(*DAMAGE):
             row |= _of_rows(Unpacker(tx, task), batch, may_reign)
     tx.execute(insert(forgotten_batches), row)
 
 
 def _of_rows(unpacker: Unpacker, batch: Batch, may_reign: bool) -> dict[str, Any]:
-    rows, y, kept = Rows.build(0), None, dict[str, Any]()
-    fingerprints = rows.ids
+    kept: dict[str, Any] = {}
+    rows, y, fingerprints = _NO_ROWS, None, _NO_HASHES
     if trace := traces.latest_manifest(unpacker.tx, batch.id, None):
-        names = "rows", "y", "fingerprints"
-        rows, y, fingerprints = (unpacker.unpack_field(trace, name) for name in names)
-        kept["values_digest"] = values_digest(fingerprints)
-    if batch.rows_digest is None:
-        rows, y, fingerprints = rows[:0], None, fingerprints[:0]
-    awaited, predictions = _awaited(unpacker, batch, rows) if may_reign else _NONE_AWAITED
+        scored = [unpacker.unpack_field(trace, name) for name in ("rows", "y", "fingerprints")]
+        kept["values_digest"] = values_digest(scored[2])
+        if batch.rows_digest is not None:
+            rows, y, fingerprints = scored
+    marks, awaited = RowMarks.of(rows.ids, y, fingerprints if may_reign else None), _NO_ROWS
+    with suppress(*DAMAGE):
+        if may_reign and (found := _awaited(unpacker, batch, rows)):
+            awaited, marks = found[0], marks.awaiting(found[0].ids, found[1])
     if not (rows or awaited):
         return kept
-    marks = RowMarks.of(rows.ids, y, fingerprints if may_reign else None)
-    if awaited:
-        marks = marks.awaiting(awaited.ids, predictions)
-    if spans := list(filter(None, (rows.span, awaited.span))):
-        kept["first_time"] = min(first for first, _ in spans)
-        kept["last_time"], kept["awaited_through"] = (e.span and e.span[1] for e in (rows, awaited))
+    spans = {"last_time": rows.span, "awaited_through": awaited.span}
+    if known := {column: span for column, span in spans.items() if span}:
+        kept |= {column: last for column, (_, last) in known.items()}
+        kept["first_time"] = min(first for first, _ in known.values())
     elif may_reign and y is not None:
         hashes = np.concatenate([placed_outcomes(rows.ids, y), awaited.ids])
         kept["outline"] = outlines.write(Outline.of(hashes, b""))
@@ -79,24 +77,29 @@ def _of_rows(unpacker: Unpacker, batch: Batch, may_reign: bool) -> dict[str, Any
     return kept | {"manifest": manifest}
 
 
-def _awaited(unpacker: Unpacker, batch: Batch, scored: Rows) -> tuple[Rows, HashArray]:
+def _awaited(unpacker: Unpacker, batch: Batch, scored: Rows) -> tuple[Rows, HashArray] | None:
     """The rows that it predicts for a later round to judge, and those predictions' fingerprints."""
-    if batch.kind == "unkept":
-        return _NONE_AWAITED
-    candidate: Candidate = unpacker.unpack(batch.manifest)
+    named: Rows | None = unpacker.unpack_field(batch.manifest, "rows")
     dataset = datasets.load(unpacker, batch.dataset) if batch.dataset else None
-    rows, predictions = candidate.rows, candidate.predictions
-    if rows is None and dataset is not None:
-        whole = predictions.size in (None, len(dataset.rows))
-        rows = dataset.rows if whole else dataset.rows[dataset.held_out]
+    rows = named or (dataset.rows if dataset else None)
+    if not rows or not rows.identified or rows.ambiguous or len(rows) == len(scored):
+        return None
     # Predictions that came ahead with no times belong to the first round that they meet.
-    if not rows or not rows.identified or rows.ambiguous or (batch.ahead and rows.time is None):
-        return _NONE_AWAITED
-    left = scored.positions_of(rows) < 0
+    if batch.kind == "unkept" or (batch.ahead and rows.time is None):
+        return None
+    candidate: Candidate = unpacker.unpack(batch.manifest)
+    if dataset and not named and candidate.predictions.size not in (None, len(rows)):
+        rows = rows[dataset.held_out]
+    if candidate.predictions.size not in (None, len(rows)):
+        return None
+    given = candidate.given_on(rows)
+    assert given.rows is not None
+    assert isinstance(given.predictions, RowPredictions)
+    left = scored.positions_of(given.rows) < 0
     if dataset is not None:
-        left &= dataset.rows[~dataset.held_out].positions_of(rows) < 0
-    assert isinstance(predictions, RowPredictions)
-    return rows[left], predictions.fingerprints(len(rows))[left]
+        left &= dataset.rows[~dataset.held_out].positions_of(given.rows) < 0
+    fingerprints = given.predictions.fingerprints(len(given.rows))
+    return (given.rows[left], fingerprints[left]) if left.any() else None
 
 
 def values_digest(fingerprints: HashArray) -> str:

@@ -21,6 +21,7 @@ from app.storage.format_1 import UnkeptPredictions
 from gate import Attempt
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
+from scoring.errors import DethroneError
 from scoring.hashing import digest, text_buffers
 from scoring.labels import Labels
 from scoring.options import Objective
@@ -53,6 +54,8 @@ _DERIVED: dict[str, Callable[[Any], Any]] = {
     "fingerprints": lambda each: each.scored.fingerprints(),
     "rescoring": Rescoring.scores,
 }
+# What unpacking a damaged record may raise. Damaged rows can be deleted too.
+DAMAGE = DethroneError, ValueError, LookupError, TypeError
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
 _PREDICTIONS: TypeAdapter[Any] = TypeAdapter(Predictions | UnkeptPredictions)
 

@@ -1,6 +1,6 @@
 """Checks the records that a verdict or a promotion is about to rest on.
 
-Reading alone checks none of them, so that a damaged task can still be shown, mended or deleted.
+Reading alone checks none, so that a damaged task can still be shown, rolled back or deleted.
 """
 
 from collections.abc import Collection

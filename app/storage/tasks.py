@@ -26,8 +26,8 @@ class Task:
 
 def add(tx: Transaction, name: str, now: datetime) -> None:
     deleted = update(tasks).where(tasks.c.name == name, ~_EXISTS)
-    if tx.execute(deleted.values(created_at=now, deleted_at=None)).rowcount:
-        checksums.rewrite(tx, tasks, {"name": name}, default_objective=None)
+    unfixed = {"default_objective": None, "checksum": checksums.checksum((), {})}
+    if tx.execute(deleted.values(created_at=now, deleted_at=None, **unfixed)).rowcount:
         return
     try:
         tx.execute(insert(tasks), {"name": name, "created_at": now})

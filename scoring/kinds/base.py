@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from scoring.arrays import FloatArray, HashArray
+from scoring.arrays import BoolArray, FloatArray, HashArray
 from scoring.errors import RefusalError
 from scoring.hashing import combine, hash_numbers, hash_texts
 from scoring.kinds.fields import Parameter
@@ -63,6 +63,13 @@ class RowPredictions(Record):
         """These rows of the predictions, in this order."""
         rows = {name: cells[index] for name, cells in self._columns.items() if cells.ndim}
         return self.model_copy(update=rows)
+
+    def missing(self, size: int) -> BoolArray:
+        """The rows that hold a null in place of a prediction."""
+        gaps = np.zeros(size, dtype=np.bool_)
+        for cells in self._columns.values():
+            gaps |= np.isnan(cells).any(axis=tuple(range(1, cells.ndim)))
+        return gaps
 
     def fingerprints(self, size: int) -> HashArray:
         """One hash per row, equal exactly where the predictions are."""

@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from scoring.arrays import FloatArray
+from scoring.arrays import BoolArray, FloatArray
 from scoring.errors import RefusalError, refuse_rows
 from scoring.kinds import common
 from scoring.kinds.base import ObservedRows, RowPredictions, common_size
@@ -78,6 +78,11 @@ class GivenScores(RowPredictions):
         for name, stream in self.streams.items():
             columns |= {f"streams.{name}.{key}": cells for key, cells in _arrays(stream).items()}
         return columns
+
+    def missing(self, size: int) -> BoolArray:
+        """A stream or an interval may have nulls on a row that is scored."""
+        bare = self.model_copy(update={"streams": {}, "interval": None})
+        return RowPredictions.missing(bare, size)
 
     def take(self, index: Index) -> Self:
         streams = {

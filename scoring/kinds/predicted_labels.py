@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, PlainSerializer, PlainValidator
 
-from scoring.arrays import FloatArray, HashArray, IntArray
+from scoring.arrays import BoolArray, FloatArray, HashArray, IntArray
 from scoring.classes import ObservedClasses, chosen_among, find, meaning
 from scoring.errors import RefusalError, refuse_rows
 from scoring.hashing import combine, hash_texts
@@ -52,6 +52,9 @@ class PredictedLabels(RowPredictions):
 
     def take(self, index: Index) -> Self:
         return self.model_copy(update={"values": self.values[index]})
+
+    def missing(self, size: int) -> BoolArray:
+        return self.values.missing
 
     def fingerprints(self, size: int) -> HashArray:
         meanings = [*map(meaning, self.values.names.to_pylist()), self.kind]

@@ -7,7 +7,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from app.api.not_modified import NotModifiedCache
+from app.api.not_modified import NotModifiedCache, _task_of
 from app.schemas.tasks import TaskIn
 from app.schemas.tokens import TokenIn
 from app.services import tasks
@@ -115,6 +115,11 @@ def test_polls_that_wait_together_share_a_read_that_began_after_they_came():
 
     assert asyncio.run(revisions()) == [1] + [2] * 29
     assert reads == [{"task0"}, {"task0", "task1", "task2"}]
+
+
+@pytest.mark.parametrize(("query", "task"), [(b"", None), (b"task=", None), (b"task=a", "a")])
+def test_a_poll_that_names_no_task_is_about_all(query, task):
+    assert _task_of({"path": "/v1/verdicts", "query_string": query}) == task
 
 
 def test_any_etag_matches_a_star(api, task):

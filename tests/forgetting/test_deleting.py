@@ -77,16 +77,20 @@ def test_a_copy_goes_too_though_it_is_both_reordered_and_split(task):
     assert answered(delete(task, ids[0]), 200)["removed"]["datasets"] == sorted(ids[:2])
 
 
-def test_so_does_one_with_weights_or_another_name_for_its_key(server, task):
-    people = People()
-    rows, keys = people.dataset, people.dataset["keys"]
-    copies = (
-        rows | {"weight": [1, 2] * 30},
-        rows | {"keys": {"zone": keys["person"], "area": keys["village"]}},
+def test_so_does_one_with_weights_or_more_columns_but_no_other_rows(task):
+    keyed = {"y": [1, 2], "keys": {"from": ["a", "b"], "to": ["x", "y"]}}
+    original = keyed | {"covariates": {"age": [0.5, 0.6]}}
+    copies = original | {"weight": [1, 2]}, keyed, keyed | {"covariates": {"size": [0.1, 0.2]}}
+    others = (
+        original | {"y": [2, 1]},
+        original | {"covariates": {"age": [0.7, 0.6]}},
+        original | {"keys": {"from": ["x", "y"], "to": ["a", "b"]}},
     )
-    other = rows | {"y": rows["y"][::-1]}
-    ids = [answered(task.post("/datasets", each), 201)["id"] for each in (rows, *copies, other)]
-    assert answered(delete(task, ids[0]), 200)["removed"]["datasets"] == sorted(ids[:3])
+    bare = {"y": [1, 2]}, {"y": [1, 2], "covariates": {"age": [0.5, 0.6]}}
+    sent = (original, *copies, *others, *bare)
+    ids = [answered(task.post("/datasets", each), 201)["id"] for each in sent]
+    assert answered(delete(task, ids[0]), 200)["removed"]["datasets"] == sorted(ids[:4])
+    assert answered(delete(task, ids[-2]), 200)["removed"]["datasets"] == [ids[-2]]
 
 
 def test_predictions_sent_ahead_for_its_rows_go_whoever_sent_them(server, task):

@@ -34,10 +34,10 @@ def round_on(rows, champion=1, name="a", error=3, **claims):
     }
 
 
-def forget(server, task, rows=A, later=B, **claims):
+def forget(server, task, rows=A, later=B, datasets=1, **claims):
     task.play(round_on(rows, **claims))
     task.play(round_on(later, name="b", in_sample=claims.get("in_sample", False)))
-    assert len(pruned(server, task).datasets) == 1
+    assert len(pruned(server, task).datasets) == datasets
 
 
 def refusal(task, body):
@@ -101,6 +101,35 @@ def test_forecasts_that_are_updated_nightly_outlive_a_pruning(server, task):
         task.play(body)
         pruned(server, task)
     assert len(task.get("/datasets").json()["items"]) == 1
+
+
+def half_observed(champion_later):
+    body = round_on(A) | {"dataset": A | {"y": A["y"][:30] + [None] * 30}}
+    body["champion"]["predictions"]["values"][30:] = champion_later
+    return body
+
+
+def test_an_early_forecast_does_not_stand_for_one_that_was_judged(server, task):
+    task.play(half_observed(point_fit("v1", 5, A)["predictions"]["values"][30:]))
+    forget(server, task, part(A, slice(30, None)), datasets=2, name="updated")
+    refusal(task, part(round_on(A, champion=5, name="c"), slice(31, None)))
+
+
+def test_the_champion_may_update_forecasts_of_times_that_are_still_to_come(server, task):
+    task.play(half_observed(point_fit("v1", 1, A)["predictions"]["values"][30:]))
+    task.play(part(round_on(A, name="b"), slice(30, 40)))
+    pruned(server, task)
+    task.play(part(round_on(A, champion=0.99, name="c"), slice(40, None)))
+
+
+@pytest.mark.parametrize("prunes", [False, True])
+def test_a_null_is_no_prediction(server, task, prunes):
+    task.play(half_observed(point_fit("v1", 1, A)["predictions"]["values"][30:40] + [None] * 20))
+    task.play(round_on(B, name="b"))
+    if prunes:
+        assert pruned(server, task).datasets
+    refusal(task, part(round_on(A, champion=5, name="c"), slice(30, None)))
+    task.play(part(round_on(A, name="c"), slice(30, None)))
 
 
 def test_a_fresh_holdout_may_use_the_same_ids(server, task):

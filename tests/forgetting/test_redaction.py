@@ -45,6 +45,8 @@ def comparison(old, new, y=Y, size=SIZE, **policy):
 
 
 LABELS, UNEVEN, GUARD = np.where(ILL, *CLASSES), np.resize([3, 0.1, 0.1], SIZE), ["village"]
+# The first village has nine.
+RARE = np.arange(SIZE) < np.resize([27, 45, 45], SIZE)
 COMPARISONS = {
     "a win": comparison(points(2), points(1)),
     "one row decides": comparison(points(np.r_[500, np.ones(SIZE - 1)]), points(1)),
@@ -58,6 +60,20 @@ COMPARISONS = {
         guard_slices=GUARD,
         prove_guards=True,
         slice_margin=1e-6,
+    ),
+    "a small slice that collapses": comparison(
+        chances(np.where(RARE, 0.6, 0.3) + RANDOM.normal(0, 0.01, SIZE)),
+        chances(np.where((np.arange(SIZE) % 3 > 0) == RARE, 0.7, 0.2)),
+        np.where(RARE, *CLASSES),
+        objective="auc",
+        guard_slices=GUARD,
+    ),
+    "a slice that cannot be tested": comparison(
+        chances(np.full(SIZE, 0.3)),
+        chances(np.where(RARE, 0.7, 0.2)),
+        np.where(RARE, *CLASSES),
+        objective="auc",
+        guard_slices=GUARD,
     ),
     "dropped rows": comparison(points(2), points(1), size=80, common_rows=True),
     "a sequential win": comparison(points(2), points(1), test="sequential", cluster="person"),
@@ -76,6 +92,8 @@ def test_nothing_of_a_row_is_left(sqlite_server, case):
         answer = answered(api.post("/v1/compare", json=COMPARISONS[case]), 200)
     (verdict,) = answer["verdicts"]
     assert MARK in json.dumps(verdict)
+    assert ("small_slice_worse" in json.dumps(verdict)) == ("collapses" in case)
+    assert "cannot be tested" not in case or "slices_untested" in json.dumps(verdict)
 
     redacted = redacted_round(answer) | {"verdicts": [redacted_verdict(verdict, "They went.")]}
 

@@ -163,12 +163,23 @@ def play(database, challenger):
 def test_a_damaged_verdict_is_not_promoted_and_the_caller_hears_why(tmp_path):
     with Server(tmp_path) as server, server.client() as api, opened(server) as database:
         task = Task(api)
-        (verdict,) = task.play(first_round(point_fit("v2", 3)))["verdicts"]
+        (verdict,) = (played := task.play(first_round(point_fit("v2", 3))))["verdicts"]
         won = """replace(document, '"promote":false', '"promote":true')"""
         execute(database, f"UPDATE verdicts SET document = {won}", "UPDATE blobs SET data = x'00'")
         for answer in (task.promote(verdict), api.get(f"/v1/verdicts/{verdict['id']}/pointwise")):
             assert "dethrone verify" in problem(answer, 500, "storage_damaged")["detail"]
+        answered(api.delete(f"{task.path}/datasets/{played['dataset']}"), 200)
+        problem(task.promote(verdict), 500, "storage_damaged")
         assert task.champion == "v1"
+        execute(database, "UPDATE policies SET policy = replace(policy, '0.05', '0.5')")
+        problem(api.patch(task.path, json={"policy": {"seed": 3}}), 500, "storage_damaged")
+
+
+@pytest.mark.parametrize("table", ["batches", "datasets", "traces"])
+def test_a_dataset_with_an_unreadable_record_can_be_deleted(database, table):
+    execute(database, f"UPDATE {table} SET manifest = substr(manifest, 2)")
+    forget_the_dataset(database)
+    assert not verify_database(database).problems
 
 
 def forget_the_dataset(database):

@@ -101,8 +101,23 @@ def _old_rounds(tx: Transaction, state: TaskState, held: Inventory, before: date
     }
     kept = {id for each in whole for id in each.batches} | set(latest.values())
     kept |= {id for id, batch in theirs.items() if batch.dataset in datasets}
+    kept |= _awaiting(tx, state, held, set(latest.values()))
     datasets |= {held.batches[id].dataset for id in kept}
     return Loss.of(held, held.datasets.keys() - datasets, _all_but(tx, state.task, held, kept))
+
+
+def _awaiting(tx: Transaction, state: TaskState, held: Inventory, latest: set[str]) -> set[str]:
+    """The champion's batches that reach past all that was judged. It may update their forecasts."""
+    own = [e for e in held.batches.values() if e.fit == state.champion and not e.ahead]
+    timed = {each.id: each.last_time for each in own if each.last_time is not None}
+
+    def later_than(ids: set[str]) -> set[str]:
+        through = _judged_through(tx, state.task, str(state.champion), list(ids))
+        return {id for id, last_time in timed.items() if last_time > through}
+
+    # Its latest batch rules out most, which spares reading them.
+    recent = latest & timed.keys()
+    return later_than(recent | later_than(recent))
 
 
 def _waits(tx: Transaction, state: TaskState, stored: RoundRecord) -> bool:

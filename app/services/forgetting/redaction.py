@@ -8,7 +8,8 @@ from gate.codes import CaveatCode, ObjectionKind
 WITHHELD = "What was said here quoted rows, and went with them."
 _FORGOTTEN, _NAMELESS = "rows_forgotten", "?"
 # A fit's own notes have other codes, and may name rows.
-_CAVEATS_WITHOUT_ROWS = set(CaveatCode) - {CaveatCode.CONCENTRATED}
+_CAVEATS_WITHOUT_ROWS = set(CaveatCode) - {CaveatCode.CONCENTRATED, CaveatCode.SLICES_UNTESTED}
+_NAMING_A_SLICE = {ReasonCode.SLICE_WORSE, ReasonCode.SLICE_UNPROVEN, ReasonCode.SMALL_SLICE_WORSE}
 
 
 def redacted_round(answer: Content) -> Content:
@@ -48,7 +49,7 @@ def _quoting_checks(verdict: Content) -> set[CheckName]:
     is_sequential = (evidence.get("paired") or {}).get("test") == "sequential"
     quotes = {
         CheckName.DRIVERS: evidence.get("drivers"),
-        CheckName.SLICES: codes & {ReasonCode.SLICE_WORSE, ReasonCode.SLICE_UNPROVEN},
+        CheckName.SLICES: codes & _NAMING_A_SLICE,
         CheckName.PAIRED: is_sequential or ReasonCode.IMPOSSIBLE_OUTCOME in codes,
         CheckName.CALIBRATION: (evidence.get("calibration") or {}).get("of_class"),
     }

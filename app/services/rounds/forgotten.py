@@ -30,6 +30,7 @@ def check_forgotten_rows(
     if checked.all():
         return
     met, confirmed, marked = np.zeros_like(checked), checked.copy(), np.zeros_like(checked)
+    awaited, as_awaited = np.zeros_like(checked), np.zeros_like(checked)
     ids = pd.Index(sent.rows.ids)
     for known, marks in forgotten_batches.near(tx, task, sent, in_sample=fit.candidate.in_sample):
         places = np.asarray(ids.get_indexer(marks.ids), dtype=np.intp)
@@ -39,13 +40,14 @@ def check_forgotten_rows(
         confirmed[places[same & _same_predictions(known, marks, places, sent)]] = True
         is_other_holdout = (places >= 0).any() and not same.any()
         if marks.awaited is not None and not is_other_holdout:
-            places = np.asarray(ids.get_indexer(marks.awaited), dtype=np.intp)
-            ours = prediction_marks(marks.awaited, sent.fingerprints[places], marks.salt)
-            # Forecasts are updated as their time nears, and a stored one has answered for that.
-            alone = (places >= 0) & ~forecast[places]
-            met[places[alone]] = marked[places[alone]] = True
-            confirmed[places[alone & (ours == marks.awaited_predictions)]] = True
-    if (doubtful := met & ~confirmed).any():
+            at = np.asarray(ids.get_indexer(marks.awaited), dtype=np.intp)
+            ours = prediction_marks(marks.awaited, sent.fingerprints[at], marks.salt)
+            awaited[at[at >= 0]] = True
+            as_awaited[at[(at >= 0) & (ours == marks.awaited_predictions)]] = True
+    # A forecast may be updated until it is judged, so its marks count only where no others do.
+    changed = awaited & ~as_awaited & ~met & ~forecast
+    marked |= changed
+    if (doubtful := (met | changed) & ~confirmed).any():
         where = "" if marked[doubtful].all() else " on all the rows of that round"
         otherwise = "only rows that it has not met" if reigns else "give this fit a new name"
         raise ConflictError(

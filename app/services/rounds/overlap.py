@@ -70,7 +70,11 @@ class Overlap:
     @cached_property
     def predicted(self) -> BoolArray:
         """Which of the round's rows it has a prediction for."""
-        return _among(self.rows, self.own_rows)
+        named = _among(self.rows, self.own_rows)
+        if self.own_rows is None or self.batch.kind == "unkept" or not (named & ~self.seen).any():
+            return named
+        # A row that was not scored may hold a null.
+        return _among(self.rows, self.candidate.given_on(self.own_rows).rows)
 
     @cached_property
     def seen(self) -> BoolArray:
@@ -114,7 +118,9 @@ class Overlap:
         rows, own = self.named_rows or placed, self.own_dataset
         if rows is not None and own is not None and own.rows.weights is not None:
             rows = replace(rows, weights=None)
-        return replace(self.candidate, rows=rows)
+        if rows is None or self.batch.kind == "unkept":
+            return replace(self.candidate, rows=rows)
+        return self.candidate.given_on(rows)
 
     @cached_property
     def revised(self) -> BoolArray:
