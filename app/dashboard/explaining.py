@@ -85,6 +85,7 @@ OBSTACLES = {
     ReasonCode.OVER_LIMIT: "It breaks a limit, such as on latency or size",
     ReasonCode.MARGIN_TOO_FINE: "There is too little data to show so small a margin",
     ReasonCode.SLICE_UNPROVEN: "A guarded part of the data is not shown to hold up",
+    ReasonCode.SMALL_SLICE_WORSE: "A small guarded part of the data seems much worse",
     ReasonCode.GUARD_UNPROVEN: "Another measure is not shown to hold up",
     ReasonCode.ROLLED_BACK: "It was the champion before, and was rolled back",
     ReasonCode.REUSE_GUARD: "These rows were tried before, so the bar is higher",
