@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, delete, func, insert, select
 
 from app.storage import datasets, outlines, traces
-from app.storage.batches import Batch, span_of
+from app.storage.batches import Batch
 from app.storage.database import Transaction
 from app.storage.manifests import DAMAGE, Unpacker, pack
 from app.storage.row_marks import RowMarks, placed_outcomes
@@ -128,7 +128,7 @@ def near(
     kept = forgotten_batches.c
     own: list[ColumnElement[bool]] = [kept.task == task, kept.fit == sent.name]
     own += [kept.in_sample == in_sample, kept.manifest.is_not(None)]
-    if span := span_of(sent.rows):
+    if span := sent.rows.span:
         lasts = (kept.last_time >= span[0]) | (kept.awaited_through >= span[0])
         reaches = kept.first_time <= span[1], lasts
         found = list(tx.execute(select(kept.id).where(*own, *reaches)).scalars())

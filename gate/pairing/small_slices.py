@@ -15,7 +15,7 @@ from scoring.classification import FEWEST_CASES, fewest_cases
 
 def loss_p_values(pair: Pair, slicing: Slicing, untested: IntArray) -> list[float]:
     """Two-sided, for a loss beyond `slice_margin`; 1 where none shows."""
-    slices = rows_by_slice(slicing.of_row)
+    slices = rows_by_slice(slicing.of_row) if len(untested) else []
     return [_loss_p_value(pair, slices[at]) for at in untested]
 
 

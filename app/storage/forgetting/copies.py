@@ -23,10 +23,11 @@ def with_copies(
     for original in map(held.__getitem__, set(found)):
         alike = [e for e in held.values() if (e.rows, e.keys) == (original.rows, original.keys)]
         found |= {each.id for each in alike if each.digest == original.digest}
-        ours = _load(tx, task, original.id) if len(alike) > 1 else None
+        others = [each.id for each in alike if each.id not in found]
+        ours = _load(tx, task, original.id) if others else None
         # Rows that are known only by position may be other rows with the same outcomes.
         if ours and ours.rows.identified:
-            found |= {each.id for each in alike if _agree(ours, _load(tx, task, each.id))}
+            found |= {id for id in others if _agree(ours, _load(tx, task, id))}
     return found
 
 
