@@ -15,7 +15,7 @@ from app.storage.tables import attempts
 from gate import Attempt
 from gate.reuse.outline import Outline
 from gate.reuse.screening import Screen, TimeSpan
-from scoring.arrays import HashArray
+from gate.reuse.views import KeptRows
 
 # Gives a transaction for a moment, so that none lasts for all of a round's judging.
 Reading = Callable[[], AbstractContextManager[Transaction]]
@@ -33,9 +33,9 @@ class StoredAttempt:
     p_adjusted: Mapping[str, float]
 
     @property
-    def rows(self) -> HashArray:
+    def rows(self) -> KeptRows:
         with self.reading() as tx:
-            rows: HashArray = Unpacker(tx, self.task).unpack_field(self.manifest, "rows")
+            rows: KeptRows = Unpacker(tx, self.task).unpack_field(self.manifest, "rows")
         return rows
 
 

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from app.errors import ConflictError
 from app.storage import format_1
 
-FORMAT = 4
+FORMAT = 5
 RecordKind = Literal[
     "claims",
     "dataset",
@@ -39,6 +39,8 @@ _UPGRADES: Mapping[int, Mapping[RecordKind, Callable[[Content], Content]]] = {
     2: {},
     # Manifests may now shuffle an array's bytes before they compress it.
     3: {},
+    # An attempt may now hold its rows' hashes in place of their footprint.
+    4: {},
 }
 
 

@@ -19,6 +19,7 @@ from app.storage.compression import Coding, decoded, encoded
 from app.storage.database import Transaction
 from app.storage.format_1 import UnkeptPredictions
 from gate import Attempt
+from gate.reuse.views import HashedRows
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import DethroneError
@@ -41,6 +42,7 @@ _CLASSES: dict[str, Any] = {
     "candidate": Candidate,
     "dataset": Dataset,
     "fingerprints": _Fingerprints,
+    "hashed_rows": HashedRows,
     "labels": Labels,
     "note": Note,
     "rescoring": Rescoring,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,8 +13,8 @@ from gate.policy import Policy
 from gate.reuse.footprint import EarlierFootprint, Footprint
 from gate.reuse.outline import Outline
 from gate.reuse.screening import Screen, TimeSpan
+from gate.reuse.views import HashedRows, KeptRows, footprint_of
 from gate.stats.multiplicity import adjusted_p_values
-from scoring.arrays import HashArray
 from scoring.hashing import digest
 
 # The fields of a policy that a p-value depends on.
@@ -26,8 +27,8 @@ _GROWN, _OUTGROWN = "grown/", "outgrown/"
 class Attempt:
     """What the guard remembers of one round against a champion. The caller only stores it."""
 
-    # Sorted hashes of the rows that the round was judged on; none if it spent no try.
-    rows: HashArray
+    # Hashes of the rows that the round was judged on; none if it spent no try.
+    rows: KeptRows
     # Each new challenger's level over alpha, under the digests of its predictions on those rows.
     levels: Mapping[str, float]
     # The adjusted p-value of each, under that digest and the test that gave it.
@@ -35,9 +36,16 @@ class Attempt:
     # What a later round's `Screen` is held against.
     extent: TimeSpan | Outline | None = None
 
-    @property
+    @cached_property
     def rows_key(self) -> Hashable:
-        return id(self.rows)
+        return self.rows.digest() if isinstance(self.rows, HashedRows) else id(self.rows)
+
+    def may_meet(self, screen: Screen) -> bool:
+        """False if their times show that the rows are others."""
+        own = self.extent
+        if not (isinstance(own, TimeSpan) and isinstance(screen, TimeSpan)):
+            return True
+        return own.first <= screen.last and own.last >= screen.first
 
 
 class EarlierAttempt(EarlierFootprint, Protocol):
@@ -51,7 +59,7 @@ class EarlierAttempt(EarlierFootprint, Protocol):
 
 
 # Oldest first: all of a champion's attempts, or a way to get those that pass a screen.
-Reign = Sequence[EarlierAttempt] | Callable[[Screen], Sequence[EarlierAttempt]]
+Reign = Sequence[Attempt] | Callable[[Screen], Sequence[EarlierAttempt]]
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,7 @@ def account(
 
     footprint = Footprint(champion)
     screen = footprint.screen
-    earlier = reign(screen) if callable(reign) else reign
+    earlier = reign(screen) if callable(reign) else [a for a in reign if a.may_meet(screen)]
     sharing, new_share = footprint.overlap(earlier)
     met = sum(on and not _only_grew(each) for on, each in zip(sharing, earlier, strict=True))
     share = level_share(met + 1, new_share)
@@ -159,7 +167,7 @@ def account(
             )
         )
     levels |= grown
-    rows = footprint.hashes() if levels else np.empty(0, dtype=np.uint64)
+    rows = footprint.hashed.to_keep() if levels else np.empty(0, dtype=np.uint64)
     extent = screen if isinstance(screen, TimeSpan) else screen.outline()
     attempt = Attempt(rows, levels, new_p, extent) if levels or new_p else None
     return Accounting(try_number, tuple(adjustments), attempt)
@@ -195,7 +203,7 @@ def _continuation(
         if _GROWN + own in shares:
             return shares[_GROWN + own], {}
     for attempt in {each.rows_key: each for each in reversed(earlier)}.values():
-        rows = attempt.rows
+        rows = footprint_of(attempt.rows)
         olds = footprint.digests_within(pair.challenger, rows) if len(rows) else ()
         for old in olds:
             if (share := shares.get(old, shares.get(_GROWN + old))) is None:

@@ -75,7 +75,7 @@ def test_no_match_is_screened_out(outcomes):
             Footprint(champion(random, y, guesses, members, each, classifier))
             for members, each in zip((first, second), places, strict=True)
         )
-        (matches,), _ = later.overlap([Attempt(earlier.hashes(), {})])
+        (matches,), _ = later.overlap([Attempt(earlier.hashed.to_keep(), {})])
         seen[matches, passes(earlier, later)] += 1
     assert seen[True, False] == 0
     assert min(seen[True, True], seen[False, False]) > 30

@@ -11,6 +11,7 @@ STORED = {
     "n_params nonnested elpd_pointwise details notes",
     "dataset": "y rows covariates holdout_after history",
     "fingerprints": "scored",
+    "hashed_rows": "outcomes times keys constant_keys predictions",
     "labels": "codes names",
     "note": "code message",
     "rescoring": "kept scored y",
@@ -26,4 +27,4 @@ STORED = {
 def test_the_stored_fields_change_only_with_the_format():
     """If this fails, raise `FORMAT` and add the step that upgrades old manifests."""
     found = {tag: {each.name for each in fields(cls)} for tag, cls in _CLASSES.items()}
-    assert (FORMAT, found) == (4, {tag: set(names.split()) for tag, names in STORED.items()})
+    assert (FORMAT, found) == (5, {tag: set(names.split()) for tag, names in STORED.items()})
