@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scoring.arrays import FloatArray
+from scoring.arrays import BoolArray, FloatArray
 from scoring.objectives import is_classifier
 from scoring.trace import Trace
-from scoring.weights import weighted_mean
+from scoring.weights import weighted_share
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,12 @@ class Band:
     def name(self) -> str:
         return f"{100 * self.level:g}% intervals"
 
-    def holds(self, pit: FloatArray) -> FloatArray:
-        return ((pit >= self.lower) & (pit <= self.upper)).astype(np.float64)
+    def holds(self, pit: FloatArray) -> BoolArray:
+        return (pit >= self.lower) & (pit <= self.upper)
 
     def coverage(self, trace: Trace) -> float:
         pit = trace.scores.pit
-        return math.nan if pit is None else weighted_mean(self.holds(pit), trace.rows)
+        return math.nan if pit is None else weighted_share(self.holds(pit), trace.rows)
 
 
 CENTRAL_90 = Band(0.05, 0.95)

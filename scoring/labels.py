@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -85,6 +86,11 @@ class Labels:
     def missing(self) -> BoolArray:
         return self.codes < 0
 
+    @cached_property
+    def counts(self) -> IntArray:
+        """The missing values, and then the rows of each code."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp))
+
     def by_value(self) -> "Labels":
         names = by_value(self.names)
         if names.equals(self.names):
@@ -95,7 +101,7 @@ class Labels:
         ]
 
     def hashes(self) -> HashArray:
-        return np.append(hash_texts(self.names), np.uint64(0))[self.codes]
+        return np.append(hash_texts(self.names), np.uint64(0)).take(self.codes)
 
     def to_arrow(self) -> pa.DictionaryArray:
         return pa.DictionaryArray.from_arrays(pa.array(self.codes, mask=self.missing), self.names)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scoring.arrays import FloatArray
+from scoring.arrays import BoolArray, FloatArray
 from scoring.errors import RefusalError
 
 if TYPE_CHECKING:
@@ -33,6 +33,12 @@ def weighted_mean(values: FloatArray, rows: "Rows") -> float:
         return math.nan
     with np.errstate(over="ignore"):
         return float(weighted(values, relative_weights(rows)).mean())
+
+
+def weighted_share(marked: BoolArray, rows: "Rows") -> float:
+    if rows.weights is None and len(rows):
+        return int(np.count_nonzero(marked)) / marked.size
+    return weighted_mean(marked.astype(np.float64), rows)
 
 
 def unit_weights(rows: "Rows") -> FloatArray:

@@ -147,8 +147,8 @@ def _compare(
     policy, steps = pair.policy, pair.steps
     if not all(pit.min() >= 0 and pit.max() <= 1 for pit in (old, new)):
         raise ValueError("a PIT is NaN or outside [0, 1]")
-    step = np.arange(steps.count) if steps.of_row is None else steps.of_row
-    first_cell = step // block_length(steps.count) * _BINS
+    first_cell = np.arange(steps.count) // block_length(steps.count) * _BINS
+    first_cell = first_cell if steps.of_row is None else first_cell[steps.of_row]
     weights, band = relative_weights(pair.champion.rows), shared_band(*pair.fits)
     if rows is not None:
         first_cell, weights = first_cell[rows], None if weights is None else weights[rows]
@@ -192,7 +192,7 @@ def _low_coverage_p(
     weights: FloatArray | None,
 ) -> float:
     """NaN unless the challenger's coverage is low, and under the champion's."""
-    base, held = (weighted(band.holds(pit), weights) for pit in pits)
+    base, held = (weighted(band.holds(pit).astype(np.float64), weights) for pit in pits)
     total = len(held) if weights is None else weights.sum()
     if not held.sum() < min(LOW_COVERAGE * band.level * total, base.sum()):
         return math.nan

@@ -57,7 +57,7 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
         old, new = map(parts_of, pair.fits)
         values = steps.weighted(direction(pair.objective) * (new - old))
         slicings = tuple(each.with_gains(values) for each in slicings)
-    cuts = [_Parts("steps", steps.sums(values) * unit, steps.sizes(), steps.labels)]
+    cuts = [_Parts("steps", steps.sums(values) * unit, steps.sizes, steps.labels)]
     cuts += [
         _Parts(f"values of `{each.column}`", each.totals * unit, each.rows, _labeller(each))
         for each in slicings
@@ -71,7 +71,7 @@ def check_drivers(pair: Pair, _: Adjustment) -> Finding:
     if (times := pair.plain_steps).unit == "time":
         losses = np.minimum(times.sums(values), 0) * unit
         lost = int(np.count_nonzero(losses))
-        worst = _Parts("steps", losses, times.sizes(), times.labels).largest(total)[:lost]
+        worst = _Parts("steps", losses, times.sizes, times.labels).largest(total)[:lost]
         found = {"time_steps": times.count, "lost_steps": lost, "worst_steps": tuple(worst)}
         evidence = evidence.model_copy(update=found)
     message = f"Of a total gain of {amount(total)}, the largest steps are {_listing(largest[0])}"

@@ -98,7 +98,7 @@ def is_fixed_panel(groups: Steps, plain: Steps) -> bool:
     """Whether most rows are of groups that are there at most of the times."""
     if plain.unit != "time" or plain.of_row is None or groups.of_row is None:
         return False
-    sizes = groups.sizes()
+    sizes = groups.sizes
     # Only these can be there so often, which keeps the table within twice the number of rows.
     large = 2 * sizes > plain.count
     line = np.where(large, np.cumsum(large), 0)

@@ -197,7 +197,7 @@ def _found_groupings(
 def _p_of_luck(residuals: FloatArray, steps: Steps) -> float:
     if steps.of_row is None or steps.count == len(residuals):
         return 1.0
-    weights = steps.sizes() if steps.weights is None else steps.sums(steps.weights)
+    weights = steps.sizes if steps.weights is None else steps.sums(steps.weights)
     return shared_luck_p_value(residuals, steps.of_row, weights / len(residuals))
 
 

@@ -150,6 +150,14 @@ def _step_sums(
     slicing: Slicing, chosen: BoolArray, values: FloatArray, steps: Steps
 ) -> tuple[FloatArray, IntArray]:
     """The chosen slices' step sums, one slice after another, and how many each has."""
+    if steps.of_row is not None and len(chosen) * steps.count <= 2 * len(values):
+        # Most slices have most steps, so a table of them all is quicker than a sort.
+        cells, shape = slicing.of_row * steps.count + steps.of_row, (len(chosen), steps.count)
+        there = np.zeros(shape, dtype=np.bool_)
+        there.ravel()[cells] = True
+        there[~chosen] = False
+        sums = np.bincount(cells, values, there.size).astype(np.float64, copy=False)
+        return sums[there.ravel()], there.sum(axis=1)
     rows = np.flatnonzero(chosen[slicing.of_row])
     if steps.of_row is not None and steps.unit != "time":
         rows = rows[np.argsort(steps.of_row[rows], kind="stable")]

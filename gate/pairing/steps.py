@@ -46,7 +46,7 @@ class Steps:
         """Kish's effective sample size, (sum w)^2 / sum w^2, of the steps' mean weights."""
         if self.weights is None:
             return self.count
-        weights = self.sums(self.weights) / self.sizes()
+        weights = self.sums(self.weights) / self.sizes
         return round(float(weights.sum() ** 2 / (weights @ weights)))
 
     def sums(self, values: FloatArray) -> FloatArray:
@@ -54,6 +54,7 @@ class Steps:
             return values
         return np.bincount(self.of_row, values, self.count).astype(np.float64, copy=False)
 
+    @cached_property
     def sizes(self) -> IntArray:
         return np.ones(self.count, np.intp) if self.of_row is None else np.bincount(self.of_row)
 
@@ -106,12 +107,12 @@ def is_classification(trace: Trace) -> bool:
 
 def value_counts(column: Labels) -> IntArray:
     """The rows of each value that occurs."""
-    counts = np.bincount(column.codes + 1)[1:]
+    counts = column.counts[1:]
     return counts[counts > 0]
 
 
 def renumbered(column: Labels) -> tuple[IntArray, IntArray]:
     """The codes that occur in a column, -1 included, and each row's position among them."""
-    codes = np.add(column.codes, 1, dtype=np.intp)
-    present = np.bincount(codes) > 0
-    return np.flatnonzero(present) - 1, (np.cumsum(present) - 1)[codes]
+    present = column.counts > 0
+    # The code -1 picks the last.
+    return np.flatnonzero(present) - 1, np.roll(np.cumsum(present) - 1, -1).take(column.codes)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,9 @@ class Recurrence:
     zero: FloatArray
 
     def __getitem__(self, index: IntArray) -> "Recurrence":
-        return Recurrence(self.a[index], self.b[index], self.log_first[index], self.zero[index])
+        return Recurrence(
+            *(each.take(index) for each in (self.a, self.b, self.log_first, self.zero))
+        )
 
     @cached_property
     def mean(self) -> FloatArray:
@@ -46,8 +49,8 @@ class Recurrence:
         return (self.reach <= steps) & (self.log_first > _LEAST_LOG_FIRST)
 
 
-def walk(recurrence: Recurrence, y: FloatArray, levels: FloatArray, steps: int) -> FloatArray:
-    """ln p(y), F(y), the CRPS and each quantile, with the rows along the last axis.
+def walk(recurrence: Recurrence, y: FloatArray, levels: FloatArray, steps: int) -> list[FloatArray]:
+    """ln p(y), F(y), the CRPS and each quantile.
 
     ln p(y) is NaN on the rows that need another route, or more than so many `steps`.
     """
@@ -55,17 +58,19 @@ def walk(recurrence: Recurrence, y: FloatArray, levels: FloatArray, steps: int) 
     lengths = np.where(usable, np.maximum(recurrence.reach, y), 0).astype(np.int16)
     # Longest first, so that the rows still under way are always the first ones.
     order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(usable)]
-    places = np.full(len(y), len(order))
+    if not len(order):
+        return list(np.full((3 + len(levels), len(y)), np.nan))
+    places = np.zeros(len(y), np.intp)
     places[order] = np.arange(len(order))
-    table = np.full((3 + len(levels), len(order) + 1), np.nan)
-    if len(order):
-        table[:, :-1] = _walk_sorted(recurrence[order], y[order], levels, lengths[order])
-    return table.take(places, axis=1)
+    walked = _walk_sorted(recurrence[order], y.take(order), levels, lengths.take(order))
+    table = [values.take(places).astype(np.float64, copy=False) for values in walked]
+    table[0][~usable] = np.nan
+    return table
 
 
 def _walk_sorted(
     recurrence: Recurrence, y: FloatArray, levels: FloatArray, lengths: NDArray[np.int16]
-) -> FloatArray:
+) -> list[NDArray[Any]]:
     """With S = 1 - F, the CRPS is the sum of S^2, plus y, less twice the mean of min(X, y)."""
     a, b, zero = recurrence.a, recurrence.b, recurrence.zero
     mass = (1 - zero) * np.exp(recurrence.log_first)
@@ -100,4 +105,4 @@ def _walk_sorted(
     crps = squares + (y > 0) * (y - 2 * ((1 - zero) * recurrence.mean - excess))
     chance = mass_at_y + zero * (y == 0)
     log_chance = np.log(np.where((chance > _SMALLEST) & (beyond <= least), chance, np.nan))
-    return np.vstack([log_chance, 1 - beyond_y, crps, quantiles])
+    return [log_chance, 1 - beyond_y, crps, *quantiles]

@@ -140,24 +140,28 @@ def _summarize(
     return Summary(log_score, pit, crps, bias, interval.T, others.T)
 
 
-def _table(predictive: Predictive, y: FloatArray, levels: FloatArray, scale: Scale) -> FloatArray:
+def _table(
+    predictive: Predictive, y: FloatArray, levels: FloatArray, scale: Scale
+) -> list[FloatArray]:
     """The log score, and then what `_by_formula` gives."""
     if isinstance(predictive.family, CountFamily):
         rest = _of_counts(predictive, predictive.family, y, levels, scale)
     else:
         rest = _by_formula(predictive, y, levels, scale)
-    return np.vstack([predictive.log_density(y), rest])
+    return [predictive.log_density(y), *rest]
 
 
-def _by_recurrence(predictive: Predictive, y: FloatArray, levels: FloatArray) -> FloatArray:
+def _by_recurrence(predictive: Predictive, y: FloatArray, levels: FloatArray) -> list[FloatArray]:
     """The same as `_table` on the natural scale, which serves the rows that it cannot."""
     recurrence = _recurrence(predictive.family, tuple(each[:, 0] for each in predictive.params))
     if recurrence is None:
         return _table(predictive, y, levels, "natural")
-    walked = walk(recurrence, y, levels - LEVEL_SLACK, _LONGEST_RECURRENCE)
-    table = np.vstack([walked[:3], predictive.mean() - y, walked[3:]])
+    table = walk(recurrence, y, levels - LEVEL_SLACK, _LONGEST_RECURRENCE)
+    table.insert(3, predictive.mean() - y)
     if (left := np.isnan(table[0])).any():
-        table[:, left] = _table(predictive[left], y[left], levels, "natural")
+        others = _table(predictive[left], y[left], levels, "natural")
+        for values, own in zip(table, others, strict=True):
+            values[left] = own
     return table
 
 
