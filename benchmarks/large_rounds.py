@@ -49,18 +49,27 @@ print(stats.ttest_rel(*scores).pvalue, time.perf_counter() - started)
 """
 
 
+def _run_script(command: list[str | Path], own_times: list[float]) -> None:
+    done = subprocess.run(command, check=True, capture_output=True)
+    own_times.append(float(done.stdout.split()[1]))
+
+
 def a_million_rows(scratch: Path) -> Iterator[Line]:
     for kind in ("point", "normal", "poisson", "negative_binomial"):
         folder = write_round(scratch / kind, kind, 1_000_000)
         command = [sys.executable, "-c", PLAIN_SCRIPT, folder]
-        script = partial(subprocess.run, command, check=True, capture_output=True)
-        after_imports = min(float(script().stdout.split()[1]) for _ in range(2))
+        # Its time varies twofold on a virtual machine, so the best of all its runs counts.
+        own_times: list[float] = []
+        script = partial(_run_script, command, own_times)
+        for _ in range(4):
+            script()
         for database in DATABASES:
             with serving(database) as server, server.client() as api:
                 first = seconds(partial(post_round, api, folder))
                 # The round goes last, so that the process that worked on it is still there.
                 plain, ours = best_in_turns(script, partial(post_round, api, folder), turns=3)
                 peak = peak_megabytes(server)
+            after_imports = min(own_times)
             yield (
                 f"A stored round of a million `{kind}` rows from Parquet, {database}",
                 "at most 3x a plain script's work after its imports; under 1 GB",

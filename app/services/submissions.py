@@ -120,8 +120,10 @@ def read_all(spec: DatasetIn, sources: Sources, options: ReadOptions, files: Fil
         sources = replace(sources, observed=observed, training=training, dataset=None)
     if sources.fits or sources.observed or sources.hub or sources.table or sources.training:
         reading = read_sources(sources, options)
-        # Arrow would hold on to its read buffers all through scoring.
-        pa.default_memory_pool().release_unused()
+        # Arrow's own pools would hold on to the read buffers all through scoring. The system's
+        # gives them to numpy, which is quicker than taking new pages.
+        if (pool := pa.default_memory_pool()).backend_name != "system":
+            pool.release_unused()
         return reading
     return Reading(sources.dataset, (), ())
 

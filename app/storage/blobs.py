@@ -29,9 +29,9 @@ def put(
         tx.execute(insert(blob_uses), {**blob, "table": table, "record": record})
         if tx.execute(select(blobs.c.part).filter_by(**blob).limit(1)).first():
             continue
-        for part, start in enumerate(range(0, max(len(data), 1), _PART_BYTES)):
-            piece = data[start : start + _PART_BYTES]
-            tx.execute(insert(blobs), {**blob, "part": part, "data": piece})
+        pieces = (data[at : at + _PART_BYTES] for at in range(0, max(len(data), 1), _PART_BYTES))
+        parts = [{**blob, "part": part, "data": piece} for part, piece in enumerate(pieces)]
+        tx.execute(insert(blobs), parts)
 
 
 def get(tx: Transaction, task: str, digest: str) -> bytes:

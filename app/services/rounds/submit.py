@@ -4,7 +4,7 @@ Scoring takes time, so it runs outside the task's lock. The round is then stored
 and only if the task is still in the same state; if not, it starts over from the new one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -25,6 +25,7 @@ from app.services.rounds.resolve import ResolvedRound, resolve_round
 from app.services.rounds.rollbacks import rollbacks_of
 from app.services.rounds.score import RoundCost, ScoredRound, round_cost, score_round
 from app.services.rounds.store import (
+    PackedRound,
     content_digest,
     fit_digests,
     pack_round,
@@ -143,10 +144,8 @@ def _judge_and_store(
         return judge_round(scored, partial(attempts.against, reading, task, champion), rollbacks)
 
     with ThreadPoolExecutor(1) as beside:
-        packing = beside.submit(pack_round, resolved, scored, digests)
+        packing = beside.submit(_checked_and_packed, database, plan, scored, digests)
         judgement = judged(database.read)
-        with database.read() as tx:
-            check_shared_rows(tx, task, resolved, scored)
         packed = packing.result()
 
     with database.write() as tx:
@@ -170,6 +169,14 @@ def _judge_and_store(
         if on_stored is not None:
             on_stored(tx, answer)
         return answer, True
+
+
+def _checked_and_packed(
+    database: Database, plan: PlannedRound, scored: ScoredRound, digests: Sequence[str]
+) -> PackedRound:
+    with database.read() as tx:
+        check_shared_rows(tx, plan.state.task, plan.resolved, scored)
+    return pack_round(plan.resolved, scored, digests)
 
 
 def _before_own_promotion(tx: Transaction, now: TaskState, parsed: ParsedRound) -> TaskState | None:
