@@ -78,10 +78,7 @@ def _of_class(scores: Scores, column: int) -> _Claim:
 
 
 def _of_first_choice(scores: Scores) -> _Claim:
-    # Where classes tie at the top, the PIT's random part chooses among them.
-    confidence, credit = scores.details["confidence"], scores.objectives["accuracy"]
-    assert scores.pit is not None
-    return _Claim(confidence, (credit == 1) | ((credit > 0) & (scores.pit <= confidence)))
+    return _Claim(scores.details["confidence"], scores.objectives["accuracy"] == 1)
 
 
 def _compare(

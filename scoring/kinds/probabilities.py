@@ -85,14 +85,15 @@ def class_forecast(
         columns = [
             np.log(rules.of_actual(part, actual)),
             rules.brier(part, actual),
-            rules.accuracy(part, actual),
             rules.ranked_pit(part, actual, uniforms[block]),
             part.max(axis=1),
         ]
         return np.column_stack(columns + extra)
 
     width = len(seen.names) if losses is None else max(losses.shape)
-    log_score, brier, accuracy, pit, *rest = in_blocks(summarize, len(values), width).T.copy()
+    log_score, brier, pit, *rest = in_blocks(summarize, len(values), width).T.copy()
+    chosen = likeliest(values, seen.names)
+    accuracy = (chosen == seen.actual).astype(np.float64)
     kept = len(seen.names) <= MOST_KEPT_CLASSES
     return Scores(
         {"log_score": log_score, "brier": brier, "accuracy": accuracy},
@@ -102,7 +103,7 @@ def class_forecast(
         classes=seen.names,
         actual=seen.actual,
         class_scores=values if kept else None,
-        chosen=None if kept else likeliest(values, seen.names),
+        chosen=None if kept else chosen,
     )
 
 

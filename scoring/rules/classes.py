@@ -17,12 +17,6 @@ def brier(values: FloatArray, actual: IntArray) -> FloatArray:
     return np.asarray(np.vecdot(errors, errors))
 
 
-def accuracy(values: FloatArray, actual: IntArray) -> FloatArray:
-    """Classes that tie at the top share the credit, so that their order cannot matter."""
-    top = values == values.max(axis=1, keepdims=True)
-    return np.asarray(top[np.arange(len(actual)), actual] / top.sum(axis=1))
-
-
 def ranked_pit(values: FloatArray, actual: IntArray, uniforms: FloatArray) -> FloatArray:
     """With the likeliest class first; classes of equal probability form one atom."""
     own = of_actual(values, actual)[:, None]
@@ -32,15 +26,14 @@ def ranked_pit(values: FloatArray, actual: IntArray, uniforms: FloatArray) -> Fl
 
 
 def of_two(values: FloatArray, actual: IntArray, uniforms: FloatArray) -> list[FloatArray]:
-    """The log score, Brier score, accuracy, PIT and confidence of two classes.
+    """The log score, Brier score, PIT and confidence of two classes.
 
     NumPy reduces along so short an axis several times more slowly.
     """
     first, second = values.T
     own, other = np.where(actual, second, first), np.where(actual, first, second)
     pit = randomized_pit(other * (other > own), own + other * (other >= own), uniforms)
-    credit = (own > other) + 0.5 * (own == other)
-    return [np.log(own), (own - 1) ** 2 + other**2, credit, pit, np.maximum(own, other)]
+    return [np.log(own), (own - 1) ** 2 + other**2, pit, np.maximum(own, other)]
 
 
 def regret(values: FloatArray, actual: IntArray, losses: FloatArray) -> FloatArray:

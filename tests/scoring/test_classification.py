@@ -111,6 +111,7 @@ def test_tied_probabilities_choose_as_predict_does(names):
         fit = Probabilities(classes=list(names[order]), values=chances[:, order])
         found = value("balanced_accuracy", fit, y.tolist())
         assert found == close(sk.balanced_accuracy_score(y, said))
+        assert value("accuracy", fit, y.tolist()) == close(sk.accuracy_score(y, said))
         found = value("f1", fit, y.tolist(), positive_class=str(first), average="binary")
         assert found == close(sk.f1_score(y == first, said == first))
 

@@ -191,7 +191,13 @@ def test_rounded_probabilities_pass_and_gain_nothing():
         Probabilities(classes=list("abc"), values=[[0.333] * 3, [0.3337] * 3]), ["a"] * 2
     )
     np.testing.assert_allclose(found.objectives["log_score"], -math.log(3))
-    np.testing.assert_allclose(found.objectives["accuracy"], 1 / 3)
+    np.testing.assert_allclose(found.objectives["brier"], 2 / 3)
+
+
+@pytest.mark.parametrize("classes", ["ab", "ba", "abc", "cab"])
+def test_a_tie_at_the_top_goes_to_the_class_that_sorts_first(classes):
+    even = Probabilities(classes=list(classes), values=[[1 / len(classes)] * len(classes)] * 2)
+    assert scored(even, ["a", "b"]).objectives["accuracy"].tolist() == [1, 0]
 
 
 def test_decision_regret():
