@@ -9,7 +9,7 @@ from app.services.auth.access import OPERATOR
 from app.services.opening import open_database
 from app.services.replay import ReplayedRound, replay_rounds
 from app.settings import Settings
-from gate import Policy
+from gate import Policy, Verdict
 from scoring.errors import RefusalError
 
 
@@ -46,15 +46,12 @@ def replay(
 def _changes(replayed: ReplayedRound) -> Iterator[dict[str, Any]]:
     then, now = replayed.then, replayed.now
     for place, verdict in enumerate(then.verdicts):
-        before = _decision(verdict.challenger, then.winner, passes=verdict.promote)
+        before = _decision(verdict, then.winner)
         if isinstance(now, RefusalError):
             after, why = "not judged", str(now)
         else:
             again = now.verdicts[place]
-            after, why = (
-                _decision(again.challenger, now.winner, passes=again.promote),
-                again.summary,
-            )
+            after, why = _decision(again, now.winner), again.summary
         if after != before:
             yield {
                 "verdict_id": verdict.id,
@@ -67,7 +64,7 @@ def _changes(replayed: ReplayedRound) -> Iterator[dict[str, Any]]:
             }
 
 
-def _decision(challenger: str, winner: str | None, *, passes: bool) -> str:
-    if challenger == winner:
-        return "wins"
-    return "passes" if passes else "stays out"
+def _decision(verdict: Verdict, winner: str | None) -> str:
+    if verdict.challenger == winner:
+        return "no worse" if verdict.only_no_worse else "wins"
+    return "passes" if verdict.promote else "stays out"

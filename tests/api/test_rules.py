@@ -1,4 +1,6 @@
-"""Limits and approval, through a live server."""
+"""Limits, margins and approval, through a live server."""
+
+import json
 
 from tests.support.feeds import LiveTask, batch, outcomes
 from tests.support.tasks import Task, answered, first_round, point_fit, problem
@@ -33,6 +35,14 @@ def test_with_approval_the_submitter_cannot_promote(server, api):
     problem(task.promote(verdict), 403, "approval_required")
     with server.client(server.new_token("promoter")) as task.api:
         assert answered(task.promote(verdict), 201)["actor"].startswith("promoter-")
+
+
+def test_a_replay_does_not_call_a_pass_by_the_margin_a_win(server, api):
+    task = Task(api)
+    task.play(first_round(point_fit("retrained", 2.001)))
+    replayed = server.run("dethrone", "replay", task.name, "--margin", "50%", "--format", "json")
+    (change,) = json.loads(replayed.stdout)["changes"]
+    assert (change["then"], change["now"]) == ("stays out", "no worse")
 
 
 def test_rules_that_contradict_each_other_are_refused(api):
