@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from scoring.arrays import FloatArray
+from scoring.errors import RefusalError
 from scoring.kinds.base import RowPredictions
 from scoring.models.base import Model
 from scoring.outcomes import Outcomes
@@ -33,6 +34,26 @@ class Candidate:
     # Vectors that a file carried beside its scores, such as `pareto_k` or `ess`.
     details: Mapping[str, FloatArray] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+
+    def checked_size(self) -> int | None:
+        """The length that its parts must share; None if it fits any number of rows."""
+        columns = {
+            "rows": self.rows,
+            "y": self.y,
+            "elpd_pointwise": self.elpd_pointwise,
+            **self.details,
+        }
+        sizes = {name: len(column) for name, column in columns.items() if column is not None}
+        if self.predictions.size is not None:
+            sizes = {"predictions": self.predictions.size, **sizes}
+        if len(set(sizes.values())) > 1:
+            lengths = ", ".join(f"`{name}` {size}" for name, size in sizes.items())
+            raise RefusalError(
+                "length_mismatch", f"Fit '{self.name}' has parts of unequal length: {lengths}."
+            )
+        if 0 in sizes.values():
+            raise RefusalError("no_rows", f"Fit '{self.name}' has no rows.")
+        return next(iter(sizes.values()), None)
 
     def given_on(self, rows: Rows) -> "Candidate":
         """With these as its own rows, less those that hold a null in place of a prediction."""

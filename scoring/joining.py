@@ -31,7 +31,7 @@ class Joined:
 
 
 def join(candidate: Candidate, dataset: Dataset | None) -> Joined:
-    size = _own_size(candidate)
+    size = candidate.checked_size()
     if dataset is None:
         rows = candidate.rows or Rows.build(size or 0)
         if candidate.y is None:
@@ -66,26 +66,6 @@ def _described(rows: Rows, own: Rows | None, source: IntArray) -> Rows:
     if own is None or own.attributes.keys() <= rows.columns.keys():
         return rows
     return rows.described_as(replace(own, weights=None)[source])
-
-
-def _own_size(candidate: Candidate) -> int | None:
-    columns = {
-        "rows": candidate.rows,
-        "y": candidate.y,
-        "elpd_pointwise": candidate.elpd_pointwise,
-        **candidate.details,
-    }
-    sizes = {name: len(column) for name, column in columns.items() if column is not None}
-    if candidate.predictions.size is not None:
-        sizes = {"predictions": candidate.predictions.size, **sizes}
-    if len(set(sizes.values())) > 1:
-        lengths = ", ".join(f"`{name}` {size}" for name, size in sizes.items())
-        raise RefusalError(
-            "length_mismatch", f"Fit '{candidate.name}' has parts of unequal length: {lengths}."
-        )
-    if 0 in sizes.values():
-        raise RefusalError("no_rows", f"Fit '{candidate.name}' has no rows.")
-    return next(iter(sizes.values()), None)
 
 
 def _source_rows(candidate: Candidate, size: int | None, dataset: Dataset) -> IntArray:

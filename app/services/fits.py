@@ -114,6 +114,7 @@ def register_spec(tx: Transaction, task: str, spec: FitIn) -> tuple[FitOut, bool
         raise RefusalError("invalid_request", "A fit needs a `name`; files go with a round.")
     fit, created = register(tx, task, summary_of(name, spec))
     if candidate := candidate_of(fit.name, spec):
+        candidate.checked_size()
         _keep_predictions(tx, task, candidate)
     _keep_claims(tx, task, fit.name, spec)
     return fit, created

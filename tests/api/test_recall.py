@@ -35,6 +35,13 @@ def test_predictions_stored_ahead_cannot_be_replaced_in_their_first_round(task):
     assert task.play(alone(point_fit("v2", 1)))["verdicts"][0]["favored"] == "champion"
 
 
+def test_predictions_that_do_not_fit_their_rows_leave_the_name_free(task):
+    fit = point_fit("v1", 1)
+    short = {**fit, "rows": {"time": [1, 2, 3]}}
+    assert "`rows` 3" in problem(task.post("/fits", short), 422, "length_mismatch")["detail"]
+    answered(task.post("/fits", fit), 201)
+
+
 def test_a_scored_champion_takes_no_stored_predictions(task):
     body = first_round()
     task.play(body)
