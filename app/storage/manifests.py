@@ -115,14 +115,18 @@ class _PlainEncoder:
 class Packer(_PlainEncoder):
     """Hashes and compresses each array once, however many values have it."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_packed: Callable[[Mapping[str, memoryview]], None] | None = None) -> None:
+        self._on_packed = on_packed
         # By `id`: the object, which so keeps that id to itself; its encoding; and its blobs.
         self._known: dict[int, tuple[Any, Any, dict[str, memoryview]]] = {}
         self._used: dict[str, memoryview] = {}
 
     def pack(self, value: Attempt | Candidate | Dataset | Trace) -> Packed:
         self._used = {}
-        return Packed(formats.write(self.encode(value)), self._used)
+        packed = Packed(formats.write(self.encode(value)), self._used)
+        if self._on_packed is not None:
+            self._on_packed(packed.arrays)
+        return packed
 
     def pack_trace(
         self, trace: Trace, scored: ScoredPredictions | None, judged: Collection[Objective]

@@ -19,7 +19,7 @@ from app.services.jobs import lifecycle, running
 from app.services.jobs.requests import load_request
 from app.services.jobs.running import MAX_INTERRUPTIONS, remove_worker, run_job
 from app.services.opening import open_database
-from app.services.rounds.store import pack_round
+from app.services.rounds.packing import pack_round
 from app.services.uploads import Upload
 from app.settings import Settings
 from app.storage import jobs as stored_jobs

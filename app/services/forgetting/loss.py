@@ -10,7 +10,7 @@ from typing import Any
 from app.schemas.deletions import Deletion, DeletionKind, Removed, VerdictChange
 from app.services.auth.access import Caller
 from app.services.forgetting.redaction import redacted_round, redacted_verdict
-from app.storage import batches, deletions, forgotten_batches, ledger, verdicts
+from app.storage import batches, blobs, deletions, forgotten_batches, ledger, verdicts
 from app.storage.database import Transaction
 from app.storage.forgetting import quotations, removal
 from app.storage.forgetting.inventory import Inventory, crowned_or_passed
@@ -74,7 +74,7 @@ def carry_out(
 def conclude(
     tx: Transaction, caller: Caller, task: str, kind: DeletionKind, **said: Any
 ) -> Deletion:
-    removal.drop_unused_blobs(tx, task)
+    blobs.drop_unused(tx, task)
     return deletions.append(tx, task=task, kind=kind, actor=caller.name, **said)
 
 

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from app.schemas.results import FitOut, RoundOut
@@ -12,36 +11,16 @@ from app.services.fits import register
 from app.services.rounds.batch_outlines import outline_of
 from app.services.rounds.consistency import check_same_rows
 from app.services.rounds.fit import ResolvedFit
+from app.services.rounds.packing import PackedFit, PackedRound
 from app.services.rounds.resolve import ResolvedRound
 from app.services.rounds.score import ScoredRound, options_digest
 from app.services.webhooks.events import announce_round
 from app.storage import attempts, batches, fits, rounds, tasks, traces
 from app.storage.database import Transaction
-from app.storage.manifests import Packed, Packer
 from app.storage.rounds import LookMoment, RoundKey
 from gate import Attempt
-from scoring.dataset import Dataset
 from scoring.hashing import digest
-from scoring.rescoring import scored_predictions
 from scoring.trace import Trace
-
-
-@dataclass(frozen=True)
-class _PackedFit:
-    fit: ResolvedFit
-    digest: str
-    elpd_digest: str | None
-    # None if the batch is stored already.
-    batch: Packed | None
-    trace: Packed
-
-
-@dataclass(frozen=True)
-class PackedRound:
-    """Hashed and compressed before the task's lock is taken."""
-
-    dataset: tuple[Dataset, Packed] | None
-    fits: tuple[_PackedFit, ...]
 
 
 def fit_digests(resolved: ResolvedRound, scored: ScoredRound) -> list[str]:
@@ -58,21 +37,6 @@ def content_digest(resolved: ResolvedRound, scored: ScoredRound, digests: Sequen
 
     champion, *challengers = map(of_fit, resolved.fits, scored.traces, digests)
     return digest(resolved.rows.digest, champion, *sorted(challengers))
-
-
-def pack_round(resolved: ResolvedRound, scored: ScoredRound, digests: Sequence[str]) -> PackedRound:
-    packer, judged = Packer(), scored.policy.scoring_options().objectives
-
-    def of_fit(fit: ResolvedFit, trace: Trace, own: str) -> _PackedFit:
-        elpd = None if trace.elpd_pointwise is None else digest(trace.elpd_pointwise)
-        batch = None if fit.batch else packer.pack(fit.candidate)
-        predictions = scored_predictions(trace, fit.candidate, fit.dataset)
-        kept = packer.pack_trace(trace, predictions, judged)
-        return _PackedFit(fit, own, elpd, batch, kept)
-
-    dataset = resolved.rows.dataset
-    packed = tuple(map(of_fit, resolved.fits, scored.traces, digests))
-    return PackedRound((dataset, packer.pack(dataset)) if dataset else None, packed)
 
 
 def register_fits(tx: Transaction, task: str, packed: PackedRound) -> list[FitOut]:
@@ -126,7 +90,7 @@ def store_answer(
     return position, answer
 
 
-def _batch_id(tx: Transaction, task: str, packed: _PackedFit) -> str:
+def _batch_id(tx: Transaction, task: str, packed: PackedFit) -> str:
     fit = packed.fit
     if packed.batch is None:
         return str(fit.batch)

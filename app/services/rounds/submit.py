@@ -4,9 +4,9 @@ Scoring takes time, so it runs outside the task's lock. The round is then stored
 and only if the task is still in the same state; if not, it starts over from the new one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,15 +20,14 @@ from app.services.fate import as_judged
 from app.services.promotions import record_bootstrap
 from app.services.rounds.consistency import check_shared_rows
 from app.services.rounds.judge import answer_of, judge_round
+from app.services.rounds.packing import PackedRound, pack_inputs, pack_round
 from app.services.rounds.parse import ParsedRound, dataset_spec, parse_round
 from app.services.rounds.resolve import ResolvedRound, resolve_round
 from app.services.rounds.rollbacks import rollbacks_of
 from app.services.rounds.score import RoundCost, ScoredRound, round_cost, score_round
 from app.services.rounds.store import (
-    PackedRound,
     content_digest,
     fit_digests,
-    pack_round,
     register_fits,
     store_round,
 )
@@ -36,6 +35,8 @@ from app.services.state import TaskState, task_state
 from app.services.submissions import Files
 from app.storage import attempts, batches, fits, ledger, rounds, soundness, verdicts
 from app.storage.database import Database, Transaction
+from app.storage.manifests import Packer
+from app.storage.preloading import Preload
 from app.storage.rounds import RoundKey
 from gate import Judgement
 from scoring.errors import DethroneError
@@ -58,6 +59,19 @@ class PlannedRound:
     state: TaskState
     resolved: ResolvedRound
     cost: RoundCost
+
+
+@dataclass(frozen=True)
+class _Played:
+    """All that is done before the task's lock is taken."""
+
+    key: RoundKey
+    scored: ScoredRound
+    packed: PackedRound
+    judgement: Judgement
+    # The position of the latest attempt that the judgement knew of.
+    latest_try: int | None
+    judge_again: Callable[[attempts.Reading], Judgement]
 
 
 def plan_round(
@@ -83,9 +97,7 @@ def play_round(
 ) -> tuple[RoundOut, bool]:
     """The round, and whether it is new rather than the answer to a retry."""
     for _ in range(_MAX_RESTARTS):
-        scored = score_round(plan.resolved.fits, plan.state.policy, progress)
-        scored = replace(scored, objective_named=plan.state.objective_named)
-        if outcome := _judge_and_store(database, plan, scored, on_stored):
+        if outcome := _play_once(database, plan, progress, on_stored):
             return as_judged(outcome[0]), outcome[1]
         plan = _plan(
             database, plan.caller, plan.state.task, plan.origin, plan.parsed, plan.dataset_id
@@ -123,60 +135,68 @@ def _plan(
     return PlannedRound(caller, origin, parsed, dataset_id, state, resolved, cost)
 
 
-def _judge_and_store(
-    database: Database, plan: PlannedRound, scored: ScoredRound, on_stored: OnStored | None
+def _play_once(
+    database: Database, plan: PlannedRound, progress: Progress | None, on_stored: OnStored | None
 ) -> tuple[RoundOut, bool] | None:
     """None when the task has moved on since the plan."""
     state, resolved, task = plan.state, plan.resolved, plan.state.task
     champion = resolved.fits[0].name
-    digests = fit_digests(resolved, scored)
-    content = content_digest(resolved, scored, digests)
-    key = RoundKey(task, content, state.policy_version, state.position)
-    with database.read() as tx:
-        if earlier := rounds.find_by_key(tx, key):
-            return earlier.answer, False
-        if state.past:
-            raise _already_champion(tx, task)
-        latest_try = attempts.latest_position(tx, task, champion)
-        rollbacks = rollbacks_of(tx, task, resolved, digests)
+    # One thread, since a packer serves one at a time.
+    with closing(Preload(database, task)) as preload, ThreadPoolExecutor(1) as beside:
+        packer = Packer(preload.send)
+        inputs = beside.submit(pack_inputs, packer, resolved)
+        scored = score_round(resolved.fits, state.policy, progress)
+        scored = replace(scored, objective_named=state.objective_named)
+        digests = fit_digests(resolved, scored)
+        content = content_digest(resolved, scored, digests)
+        key = RoundKey(task, content, state.policy_version, state.position)
+        with database.read() as tx:
+            if earlier := rounds.find_by_key(tx, key):
+                return earlier.answer, False
+            if state.past:
+                raise _already_champion(tx, task)
+            latest_try = attempts.latest_position(tx, task, champion)
+            rollbacks = rollbacks_of(tx, task, resolved, digests)
 
-    def judged(reading: attempts.Reading) -> Judgement:
-        return judge_round(scored, partial(attempts.against, reading, task, champion), rollbacks)
+        def judged(reading: attempts.Reading) -> Judgement:
+            reign = partial(attempts.against, reading, task, champion)
+            return judge_round(scored, reign, rollbacks)
 
-    with ThreadPoolExecutor(1) as beside:
-        packing = beside.submit(_checked_and_packed, database, plan, scored, digests)
+        inputs.result()
+        packing = beside.submit(pack_round, packer, resolved, scored, digests)
         judgement = judged(database.read)
-        packed = packing.result()
-
-    with database.write() as tx:
-        if task_state(tx, task, lock=True) != state:
-            return None
-        if earlier := rounds.find_by_key(tx, key):
-            return earlier.answer, False
-        if batches.count(tx, task, [fit.name for fit in resolved.fits]) != resolved.batches_seen:
-            # What another round has stored for these fits meanwhile may rule this one out.
-            resolve_round(tx, state, plan.parsed)
+        with database.read() as tx:
             check_shared_rows(tx, task, resolved, scored)
-        if attempts.latest_position(tx, task, champion) != latest_try:
-            judgement = judged(lambda: nullcontext(tx))
-        summaries = register_fits(tx, task, packed)
-        if state.head is None:
-            entry = record_bootstrap(tx, plan.caller, task, summaries[0], plan.origin)
-            key = replace(key, ledger_position=entry.position)
-        answer = answer_of(judgement, summaries, scored, resolved.rows.dataset, plan.parsed.reading)
-        marks = {**dict(plan.origin), "submitted_by": plan.caller.name}
-        answer = store_round(tx, key, packed, answer.model_copy(update=marks), judgement.attempt)
-        if on_stored is not None:
-            on_stored(tx, answer)
-        return answer, True
+        played = _Played(key, scored, packing.result(), judgement, latest_try, judged)
+        with preload.write() as tx:
+            return _store(tx, plan, played, on_stored)
 
 
-def _checked_and_packed(
-    database: Database, plan: PlannedRound, scored: ScoredRound, digests: Sequence[str]
-) -> PackedRound:
-    with database.read() as tx:
-        check_shared_rows(tx, plan.state.task, plan.resolved, scored)
-    return pack_round(plan.resolved, scored, digests)
+def _store(
+    tx: Transaction, plan: PlannedRound, played: _Played, on_stored: OnStored | None
+) -> tuple[RoundOut, bool] | None:
+    state, resolved, task = plan.state, plan.resolved, plan.state.task
+    key, scored, packed, judgement = played.key, played.scored, played.packed, played.judgement
+    if task_state(tx, task, lock=True) != state:
+        return None
+    if earlier := rounds.find_by_key(tx, key):
+        return earlier.answer, False
+    if batches.count(tx, task, [fit.name for fit in resolved.fits]) != resolved.batches_seen:
+        # What another round has stored for these fits meanwhile may rule this one out.
+        resolve_round(tx, state, plan.parsed)
+        check_shared_rows(tx, task, resolved, scored)
+    if attempts.latest_position(tx, task, resolved.fits[0].name) != played.latest_try:
+        judgement = played.judge_again(lambda: nullcontext(tx))
+    summaries = register_fits(tx, task, packed)
+    if state.head is None:
+        entry = record_bootstrap(tx, plan.caller, task, summaries[0], plan.origin)
+        key = replace(key, ledger_position=entry.position)
+    answer = answer_of(judgement, summaries, scored, resolved.rows.dataset, plan.parsed.reading)
+    marks = {**dict(plan.origin), "submitted_by": plan.caller.name}
+    answer = store_round(tx, key, packed, answer.model_copy(update=marks), judgement.attempt)
+    if on_stored is not None:
+        on_stored(tx, answer)
+    return answer, True
 
 
 def _before_own_promotion(tx: Transaction, now: TaskState, parsed: ParsedRound) -> TaskState | None:

@@ -80,11 +80,6 @@ def empty_outcome_batches(tx: Transaction, task: str, positions: Collection[int]
         checksums.rewrite(tx, outcome_batches, key, manifest=manifest, pruned=True)
 
 
-def drop_unused_blobs(tx: Transaction, task: str) -> None:
-    uses = select(blob_uses.c.digest).filter_by(task=task, digest=blobs.c.digest)
-    tx.execute(delete(blobs).where(blobs.c.task == task, ~uses.exists()))
-
-
 def _release(tx: Transaction, task: str, table: Table, records: Collection[object]) -> None:
     if records:
         uses = delete(blob_uses).filter_by(task=task, table=table.name, record=bindparam("each"))
