@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass, replace
 import numpy as np
 import pytest
 
+from app.schemas.results import FitOut
 from app.schemas.submissions import RoundIn
 from app.schemas.tasks import TaskIn
 from app.services import tasks
@@ -12,12 +13,13 @@ from app.services.auth.access import OPERATOR
 from app.services.fits import predictions_digest
 from app.services.opening import open_database
 from app.services.rounds import submit
+from app.services.rounds.fit import ResolvedFit
 from app.services.rounds.score import score_round
 from app.services.submissions import no_files
 from app.services.verdict_rows import scored_verdict
 from app.settings import Settings
 from app.storage.manifests import Packer, Unpacker, pack
-from gate import judge
+from gate import Policy, judge
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.families.base import Domain
@@ -163,3 +165,20 @@ def test_the_digest_of_predictions_is_that_of_the_second_format():
     rows = Rows.build(5000, np.arange(5000.0) // 2, {"site": Labels.of(["a", "b"] * 2500)})
     digest = predictions_digest(Candidate("fit", Point(values=np.zeros(5000)), rows))
     assert digest == "ffa9b9386ad92b5f4085634856fc5014dc13d04444fc324fb6caae899f775fd7"
+
+
+def test_a_trace_that_shared_its_ties_is_scored_again_for_accuracy():
+    """Formats 1 to 4 gave each tied class a part of the credit."""
+    chance, y = np.tile([0.1, 0.5, 0.5, 0.9], 10), np.tile([0.0, 0, 0, 1], 10)
+    predictions = Distribution(family="bernoulli", params={"probability": chance})
+    now = traced(predictions, y)
+    shared = {**now.scores.objectives, "accuracy": np.where(chance == 0.5, 0.5, 1)}
+    then = replace(now, scores=replace(now.scores, objectives=shared))
+    fit = ResolvedFit(
+        FitOut(name="fit"),
+        Candidate("fit", predictions),
+        Dataset(y, Rows.build(40)),
+        stored_trace=then,
+    )
+    (trace,) = score_round([fit], Policy(objective="accuracy")).traces
+    assert trace.scores.objectives["accuracy"].tolist() == [1] * 40

@@ -103,7 +103,16 @@ def _reusable(fit: ResolvedFit, options: ScoringOptions) -> Trace | None:
     # These cost little, and how their numbers are read depends on the observations and the policy.
     if trace is None or isinstance(fit.candidate.predictions, Point | Probabilities):
         return None
+    if "accuracy" in options.objectives and _shares_ties(trace):
+        return None
     if options.scaled and SCALES[0] not in trace.scores.details:
         return None
     same_levels = options.levels in (None, trace.scores.levels) or not trace.scores.levels
     return trace if same_levels and options.objectives <= set(available(trace)) else None
+
+
+def _shares_ties(trace: Trace) -> bool:
+    """Before format 5, classes that tied shared a row's accuracy, so the same choices differed."""
+    return "accuracy" in trace.scores.objectives and bool(
+        (trace.scores.objectives["accuracy"] % 1).any()
+    )
