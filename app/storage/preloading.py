@@ -15,8 +15,11 @@ from app.storage.database import Database, Transaction
 from scoring.errors import DethroneError
 
 _LEAST_BYTES = 1 << 20
-# The round needs other connections meanwhile, and a pooler may have none until this one is free.
-_PATIENCE_SECONDS = 15
+# What is sent is sent again if the round proves slow, so this bounds the waste.
+_MOST_BYTES = 1 << 26
+# The round needs another connection meanwhile, and a pooler may have none until this one is free.
+# A wait of 5 s for that one would count as a stall.
+_PATIENCE_SECONDS = 2
 
 
 class _NotStoredError(Exception):
@@ -38,19 +41,10 @@ class Preload:
         self._ending = ExitStack()
 
     def send(self, arrays: Mapping[str, memoryview]) -> None:
-        large = {
-            digest: data
-            for digest, data in arrays.items()
-            if len(data) >= _LEAST_BYTES and digest not in self._aliases
-        }
+        large = {name: data for name, data in arrays.items() if len(data) >= _LEAST_BYTES}
         # SQLite has one writer at a time.
-        if self._database.is_sqlite or not large:
-            return
-        with self._database.read() as tx:
-            new = blobs.new_among(tx, self._task, large)
-        if new:
-            self._aliases |= {digest: secrets.token_hex(16) for digest in new}
-            self._waiting.put({self._aliases[digest]: data for digest, data in new.items()})
+        if large and not self._database.is_sqlite:
+            self._waiting.put(large)
             self._holding = self._holding or self._thread.submit(self._hold)
 
     @contextmanager
@@ -76,11 +70,16 @@ class Preload:
             raise _NotStoredError
 
     def _hold(self) -> Transaction | None:
-        """None if the round took too long, and what was sent is rolled back."""
-        with suppress(Empty), ExitStack() as ending:
-            tx = ending.enter_context(self._database.write())
+        """None if the round is slow or the database fails. `write` then starts afresh."""
+        with suppress(Empty, DethroneError), ExitStack() as ending:
+            tx, room = ending.enter_context(self._database.write()), _MOST_BYTES
             while arrays := self._waiting.get(timeout=_PATIENCE_SECONDS):
-                blobs.insert_parts(tx, self._task, arrays)
+                for digest, data in blobs.new_among(tx, self._task, arrays).items():
+                    if digest not in self._aliases and len(data) <= room:
+                        self._aliases[digest], room = secrets.token_hex(16), room - len(data)
+                        blobs.insert_parts(tx, self._task, {self._aliases[digest]: data})
+            # The connection may have been lost while it was idle.
+            tx.exec_driver_sql("SELECT 1")
             self._ending = ending.pop_all()
             return tx
         return None

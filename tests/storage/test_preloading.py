@@ -21,6 +21,7 @@ from app.storage import blobs, preloading, tables
 from app.storage import tasks as stored_tasks
 from app.storage.forgetting.removal import drop_task
 from scoring.errors import RefusalError
+from tests.support import postgres
 from tests.support.tasks import at_once
 
 SIZE = 200_000
@@ -28,7 +29,8 @@ Y = np.random.default_rng(0).normal(size=SIZE)
 
 
 @pytest.fixture
-def database(cluster):
+def database(cluster, monkeypatch):
+    monkeypatch.setattr(preloading, "_PATIENCE_SECONDS", 60)
     with open_database(Settings(database_url=cluster.new_database())) as database:
         tasks.create_task(database, OPERATOR, TaskIn(name="task"))
         yield database
@@ -153,3 +155,49 @@ def test_rounds_that_send_the_same_arrays_at_once_store_them_once(database, monk
     assert answers[0].id == answers[1].id != answers[2].id
     for answer, spread in zip(answers, spreads, strict=True):
         assert_whole(database, answer, spread)
+
+
+def test_a_connection_that_is_lost_meanwhile_costs_no_round(database, monkeypatch):
+    def end_it():
+        wait_for_open_writes(database, 1)
+        with database.read() as tx:
+            tx.exec_driver_sql(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                "WHERE datname = current_database() AND backend_xid IS NOT NULL"
+            )
+
+    while_judging(monkeypatch, end_it)
+    assert_whole(database, play(database))
+
+
+@pytest.mark.skipif(postgres.PGBOUNCER is None, reason="PgBouncer is not installed")
+def test_more_rounds_than_a_pooler_has_connections_are_all_stored(cluster, monkeypatch):
+    spreads, score_round = (0.1, 0.2, 0.3, 0.4, 0.5), submit.score_round
+    all_there = threading.Barrier(len(spreads))
+    direct = cluster.new_database()
+    with (
+        open_database(Settings(database_url=direct)) as watching,
+        cluster.behind_pgbouncer(direct) as url,
+        open_database(Settings(database_url=url)) as database,
+    ):
+        tasks.create_task(database, OPERATOR, TaskIn(name="task"))
+        play(database, 2)
+        pack_inputs, full = submit.pack_inputs, threading.Event()
+
+        def pack_together(*arguments):
+            if not full.is_set():
+                all_there.wait(60)
+            pack_inputs(*arguments)
+
+        def score_once_the_pool_is_full(*arguments):
+            deadline = time.monotonic() + 10
+            while not full.wait(0.01):
+                if open_writes(watching) == 4 or time.monotonic() > deadline:
+                    full.set()
+            return score_round(*arguments)
+
+        monkeypatch.setattr(submit, "pack_inputs", pack_together)
+        monkeypatch.setattr(submit, "score_round", score_once_the_pool_is_full)
+        answers = at_once([lambda spread=spread: play(database, spread) for spread in spreads])
+        for answer, spread in zip(answers, spreads, strict=True):
+            assert_whole(watching, answer, spread)
