@@ -27,7 +27,7 @@ class StoredAttempt:
 
     reading: Reading
     task: str
-    manifest: str
+    position: int
     rows_key: str
     levels: Mapping[str, float]
     p_adjusted: Mapping[str, float]
@@ -35,7 +35,10 @@ class StoredAttempt:
     @property
     def rows(self) -> KeptRows:
         with self.reading() as tx:
-            rows: KeptRows = Unpacker(tx, self.task).unpack_field(self.manifest, "rows")
+            # A deletion may have reduced it since it was found.
+            query = select(attempts.c.manifest).filter_by(position=self.position)
+            manifest = tx.execute(query).scalar_one()
+            rows: KeptRows = Unpacker(tx, self.task).unpack_field(manifest, "rows")
         return rows
 
 
@@ -79,13 +82,13 @@ def against(reading: Reading, task: str, champion: str, screen: Screen) -> list[
         if found:
             ends = found[0].position, found[-1].position
             require_sound(tx, attempts, *own, attempts.c.position.between(*ends))
-        return [_stored(reading, Unpacker(tx, task), row.manifest) for row in found]
+        return [_stored(reading, Unpacker(tx, task), *row) for row in found]
 
 
-def _stored(reading: Reading, unpacker: Unpacker, manifest: str) -> StoredAttempt:
+def _stored(reading: Reading, unpacker: Unpacker, position: int, manifest: str) -> StoredAttempt:
     spent = (unpacker.unpack_field(manifest, name) for name in ("levels", "p_adjusted"))
     key = unpacker.field_key(manifest, "rows")
-    return StoredAttempt(reading, unpacker.task, manifest, key, *spent)
+    return StoredAttempt(reading, unpacker.task, position, key, *spent)
 
 
 def of_round(tx: Transaction, task: str, position: int) -> list[Attempt]:

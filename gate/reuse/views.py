@@ -2,7 +2,7 @@
 
 A footprint is one sorted array of hashes. Their top two bits name the view, because no one identity
 survives everything that happens to a holdout between two runs of a CI job. No view depends on the
-rows' order or on the names of the key columns.
+order in which the rows were sent, or on the names of the key columns.
 """
 
 from dataclasses import dataclass, replace

@@ -4,14 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sqlalchemy import select
 
 from app.schemas.tasks import TaskIn
 from app.services import tasks
 from app.services.auth.access import OPERATOR
+from app.services.forgetting.loss import Loss, conclude
 from app.services.opening import open_database
 from app.settings import Settings
-from app.storage import attempts
+from app.storage import attempts, blobs, tables
+from app.storage.checksums import require_sound
 from gate import Policy, judge
+from gate.reuse.screening import TimeSpan
 from gate.reuse.views import footprint_of
 from scoring.hashing import digest
 from tests.support.judged import normal
@@ -77,3 +81,20 @@ def test_attempts_on_the_same_panel_are_matched_once():
         judged(*each).attempt for each in (("panel", 2), ("panel", 3), ("panel of one run", 2))
     )
     assert first.rows_key == second.rows_key != other.rows_key
+
+
+def test_a_deletion_leaves_only_the_footprint_of_a_panel(database):
+    with database.write() as tx:
+        for position in (1, 2):
+            packed = attempts.pack_attempt(judged("panel", 1 + position).attempt)
+            attempts.add(tx, "task", "old", position, packed)
+    found_before = attempts.against(database.read, "task", "old", TimeSpan(0, SIZE))
+    with database.write() as tx:
+        nothing = Loss(set(), set(), set()).counted()
+        conclude(tx, OPERATOR, "task", "task", removed=nothing, verdicts={})
+        left = [attempts.of_round(tx, "task", position)[0] for position in (1, 2)]
+        assert [digest(each.rows)[:16] for each in left] == [FOOTPRINTS["panel"]] * 2
+        assert len(set(tx.execute(select(tables.blobs.c.digest)).scalars())) == 1
+        assert not list(blobs.damaged(tx))
+        require_sound(tx, tables.attempts)
+    assert judged("panel", 4, lambda _: found_before).try_number == 3

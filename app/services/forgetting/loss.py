@@ -66,16 +66,22 @@ def carry_out(
     removal.drop_datasets(tx, task, loss.datasets)
     removal.empty_outcome_batches(tx, task, loss.outcomes)
     removal.empty_live_batches(tx, task, loss.predictions)
-    deletion = conclude(tx, caller, task, kind, verdicts=changes, **said)
-    quotations.mark_forgotten(tx, loss.rounds, deletion.position)
-    return deletion
+    return conclude(tx, caller, task, kind, loss.rounds, verdicts=changes, **said)
 
 
 def conclude(
-    tx: Transaction, caller: Caller, task: str, kind: DeletionKind, **said: Any
+    tx: Transaction,
+    caller: Caller,
+    task: str,
+    kind: DeletionKind,
+    lost_rounds: Set[str] = frozenset(),
+    **said: Any,
 ) -> Deletion:
+    deletion = deletions.append(tx, task=task, kind=kind, actor=caller.name, **said)
+    quotations.mark_forgotten(tx, lost_rounds, deletion.position)
+    removal.reduce_attempts(tx, task)
     blobs.drop_unused(tx, task)
-    return deletions.append(tx, task=task, kind=kind, actor=caller.name, **said)
+    return deletion
 
 
 @contextmanager

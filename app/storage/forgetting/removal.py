@@ -1,13 +1,16 @@
 """Removes records and their arrays, under the task's lock."""
 
+from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Table, bindparam, delete, select, update
 
 from app.storage import checksums, feeds, pruned_outcomes, tables, webhooks
 from app.storage.database import Transaction
-from app.storage.manifests import Unpacker
+from app.storage.manifests import DAMAGE, Packer, Unpacker
 from app.storage.tables import (
     batches,
     blob_uses,
@@ -21,6 +24,7 @@ from app.storage.tables import (
     tasks,
     traces,
 )
+from gate.reuse.views import footprint_of
 
 # What the reuse guard remembers, which outlasts its task.
 _GUARD = (tables.attempts,)
@@ -78,6 +82,31 @@ def empty_outcome_batches(tx: Transaction, task: str, positions: Collection[int]
         hashes = pruned_outcomes.packed(Unpacker(tx, task).unpack_field(stored, "rows"), predicted)
         manifest = hashes.store(tx, task, outcome_batches.name, str(position))
         checksums.rewrite(tx, outcome_batches, key, manifest=manifest, pruned=True)
+
+
+def reduce_attempts(tx: Transaction, task: str) -> None:
+    """Leaves only the footprints of rounds that are gone: hashes in order would spell out rows."""
+    attempts, rounds = tables.attempts, tables.rounds
+    whole = select(rounds.c.id).filter_by(position=attempts.c.position, forgotten_by=None).exists()
+    query = select(attempts.c.position, attempts.c.manifest).filter_by(task=task).where(~whole)
+    in_order = query.where(attempts.c.manifest.contains('{"hashed_rows":', autoescape=True))
+    by_rows = defaultdict(list)
+    for position, manifest in tx.execute(in_order).all():
+        # A damaged one stays as it is, for `verify` to name.
+        with suppress(*DAMAGE):
+            by_rows[Unpacker(tx, task).field_key(manifest, "rows")].append((position, manifest))
+    for alike in by_rows.values():
+        unpacker, packer, footprint = Unpacker(tx, task), Packer(), None
+        for position, manifest in alike:
+            try:
+                attempt = unpacker.unpack(manifest)
+                footprint = footprint_of(attempt.rows) if footprint is None else footprint
+            except DAMAGE:
+                continue
+            _release(tx, task, attempts, [position])
+            packed = packer.pack(replace(attempt, rows=footprint))
+            reduced = packed.store(tx, task, attempts.name, str(position))
+            checksums.rewrite(tx, attempts, {"position": position}, manifest=reduced)
 
 
 def _release(tx: Transaction, task: str, table: Table, records: Collection[object]) -> None:
