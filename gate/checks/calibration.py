@@ -88,7 +88,7 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
         return Finding("unavailable", message, objection=objection)
     try:
         if classifiers:
-            return _interpret_classes(compare_classifiers(pair))
+            return _check_classes(pair)
         if old.ndim == 2:
             return _check_streams(pair, old, new)
         return _with_way_out(_interpret(_compare(pair, old, new)), pair)
@@ -225,11 +225,13 @@ def _errors_text(evidence: CalibrationEvidence | ClassCalibrationEvidence, how: 
     )
 
 
-def _interpret_classes(evidence: ClassCalibrationEvidence) -> Finding:
+def _check_classes(pair: Pair) -> Finding:
+    evidence = compare_classifiers(pair)
     message = f"{_errors_text(evidence)}, and {rates_text(evidence)}"
     if evidence.passed:
         return Finding("passed", message, evidence)
-    objection = Objection(ReasonCode.CALIBRATION, _GIST, class_remedy(evidence))
+    remedy = class_remedy(evidence, pair.challenger.scores)
+    objection = Objection(ReasonCode.CALIBRATION, _GIST, remedy)
     return Finding("failed", message, evidence, objection)
 
 

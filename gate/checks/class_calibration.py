@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from gate.pairing.pair import Pair
 from gate.pairing.significance import shifted_test
 from gate.stats.recalibration import recalibration_gains
-from gate.wording import amount
+from gate.wording import amount, counted
 from scoring.arrays import BoolArray, FloatArray
 from scoring.classes import find
 from scoring.trace import Scores
@@ -74,7 +74,9 @@ def _shared_classes(old: Scores, new: Scores) -> list[tuple[str, int, int]]:
 
 def _of_class(scores: Scores, column: int) -> _Claim:
     assert scores.class_scores is not None
-    return _Claim(scores.class_scores[:, column], np.asarray(scores.actual == column))
+    totals = scores.class_scores @ np.ones(scores.class_scores.shape[1])
+    said = scores.class_scores[:, column] / totals
+    return _Claim(said, np.asarray(scores.actual == column))
 
 
 def _of_first_choice(scores: Scores) -> _Claim:
@@ -149,13 +151,17 @@ def rates_text(evidence: ClassCalibrationEvidence) -> str:
     return f"it predicts the class '{evidence.of_class[:40]}' on {said} of rows, where {seen} occur"
 
 
-def class_remedy(evidence: ClassCalibrationEvidence) -> str:
+def class_remedy(evidence: ClassCalibrationEvidence, challenger: Scores) -> str:
     said, seen = evidence.challenger_predicted, evidence.challenger_observed
     how = "recalibrate it on held-out rows, as by Platt or temperature scaling"
     # What the wrong rate alone would cost a constant forecast.
     of_bias = (said - seen) ** 2 / max((said + seen) * (1 - (said + seen) / 2), 1e-300)
     if evidence.of_class is None or of_bias < evidence.challenger_error / 3:
-        return f"it is overconfident, so {how}"
+        ruled_out = int(np.isneginf(challenger.objectives["log_score"]).sum())
+        if ruled_out:
+            rows = counted(ruled_out, "row")
+            return f"it is overconfident: it gave 0 to the class that occurred on {rows}, so {how}"
+        return f"it is overconfident: its probabilities lie too near 0 and 1, so {how}"
     side = "low" if said < seen else "high"
     return f"its probabilities of that class are too {side}, so {how}"
 

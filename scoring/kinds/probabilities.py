@@ -54,10 +54,13 @@ class Probabilities(ValuesByRow):
         names, order = self._by_name()
         actual = _observed_columns(common.outcomes(observed), names)
         common.check_shares(self.values, "values")
-        values = self.values.take(order, axis=1)
-        values /= values.sum(axis=1, keepdims=True)
+        sent = self.values.take(order, axis=1)
+        values = sent / sent.sum(axis=1, keepdims=True)
         seen = ObservedClasses(tuple(names), actual)
         scores = class_forecast(values, seen, observed.uniforms, options)
+        if scores.class_scores is not None:
+            # Rows' sums differ by rounding, so dividing by them would split a ranking's ties.
+            scores = replace(scores, class_scores=sent)
         if len(names) > 2:
             return scores
         # So that it can meet one column of probabilities.

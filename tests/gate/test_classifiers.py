@@ -51,6 +51,13 @@ def test_an_overconfident_winner_is_blocked_in_any_layout(layout):
         assert verdict(old, observed_on("new", layout(expit(scale * ODDS)), Y)).promote
 
 
+def test_a_refusal_counts_the_certainties_that_were_wrong():
+    votes = (2 * expit(ODDS)).round() / 2
+    result = on_columns(WEAK, votes, objective="accuracy")
+    (reason,) = (each for each in result.reasons if each.code == "calibration")
+    assert f"occurred on {np.sum(votes == 1 - Y):,} rows" in reason.message
+
+
 @pytest.mark.parametrize("coding", CODINGS[:4])
 @pytest.mark.parametrize("hard_kind", [Point, PredictedLabels])
 def test_choices_meet_probabilities_on_one_proper_score(coding, hard_kind):

@@ -116,6 +116,17 @@ def test_tied_probabilities_choose_as_predict_does(names):
         assert found == close(sk.f1_score(y == first, said == first))
 
 
+@pytest.mark.parametrize("rounded", [np.float64, np.float32, lambda chances: chances.round(3)])
+def test_rounding_splits_no_ties_of_a_ranking(rounded):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(1000, 2)), rng.integers(4, size=1000)
+    chances, y = KNeighborsClassifier(6).fit(x[:500], y[:500]).predict_proba(x[500:]), y[500:]
+    fit = Probabilities(classes=[0, 1, 2, 3], values=rounded(chances).astype(float))
+    assert value("auc", fit, y.tolist()) == close(sk.roc_auc_score(y, chances, multi_class="ovr"))
+    expected = sk.average_precision_score(np.eye(4)[y], chances)
+    assert value("average_precision", fit, y.tolist()) == close(expected)
+
+
 def test_what_the_policy_must_say():
     y, scores, _ = sample(0)
     assert "f1" not in available(traced(Point(values=scores), y))
