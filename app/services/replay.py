@@ -37,7 +37,7 @@ def replay_rounds(
     caller.require("reader", task)
     with database.read() as tx:
         state = task_state(tx, task)
-    policy, restated = amended(state.policy, changes), "objective" in changes.model_fields_set
+    policy, restated = _changed(state.policy, changes), "objective" in changes.model_fields_set
     named = changes.objective is not None if restated else state.objective_named
     attempts: dict[str, list[Attempt]] = defaultdict(list)
     known_past: dict[str, PastSteps] = {}
@@ -61,6 +61,13 @@ def replay_rounds(
         if now.attempt is not None:
             attempts[then.champion].append(now.attempt)
         yield ReplayedRound(then, now)
+
+
+def _changed(policy: Policy, changes: Policy) -> Policy:
+    """A policy cannot have both a `margin` and a `min_effect`, so either replaces the other."""
+    if changes.margin or changes.min_effect:
+        policy = policy.model_copy(update={"margin": None, "min_effect": Policy().min_effect})
+    return amended(policy, changes)
 
 
 def stored_rounds(database: Database, task: str) -> Iterator[StoredRound]:

@@ -38,7 +38,7 @@ def test_with_approval_the_submitter_cannot_promote(server, api):
 
 
 def test_a_replay_does_not_call_a_pass_by_the_margin_a_win(server, api):
-    task = Task(api)
+    task = Task(api, min_effect=0.1)
     task.play(first_round(point_fit("retrained", 2.001)))
     replayed = server.run("dethrone", "replay", task.name, "--margin", "50%", "--format", "json")
     (change,) = json.loads(replayed.stdout)["changes"]
