@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 import pytest
 
+from app.storage import tables
 from tests.support.feeds import LiveTask
 from tests.support.jobs import ENDLESS, ended, eventually, job_when, sir_fit, sir_round, under_way
 from tests.support.pages import shown, sign_in
 from tests.support.receiver import Receiver
-from tests.support.remains import People, blobs_of, everything_stored
+from tests.support.remains import People, blobs_of, everything_stored, rows_of
 from tests.support.server import Server
 from tests.support.tasks import Task, answered, at_once, observations, problem
 
@@ -140,6 +141,23 @@ def test_whatever_needed_the_rows_says_that_they_are_gone(server, api):
     assert (retried["id"], retried["winner"]) == (played["id"], "v2")
     assert not people.found_in(everything_stored(server))
     answered(task.promote(played["verdicts"][0]), 201)
+    assert_verifies(server)
+
+
+def test_a_deleted_panel_leaves_no_hashes_in_the_order_of_its_rows(server, task):
+    def in_order():
+        attempts = sorted(rows_of(server, tables.attempts, task=task.name))
+        return ["hashed_rows" in each.manifest for each in attempts]
+
+    played = []
+    for start, people in ((0, People()), (100, People())):
+        people.dataset["time"] = [start + row // 3 for row in range(60)]
+        played.append(task.play(people.round(**{f"from{start}": 3})))
+    assert in_order() == [True, True]
+    answered(delete(task, played[0]["dataset"]), 200)
+    assert in_order() == [False, True]
+    answered(delete(task), 200)
+    assert in_order() == [False, False]
     assert_verifies(server)
 
 

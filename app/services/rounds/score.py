@@ -113,6 +113,5 @@ def _reusable(fit: ResolvedFit, options: ScoringOptions) -> Trace | None:
 
 def _shares_ties(trace: Trace) -> bool:
     """Before format 5, classes that tied shared a row's accuracy, so the same choices differed."""
-    return "accuracy" in trace.scores.objectives and bool(
-        (trace.scores.objectives["accuracy"] % 1).any()
-    )
+    credit = trace.scores.objectives.get("accuracy")
+    return credit is not None and bool((credit % 1).any())
