@@ -185,7 +185,7 @@ class Rows:
 
 
 def row_ids(size: int, time: TimeArray | None, keys: Mapping[str, Labels]) -> HashArray:
-    ids = np.zeros(size, dtype=np.uint64) if time is None else _time_hashes(time)
+    ids = np.zeros(size, dtype=np.uint64) if time is None else time_hashes(time)
     for name, column in sorted(keys.items()):
         ids = combine(ids ^ hash_texts(pa.array([name], pa.large_string())), column.hashes())
     return ids
@@ -207,7 +207,7 @@ def _check_columns(
             raise RefusalError("missing_key", f"{owner} has rows with no `{name}`.", first)
 
 
-def _time_hashes(time: TimeArray) -> HashArray:
+def time_hashes(time: TimeArray) -> HashArray:
     return mix(time.view(np.uint64)) if is_calendar(time) else hash_numbers(time)
 
 

@@ -1,6 +1,7 @@
 """Are a classifier's probabilities as honest as the champion's?"""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,9 +53,11 @@ def compare_classifiers(pair: Pair) -> ClassCalibrationEvidence:
     old, new = (fit.scores for fit in pair.fits)
     events = _shared_classes(old, new)
     count = len(events) + (len(events) != 1)
+    olds = _of_classes(old, [theirs for _, theirs, _ in events])
+    news = _of_classes(new, [ours for _, _, ours in events])
     found = [
-        _compare(pair, name, _of_class(old, theirs), _of_class(new, ours), count)
-        for name, theirs, ours in events
+        _compare(pair, name, theirs, ours, count)
+        for (name, _, _), theirs, ours in zip(events, olds, news, strict=True)
     ]
     if len(events) != 1:
         found.append(_compare(pair, None, _of_first_choice(old), _of_first_choice(new), count))
@@ -72,11 +75,12 @@ def _shared_classes(old: Scores, new: Scores) -> list[tuple[str, int, int]]:
     return [(new.classes[column], int(places[column]), column) for column in ours]
 
 
-def _of_class(scores: Scores, column: int) -> _Claim:
-    assert scores.class_scores is not None
-    totals = scores.class_scores @ np.ones(scores.class_scores.shape[1])
-    said = scores.class_scores[:, column] / totals
-    return _Claim(said, np.asarray(scores.actual == column))
+def _of_classes(scores: Scores, columns: list[int]) -> Iterator[_Claim]:
+    if (sent := scores.class_scores) is None:
+        return
+    totals = sent @ np.ones(sent.shape[1])
+    for column in columns:
+        yield _Claim(sent[:, column] / totals, np.asarray(scores.actual == column))
 
 
 def _of_first_choice(scores: Scores) -> _Claim:

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from scoring.arrays import BoolArray, HashArray, IntArray
-from scoring.hashing import digest, hash_numbers, mix
-from scoring.rows import Rows
-from scoring.times import TimeArray, is_calendar
+from scoring.hashing import digest, mix
+from scoring.rows import Rows, time_hashes
+from scoring.times import TimeArray
 
 # Odd multipliers, which keep a hash's role apart from the others' when they are added.
 _TIME, OUTCOME, CHAMPION, CHALLENGER = (mix(np.arange(4, dtype=np.uint64)) | np.uint64(1)).flat
@@ -98,7 +98,7 @@ class HashedRows:
                 varying.append(column.hashes())
             else:
                 constant.append(column[:1].hashes())
-        times = None if rows.time is None else _time_hashes(rows.time)
+        times = None if rows.time is None else _time_places(rows.time)
         return cls(
             outcomes, times, _sum(*varying), _sum(*constant), None if rows.timed else predictions
         )
@@ -160,7 +160,7 @@ class HashedRows:
     def _steps(self) -> HashArray:
         """Each row's time or, with none that tells rows apart, its rank."""
         if self.times is None or self.predictions is not None:
-            return _time_hashes(np.arange(len(self.outcomes), dtype=np.float64))
+            return _time_places(np.arange(len(self.outcomes), dtype=np.float64))
         return self.times
 
     def _outcomes_in_order(self, lag: int) -> Multiset:
@@ -179,8 +179,8 @@ def footprint_of(rows: KeptRows) -> HashArray:
     return replace(rows).footprint() if isinstance(rows, HashedRows) else rows
 
 
-def _time_hashes(time: TimeArray) -> HashArray:
-    return (mix(time.view(np.uint64)) if is_calendar(time) else hash_numbers(time)) * _TIME
+def _time_places(time: TimeArray) -> HashArray:
+    return time_hashes(time) * _TIME
 
 
 def _sum(*parts: HashArray | None) -> HashArray | None:
