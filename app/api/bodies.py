@@ -3,29 +3,28 @@
 FastAPI would read a body before it checks the token, with no limit, and parse it twice over.
 """
 
-import shutil
-from collections.abc import AsyncIterator
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
-from python_multipart.exceptions import FormParserError
-from starlette.datastructures import FormData
 from starlette.types import Message
 
+from app.api.multipart import MultipartWriter
 from app.errors import TooLargeError
-from app.limits import MAX_BODY_BYTES, MAX_FILES, MAX_SMALL_BODY_BYTES
+from app.limits import MAX_BODY_BYTES, MAX_SMALL_BODY_BYTES
 from app.schemas.parsing import parse_json
 from app.services.uploads import Upload
 from app.storage.scratch import scratch_folder
-from scoring.errors import RefusalError
 
 _LARGE_BYTES = 2**20
 _PLAIN_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 # 40 kB of Parquet can hold two million rows.
 _PACKING_RATIO = 100
+# Handing a chunk to a thread takes as long as writing it.
+_BYTES_A_WRITE = 2**21
 
 
 @dataclass(frozen=True)
@@ -55,34 +54,33 @@ class JsonOrFiles:
 
     async def _receive(self, request: Request, upload: Upload) -> int:
         """Returns a guess at the unpacked bytes."""
-        if not request.headers.get("content-type", "").lower().startswith("multipart/"):
+        content_type = request.headers.get("content-type", "")
+        if not content_type.lower().startswith("multipart/"):
             with upload.json_file.open("wb") as file:
-                async for chunk in request.stream():
-                    file.write(chunk)
+                await _pour(request, file.writelines)
                 return file.tell()
-        try:
-            async with request.form(max_files=MAX_FILES, max_part_size=MAX_BODY_BYTES) as form:
-                return await run_in_threadpool(self._save, form, upload)
-        except FormParserError:
-            raise RefusalError("invalid_request", "The multipart body is malformed.") from None
+        with closing(MultipartWriter(upload, self.part, content_type)) as parts:
+            await _pour(request, parts.write)
+            parts.require_whole()
+        return await run_in_threadpool(_unpacked_bytes, upload)
 
-    def _save(self, form: FormData, upload: Upload) -> int:
-        body = form.get(self.part)
-        if body is None:
-            message = f"A multipart request needs its JSON in a part named `{self.part}`."
-            raise RefusalError("invalid_request", message)
-        with upload.json_file.open("wb") as file:
-            if isinstance(body, str):
-                file.write(body.encode())
-            else:
-                shutil.copyfileobj(body.file, file)
-            size = file.tell()
-        for name, part in form.multi_items():
-            if name != self.part and not isinstance(part, str):
-                upload.save(part.filename or name, part.file)
-                plain = (part.filename or name).lower().endswith(_PLAIN_ENDINGS)
-                size += (part.size or 0) * (1 if plain else _PACKING_RATIO)
-        return size
+
+async def _pour(request: Request, write: Callable[[list[bytes]], None]) -> None:
+    """In a thread, so that no poll waits for the disk."""
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) >= _BYTES_A_WRITE:
+            await run_in_threadpool(write, chunks)
+            chunks, size = [], 0
+    await run_in_threadpool(write, chunks)
+
+
+def _unpacked_bytes(upload: Upload) -> int:
+    return upload.json_file.stat().st_size + sum(
+        path.stat().st_size * (1 if name.lower().endswith(_PLAIN_ENDINGS) else _PACKING_RATIO)
+        for name, path in upload.files().items()
+    )
 
 
 def limited(request: Request, limit: int) -> Request:

@@ -1,7 +1,6 @@
 """A request as it was sent, in a private folder. No name that a user sends can lead out of it."""
 
 import errno
-import shutil
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,12 +40,11 @@ class Upload:
         paths = sorted(path for path in self.folder.rglob("*") if path.is_file())
         return {path.relative_to(self.folder).as_posix(): path for path in paths}
 
-    def save(self, name: str, content: BinaryIO) -> None:
+    def create(self, name: str) -> BinaryIO:
         path = self._path(name)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as file:
-                shutil.copyfileobj(content, file)
+            return path.open("xb")
         except OSError as error:
             if error.errno in (errno.EEXIST, errno.ENOTDIR, errno.EISDIR):
                 message = f"Two uploaded files share the name '{name}'."
