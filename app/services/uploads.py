@@ -1,6 +1,7 @@
 """A request as it was sent, in a private folder. No name that a user sends can lead out of it."""
 
 import errno
+import shutil
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,9 @@ class Upload:
                 message = f"Two uploaded files share the name '{name}'."
                 raise RefusalError("bad_file_name", message) from None
             raise
+
+    def discard_files(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def _path(self, name: str) -> Path:
         parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]

@@ -42,6 +42,8 @@ def submit_round(
     if plan.cost.seconds <= threshold_seconds:
         if quick_only:
             require_quick(plan.resolved.fits, plan.cost)
+        # The round is parsed. A database on this machine can reuse the memory that cached them.
+        upload.discard_files()
         return play_round(database, plan)
     same_request = request_digest(upload)
     with database.read() as tx:
