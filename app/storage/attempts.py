@@ -10,7 +10,7 @@ from app.storage import outlines
 from app.storage.batches import may_reach
 from app.storage.checksums import require_sound
 from app.storage.database import Transaction
-from app.storage.manifests import Packed, Unpacker, pack
+from app.storage.manifests import Packed, Packer, Unpacker
 from app.storage.tables import attempts
 from gate import Attempt
 from gate.reuse.outline import Outline
@@ -48,8 +48,8 @@ class PackedAttempt:
     extent: TimeSpan | Outline | None
 
 
-def pack_attempt(attempt: Attempt) -> PackedAttempt:
-    return PackedAttempt(pack(replace(attempt, extent=None)), attempt.extent)
+def pack_attempt(packer: Packer, attempt: Attempt) -> PackedAttempt:
+    return PackedAttempt(packer.pack(replace(attempt, extent=None)), attempt.extent)
 
 
 def add(tx: Transaction, task: str, champion: str, position: int, attempt: PackedAttempt) -> None:

@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from app.errors import ConflictError
 from app.storage import format_1
 
-FORMAT = 5
+FORMAT = 6
 RecordKind = Literal[
     "claims",
     "dataset",
@@ -41,6 +41,8 @@ _UPGRADES: Mapping[int, Mapping[RecordKind, Callable[[Content], Content]]] = {
     3: {},
     # An attempt may now hold its rows' hashes in place of their footprint.
     4: {},
+    # An attempt's outcomes may now be the numbers themselves.
+    5: {},
 }
 
 

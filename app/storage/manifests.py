@@ -169,6 +169,14 @@ def _bytes(array: NDArray[Any]) -> memoryview:
     return np.ravel(array).view(np.uint8).data
 
 
+def _field_at(manifest: str, *path: str) -> Any:
+    content = formats.read("manifest", manifest)
+    for name in path:
+        (parts,) = content.values()
+        content = parts[name]
+    return content
+
+
 @dataclass
 class Unpacker:
     """Reads each array once, however many manifests name it."""
@@ -180,15 +188,13 @@ class Unpacker:
     def unpack(self, manifest: str) -> Any:
         return self._decode(formats.read("manifest", manifest))
 
-    def unpack_field(self, manifest: str, name: str) -> Any:
-        """One field of the value, without reading the arrays of the others."""
-        (parts,) = formats.read("manifest", manifest).values()
-        return self._decode(parts[name])
+    def unpack_field(self, manifest: str, *path: str) -> Any:
+        """One field of the value, or one of that field's, without reading the others' arrays."""
+        return self._decode(_field_at(manifest, *path))
 
     def field_key(self, manifest: str, name: str) -> str:
         """Where two are equal, so are the fields. It reads no array."""
-        (parts,) = formats.read("manifest", manifest).values()
-        return repr(parts[name])
+        return repr(_field_at(manifest, name))
 
     def _decode(self, value: Any) -> Any:
         if isinstance(value, list):

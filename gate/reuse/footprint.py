@@ -19,9 +19,10 @@ from gate.reuse.views import (
     RowView,
     footprint_of,
 )
-from scoring.arrays import BoolArray, HashArray
+from scoring.arrays import BoolArray, FloatArray, HashArray
 from scoring.hashing import mix
-from scoring.outcomes import Outcomes, outcome_hashes
+from scoring.labels import Labels
+from scoring.outcomes import Outcomes
 from scoring.rules.blocks import each_block
 from scoring.trace import Trace
 
@@ -47,25 +48,20 @@ class Footprint:
         self._classification = is_classification(champion)
         self._y = y
         self._stochastic = _is_stochastic(champion)
-        # With no observations, the champion's ready-made scores are all that is known of a row.
-        self._outcomes = outcome_hashes(y) if y is not None else champion.fingerprints
-        if y is None and self._stochastic:
-            self._outcomes = np.zeros(self._size, dtype=np.uint64)
         self._fingerprints = champion.fingerprints
-        self.hashed = HashedRows.of(rows, self._outcomes, self._fingerprints)
-        self._place = self.hashed.places
+        self.hashed = HashedRows.of(rows, _outcomes(champion), self._fingerprints)
 
     @cached_property
     def screen(self) -> Screen:
         rows, times = self._rows, self.hashed.times
         if rows.timed and rows.span:
             return TimeSpan(*rows.span)
-        outcomes = self._outcomes * OUTCOME
-        placed = [outcomes + self._place] if rows.identified else []
+        outcomes = self.hashed.outcome_hashes * OUTCOME
+        placed = [outcomes + self.hashed.places] if rows.identified else []
         return UntimedRows(
-            self._outcomes,
+            self.hashed.outcome_hashes,
             joint=(outcomes + self._fingerprints * CHAMPION, *placed),
-            time=self._place[:0] if times is None else times[:1].copy(),
+            time=self.hashed.places[:0] if times is None else times[:1].copy(),
             coarse=self._y is not None and _is_coarse(self._y),
             keyed=bool(rows.keys),
             known_by_counts=not rows.identified and (self._stochastic or not self._classification),
@@ -81,14 +77,14 @@ class Footprint:
     def digests_within(self, challenger: Trace, footprint: HashArray) -> tuple[str, ...]:
         """The digests that an earlier round gave it, if these rows only add to that round's."""
         if self._rows.identified:
-            places = Multiset.tagged(self._place, RowView.PLACE)
+            places = Multiset.tagged(self.hashed.places, RowView.PLACE)
             found = footprint.take(footprint.searchsorted(places), mode="clip") == places
             return self._digests(challenger, found)
         earlier = self.hashed.views[RowView.OUTCOME].part_of(footprint)
         return self._digests(challenger, slice(len(earlier.hashes)))
 
     def _digests(self, challenger: Trace, rows: BoolArray | slice) -> tuple[str, ...]:
-        place, outcomes = self._place[rows], self._outcomes[rows]
+        place, outcomes = self.hashed.places[rows], self.hashed.outcome_hashes[rows]
         champions, challengers = self._fingerprints[rows], challenger.fingerprints[rows]
 
         def sums(block: slice) -> list[np.uint64]:
@@ -151,7 +147,7 @@ class Footprint:
 
     @cached_property
     def _chance_of_agreeing(self) -> float:
-        shares = Multiset.of(self._outcomes, RowView.OUTCOME).counts / self._size
+        shares = Multiset.of(self.hashed.outcome_hashes, RowView.OUTCOME).counts / self._size
         return float(shares @ shares)
 
     def _same_values(self, multiset: Multiset, footprint: HashArray) -> BoolArray:
@@ -179,6 +175,13 @@ class Footprint:
         if self._classification or len(large.counts) < 6:
             return False
         return more + fewer - 2 * matched <= 0.6 * unmatched_by_chance(large.counts, more)
+
+
+def _outcomes(champion: Trace) -> HashArray | FloatArray:
+    if (y := champion.y) is not None:
+        return y.hashes() if isinstance(y, Labels) else y
+    # With no observations, the champion's ready-made scores are all that is known of a row.
+    return np.zeros(len(champion), np.uint64) if _is_stochastic(champion) else champion.fingerprints
 
 
 def _is_stochastic(champion: Trace) -> bool:

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scoring.arrays import BoolArray, HashArray, IntArray
-from scoring.hashing import digest, mix
+from scoring.arrays import BoolArray, FloatArray, HashArray, IntArray
+from scoring.hashing import digest, hash_numbers, mix
 from scoring.rows import Rows, time_hashes
 from scoring.times import TimeArray
 
@@ -81,7 +81,8 @@ class Multiset:
 class HashedRows:
     """In the rows' order. Each view is sorted when it is first needed."""
 
-    outcomes: HashArray
+    # Hashes, or the numbers that give them, which a stored round has already.
+    outcomes: HashArray | FloatArray
     times: HashArray | None
     # Of the keys that vary, and the one number that the others add. None if there are no such keys.
     keys: HashArray | None
@@ -90,7 +91,9 @@ class HashedRows:
     predictions: HashArray | None
 
     @classmethod
-    def of(cls, rows: Rows, outcomes: HashArray, predictions: HashArray) -> "HashedRows":
+    def of(
+        cls, rows: Rows, outcomes: HashArray | FloatArray, predictions: HashArray
+    ) -> "HashedRows":
         varying: list[HashArray] = []
         constant: list[HashArray] = []
         for column in rows.keys.values():
@@ -104,13 +107,19 @@ class HashedRows:
         )
 
     @cached_property
+    def outcome_hashes(self) -> HashArray:
+        if self.outcomes.dtype == np.uint64:
+            return np.asarray(self.outcomes, np.uint64)
+        return hash_numbers(np.asarray(self.outcomes, np.float64))
+
+    @cached_property
     def places(self) -> HashArray:
         places = _sum(self.times, self.keys)
-        return np.zeros_like(self.outcomes) if places is None else places
+        return np.zeros(len(self.outcomes), np.uint64) if places is None else places
 
     @cached_property
     def views(self) -> dict[RowView, Multiset]:
-        outcomes, views = self.outcomes * OUTCOME, {}
+        outcomes, views = self.outcome_hashes * OUTCOME, {}
         if self.times is not None or self._keyed:
             views[RowView.PLACE] = self.places
             views[RowView.PLACED_OUTCOME] = self.places + outcomes
@@ -166,7 +175,7 @@ class HashedRows:
     def _outcomes_in_order(self, lag: int) -> Multiset:
         """Each outcome at its step: all that respelled keys leave."""
         steps = self._steps
-        outcomes = np.roll(self.outcomes, lag * (len(steps) // _runs(steps)))
+        outcomes = np.roll(self.outcome_hashes, lag * (len(steps) // _runs(steps)))
         return Multiset.of(mix(steps + outcomes), RowView.PLACED_OUTCOME)
 
 

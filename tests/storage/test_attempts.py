@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from app.schemas.tasks import TaskIn
 from app.services import tasks
@@ -14,14 +14,18 @@ from app.services.opening import open_database
 from app.settings import Settings
 from app.storage import attempts, blobs, tables
 from app.storage.checksums import require_sound
+from app.storage.manifests import Packer, pack
 from gate import Policy, judge
 from gate.reuse.screening import TimeSpan
 from gate.reuse.views import footprint_of
+from scoring.dataset import Dataset
 from scoring.hashing import digest
+from scoring.rows import Rows
 from tests.support.judged import normal
 
 SIZE = 6000
 ALL = np.arange(SIZE)
+Y = (ALL * 7919 % 10007).astype(float)
 LAYOUTS = {
     "panel": {"time": ALL // 20, "keys": {"site": (ALL % 20).tolist()}},
     "panel of one run": {
@@ -45,9 +49,8 @@ FOOTPRINTS = {
 
 
 def judged(layout, guess, earlier=()):
-    y = (ALL * 7919 % 10007).astype(float)
     old, new = (
-        normal(name, y + np.cos(ALL * at), 1, y=y, **LAYOUTS[layout])
+        normal(name, Y + np.cos(ALL * at), 1, y=Y, **LAYOUTS[layout])
         for name, at in (("old", 1), ("new", guess))
     )
     old = replace(old, fingerprints=ALL.astype(np.uint64))
@@ -64,16 +67,25 @@ def database(database_url):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_stored_attempt_keeps_its_footprint_and_counts_as_a_try(database, layout):
     with database.write() as tx:
-        attempts.add(tx, "task", "old", 1, attempts.pack_attempt(judged(layout, 2).attempt))
+        attempts.add(
+            tx, "task", "old", 1, attempts.pack_attempt(Packer(), judged(layout, 2).attempt)
+        )
         (stored,) = attempts.of_round(tx, "task", 1)
     assert digest(footprint_of(stored.rows))[:16] == FOOTPRINTS[layout]
     again = judged(layout, 3, lambda screen: attempts.against(database.read, "task", "old", screen))
     assert (again.try_number, again.verdicts[0].evidence.reuse.new_share) == (2, 0)
 
 
-def test_a_panels_attempt_takes_little_more_than_one_number_a_row():
-    packed = attempts.pack_attempt(judged("panel", 2).attempt).content
-    assert sum(map(len, packed.arrays.values())) < 9 * SIZE
+def test_a_panels_attempt_adds_under_a_byte_a_row_to_its_dataset():
+    arrays = attempts.pack_attempt(Packer(), judged("panel", 2).attempt).content.arrays
+    added = arrays.keys() - pack(Dataset(Y, Rows.build(SIZE))).arrays.keys()
+    assert sum(len(arrays[name]) for name in added) < SIZE
+
+
+def test_an_attempt_with_the_hashed_outcomes_of_format_5_has_the_same_footprint():
+    rows = judged("panel", 2).attempt.rows
+    hashed = replace(rows, outcomes=rows.outcome_hashes)
+    assert digest(footprint_of(hashed))[:16] == FOOTPRINTS["panel"]
 
 
 def test_attempts_on_the_same_panel_are_matched_once():
@@ -86,7 +98,7 @@ def test_attempts_on_the_same_panel_are_matched_once():
 def test_a_deletion_leaves_only_the_footprint_of_a_panel(database):
     with database.write() as tx:
         for position in (1, 2):
-            packed = attempts.pack_attempt(judged("panel", 1 + position).attempt)
+            packed = attempts.pack_attempt(Packer(), judged("panel", 1 + position).attempt)
             attempts.add(tx, "task", "old", position, packed)
     found_before = attempts.against(database.read, "task", "old", TimeSpan(0, SIZE))
     with database.write() as tx:
@@ -98,3 +110,18 @@ def test_a_deletion_leaves_only_the_footprint_of_a_panel(database):
         assert not list(blobs.damaged(tx))
         require_sound(tx, tables.attempts)
     assert judged("panel", 4, lambda _: found_before).try_number == 3
+
+
+def test_a_deletion_takes_damaged_outcomes_from_an_attempt_and_keeps_its_try(database):
+    with database.write() as tx:
+        packed = attempts.pack_attempt(Packer(), judged("panel", 2).attempt)
+        attempts.add(tx, "task", "old", 1, packed)
+        (outcomes,) = packed.content.arrays.keys() & pack(Dataset(Y, Rows.build(SIZE))).arrays
+        tx.execute(update(tables.blobs).filter_by(digest=outcomes).values(data=b"damaged"))
+        assert list(blobs.damaged(tx))
+        nothing = Loss(set(), set(), set()).counted()
+        conclude(tx, OPERATOR, "task", "task", removed=nothing, verdicts={})
+        assert outcomes not in set(tx.execute(select(tables.blobs.c.digest)).scalars())
+        assert not list(blobs.damaged(tx))
+    again = judged("panel", 3, lambda span: attempts.against(database.read, "task", "old", span))
+    assert (again.try_number, again.verdicts[0].evidence.reuse.new_share) == (2, 0)

@@ -27,4 +27,4 @@ STORED = {
 def test_the_stored_fields_change_only_with_the_format():
     """If this fails, raise `FORMAT` and add the step that upgrades old manifests."""
     found = {tag: {each.name for each in fields(cls)} for tag, cls in _CLASSES.items()}
-    assert (FORMAT, found) == (5, {tag: set(names.split()) for tag, names in STORED.items()})
+    assert (FORMAT, found) == (6, {tag: set(names.split()) for tag, names in STORED.items()})

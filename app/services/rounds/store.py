@@ -18,7 +18,6 @@ from app.services.webhooks.events import announce_round
 from app.storage import attempts, batches, fits, rounds, tasks, traces
 from app.storage.database import Transaction
 from app.storage.rounds import LookMoment, RoundKey
-from gate import Attempt
 from scoring.hashing import digest
 from scoring.trace import Trace
 
@@ -50,23 +49,23 @@ def register_fits(tx: Transaction, task: str, packed: PackedRound) -> list[FitOu
 
 
 def store_round(
-    tx: Transaction, key: RoundKey, packed: PackedRound, answer: RoundOut, attempt: Attempt | None
+    tx: Transaction,
+    key: RoundKey,
+    packed: PackedRound,
+    answer: RoundOut,
+    attempt: attempts.PackedAttempt | None,
 ) -> RoundOut:
     """Under the task's lock, once its fits are registered."""
     task, options = key.task, options_digest(answer.policy)
-    with ThreadPoolExecutor(1) as beside:
-        # The attempt is final only under the lock. It is packed while the database takes the rest.
-        packing = None if attempt is None else beside.submit(attempts.pack_attempt, attempt)
-        dataset_id = register_dataset(tx, task, *packed.dataset)[0].id if packed.dataset else None
-        trace_ids = [
-            traces.add(tx, task, _batch_id(tx, task, each), options, each.trace)
-            for each in packed.fits
-        ]
+    dataset_id = register_dataset(tx, task, *packed.dataset)[0].id if packed.dataset else None
+    trace_ids = [
+        traces.add(tx, task, _batch_id(tx, task, each), options, each.trace) for each in packed.fits
+    ]
     tasks.fix_objective(tx, task, answer.objective)
     answer = answer.model_copy(update={"dataset": dataset_id})
     position, answer = store_answer(tx, key, answer, trace_ids)
-    if packing is not None:
-        attempts.add(tx, task, answer.champion, position, packing.result())
+    if attempt is not None:
+        attempts.add(tx, task, answer.champion, position, attempt)
     return answer
 
 

@@ -69,6 +69,7 @@ class _Played:
     scored: ScoredRound
     packed: PackedRound
     judgement: Judgement
+    attempt: attempts.PackedAttempt | None
     # The position of the latest attempt that the judgement knew of.
     latest_try: int | None
     judge_again: Callable[[attempts.Reading], Judgement]
@@ -167,7 +168,8 @@ def _play_once(
         judgement = judged(database.read)
         with database.read() as tx:
             check_shared_rows(tx, task, resolved, scored)
-        played = _Played(key, scored, packing.result(), judgement, latest_try, judged)
+        packed, attempt = packing.result(), _packed_attempt(packer, judgement)
+        played = _Played(key, scored, packed, judgement, attempt, latest_try, judged)
         with preload.write() as tx:
             return _store(tx, plan, played, on_stored)
 
@@ -176,7 +178,8 @@ def _store(
     tx: Transaction, plan: PlannedRound, played: _Played, on_stored: OnStored | None
 ) -> tuple[RoundOut, bool] | None:
     state, resolved, task = plan.state, plan.resolved, plan.state.task
-    key, scored, packed, judgement = played.key, played.scored, played.packed, played.judgement
+    key, scored, packed = played.key, played.scored, played.packed
+    judgement, attempt = played.judgement, played.attempt
     if task_state(tx, task, lock=True) != state:
         return None
     if earlier := rounds.find_by_key(tx, key):
@@ -187,16 +190,21 @@ def _store(
         check_shared_rows(tx, task, resolved, scored)
     if attempts.latest_position(tx, task, resolved.fits[0].name) != played.latest_try:
         judgement = played.judge_again(lambda: nullcontext(tx))
+        attempt = _packed_attempt(Packer(), judgement)
     summaries = register_fits(tx, task, packed)
     if state.head is None:
         entry = record_bootstrap(tx, plan.caller, task, summaries[0], plan.origin)
         key = replace(key, ledger_position=entry.position)
     answer = answer_of(judgement, summaries, scored, resolved.rows.dataset, plan.parsed.reading)
     marks = {**dict(plan.origin), "submitted_by": plan.caller.name}
-    answer = store_round(tx, key, packed, answer.model_copy(update=marks), judgement.attempt)
+    answer = store_round(tx, key, packed, answer.model_copy(update=marks), attempt)
     if on_stored is not None:
         on_stored(tx, answer)
     return answer, True
+
+
+def _packed_attempt(packer: Packer, judgement: Judgement) -> attempts.PackedAttempt | None:
+    return attempts.pack_attempt(packer, judgement.attempt) if judgement.attempt else None
 
 
 def _before_own_promotion(tx: Transaction, now: TaskState, parsed: ParsedRound) -> TaskState | None:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
 from sqlalchemy import Table, bindparam, delete, select, update
 
 from app.storage import checksums, feeds, pruned_outcomes, tables, webhooks
@@ -24,7 +24,9 @@ from app.storage.tables import (
     tasks,
     traces,
 )
-from gate.reuse.views import footprint_of
+from gate import Attempt
+from gate.reuse.views import HashedRows
+from scoring.arrays import HashArray
 
 # What the reuse guard remembers, which outlasts its task.
 _GUARD = (tables.attempts,)
@@ -99,14 +101,26 @@ def reduce_attempts(tx: Transaction, task: str) -> None:
         unpacker, packer, footprint = Unpacker(tx, task), Packer(), None
         for position, manifest in alike:
             try:
-                attempt = unpacker.unpack(manifest)
-                footprint = footprint_of(attempt.rows) if footprint is None else footprint
+                spent = [unpacker.unpack_field(manifest, name) for name in ("levels", "p_adjusted")]
+                footprint = _footprint(unpacker, manifest) if footprint is None else footprint
             except DAMAGE:
                 continue
             _release(tx, task, attempts, [position])
-            packed = packer.pack(replace(attempt, rows=footprint))
+            packed = packer.pack(Attempt(footprint, *spent))
             reduced = packed.store(tx, task, attempts.name, str(position))
             checksums.rewrite(tx, attempts, {"position": position}, manifest=reduced)
+
+
+def _footprint(unpacker: Unpacker, manifest: str) -> HashArray:
+    times, keys, constant_keys = (
+        unpacker.unpack_field(manifest, "rows", name) for name in ("times", "keys", "constant_keys")
+    )
+    try:
+        outcomes = unpacker.unpack_field(manifest, "rows", "outcomes")
+    except DAMAGE:
+        # They are the dataset's array, which must go all the same. Times and keys still name rows.
+        outcomes = np.zeros_like(times)
+    return HashedRows(outcomes, times, keys, constant_keys, None).footprint()
 
 
 def _release(tx: Transaction, task: str, table: Table, records: Collection[object]) -> None:
