@@ -1,18 +1,20 @@
 """The parts of a trace that need not be kept, since its predictions give them again quickly."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from scoring.arrays import HashArray, IntArray
+from scoring.arrays import FloatArray, HashArray, IntArray
 from scoring.candidate import Candidate
 from scoring.dataset import Dataset
 from scoring.errors import BadRowsError, RefusalError
+from scoring.hashing import uniforms
 from scoring.joining import join
 from scoring.kinds.base import ObservedRows, RowPredictions
-from scoring.options import Objective, ScoringOptions
+from scoring.options import ScoringOptions
 from scoring.outcomes import Outcomes
+from scoring.rows import Rows
 from scoring.trace import Scores, Trace
 
 
@@ -39,19 +41,33 @@ class Rescoring:
     kept: Scores
     scored: ScoredPredictions
     y: Outcomes
+    # These randomize the PIT of counts.
+    rows: Rows | None = None
+    seed: int = 0
 
     def scores(self) -> Scores:
         kept, size = self.kept, self.scored.size
         options = ScoringOptions(scale=kept.scale, levels=kept.levels, **kept.settings)
-        # Only the PIT is random, and it was kept.
-        observed = ObservedRows(size, self.y, np.broadcast_to(0.5, size))
+        draws = (
+            np.broadcast_to(0.5, size) if self.rows is None else uniforms(self.rows.ids, self.seed)
+        )
+        observed = ObservedRows(size, self.y, draws)
         try:
             anew = self.scored.in_order().score(observed, options)
         except (BadRowsError, RefusalError):
             # The release that judged them may have taken predictions that this one does not.
-            return kept
+            return replace(kept, pit=_refined(kept.pit, None))
         objectives = {**anew.objectives, **kept.objectives}
-        return replace(kept, objectives=objectives, interval=anew.interval)
+        return replace(
+            kept, objectives=objectives, pit=_refined(kept.pit, anew.pit), interval=anew.interval
+        )
+
+
+def _refined(kept: FloatArray | None, anew: FloatArray | None) -> FloatArray | None:
+    """What was kept, with the further digits of each new value that rounds to it."""
+    if kept is None or anew is None:
+        return None if kept is None else kept.astype(np.float64)
+    return np.where(anew.astype(kept.dtype) == kept, anew, kept)
 
 
 def scored_predictions(
@@ -71,14 +87,16 @@ def scored_predictions(
     return ScoredPredictions(predictions, len(trace), None if joined.in_order else joined.source)
 
 
-def rescoring(
-    trace: Trace, scored: ScoredPredictions, judged: Collection[Objective]
-) -> Rescoring | None:
+def rescoring(trace: Trace, scored: ScoredPredictions, options: ScoringOptions) -> Rescoring | None:
     """None for classes, whose checks read nearly every score."""
-    scores = trace.scores
+    scores, judged = trace.scores, options.objectives
     if scores.classes or trace.y is None:
         return None
     # An objective with no vector of its own, such as `wape`, is made from the others.
     wanted = {*judged, "log_score"} if scores.objectives.keys() >= {*judged} else scores.objectives
     objectives = {name: values for name, values in scores.objectives.items() if name in wanted}
-    return Rescoring(replace(scores, objectives=objectives, interval=None), scored, trace.y)
+    # The checks only sort the PIT into bins, so seven digits hold a verdict in half the room.
+    pit: Any = None if scores.pit is None else scores.pit.astype(np.float32)
+    kept = replace(scores, objectives=objectives, pit=pit, interval=None)
+    rows = trace.rows if scores.support == "mass" else None
+    return Rescoring(kept, scored, trace.y, rows, options.seed)

@@ -41,7 +41,7 @@ _UPGRADES: Mapping[int, Mapping[RecordKind, Callable[[Content], Content]]] = {
     3: {},
     # An attempt may now hold its rows' hashes in place of their footprint.
     4: {},
-    # An attempt's outcomes may now be the numbers themselves.
+    # An attempt's outcomes may now be the numbers themselves, and a kept PIT single precision.
     5: {},
 }
 

@@ -5,7 +5,7 @@ Each value in a manifest is a number, a text, a list, or `{tag: content}`. Nothi
 
 import json
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, get_args
 
@@ -25,7 +25,7 @@ from scoring.dataset import Dataset
 from scoring.errors import DethroneError
 from scoring.hashing import digest, text_buffers
 from scoring.labels import Labels
-from scoring.options import Objective
+from scoring.options import ScoringOptions
 from scoring.predictions import Predictions
 from scoring.rescoring import Rescoring, ScoredPredictions, rescoring
 from scoring.rows import Rows, row_ids
@@ -115,26 +115,23 @@ class _PlainEncoder:
 class Packer(_PlainEncoder):
     """Hashes and compresses each array once, however many values have it."""
 
-    def __init__(self, on_packed: Callable[[Mapping[str, memoryview]], None] | None = None) -> None:
-        self._on_packed = on_packed
+    def __init__(self, on_blob: Callable[[str, memoryview], None] | None = None) -> None:
+        self._on_blob = on_blob
         # By `id`: the object, which so keeps that id to itself; its encoding; and its blobs.
         self._known: dict[int, tuple[Any, Any, dict[str, memoryview]]] = {}
         self._used: dict[str, memoryview] = {}
 
     def pack(self, value: Attempt | Candidate | Dataset | Trace) -> Packed:
         self._used = {}
-        packed = Packed(formats.write(self.encode(value)), self._used)
-        if self._on_packed is not None:
-            self._on_packed(packed.arrays)
-        return packed
+        return Packed(formats.write(self.encode(value)), self._used)
 
     def pack_trace(
-        self, trace: Trace, scored: ScoredPredictions | None, judged: Collection[Objective]
+        self, trace: Trace, scored: ScoredPredictions | None, options: ScoringOptions
     ) -> Packed:
         """Without what its `scored` predictions give again. Those are its batch's own blobs."""
         if scored is None:
             return self.pack(trace)
-        scores = rescoring(trace, scored, judged) or trace.scores
+        scores = rescoring(trace, scored, options) or trace.scores
         derived: dict[str, Any] = {"scores": scores, "fingerprints": _Fingerprints(scored)}
         return self.pack(replace(trace, **derived))
 
@@ -158,6 +155,8 @@ class Packer(_PlainEncoder):
     def _array(self, array: NDArray[Any]) -> Any:
         coding, data = encoded(_bytes(array), array.itemsize)
         self._used[name := blobs.digest_of(data)] = data
+        if self._on_blob is not None:
+            self._on_blob(name, data)
         return {coding: [name, array.dtype.str, array.shape]}
 
 

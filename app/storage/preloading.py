@@ -40,11 +40,10 @@ class Preload:
         # Ends the transaction, once the thread has handed it over.
         self._ending = ExitStack()
 
-    def send(self, arrays: Mapping[str, memoryview]) -> None:
-        large = {name: data for name, data in arrays.items() if len(data) >= _LEAST_BYTES}
+    def send(self, digest: str, data: memoryview) -> None:
         # SQLite has one writer at a time.
-        if large and not self._database.is_sqlite:
-            self._waiting.put(large)
+        if len(data) >= _LEAST_BYTES and not self._database.is_sqlite:
+            self._waiting.put({digest: data})
             self._holding = self._holding or self._thread.submit(self._hold)
 
     @contextmanager

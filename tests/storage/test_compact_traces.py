@@ -26,7 +26,8 @@ from scoring.families.base import Domain
 from scoring.families.continuous import Normal
 from scoring.kinds import Distribution, Point
 from scoring.labels import Labels
-from scoring.rescoring import scored_predictions
+from scoring.options import ScoringOptions
+from scoring.rescoring import Rescoring, scored_predictions
 from scoring.rows import Rows
 from tests.support.scored import traced
 
@@ -92,6 +93,7 @@ def assert_same(found, expected):
         ("normal", {"objective": "wis", "seed": 3}),
         ("normal", {"objective": "wape"}),
         ("poisson", {"scale": "log"}),
+        ("poisson", {"seed": 3}),
         ("negative_binomial", {"guard_objectives": {"interval_score": 0.1}}),
     ],
 )
@@ -118,6 +120,27 @@ def test_a_verdict_outlives_a_change_of_the_kernels(database, monkeypatch, polic
     assert now.evidence.model_dump_json() == then.evidence.model_dump_json()
 
 
+@pytest.mark.parametrize("kind", ["normal", "poisson"])
+def test_a_pit_that_cannot_be_worked_out_again_keeps_seven_digits(database, monkeypatch, kind):
+    answer, traces = played(database, kind)
+    other = np.full(len(traces[1]), 0.3)
+    score = Distribution.score
+    monkeypatch.setattr(Distribution, "score", lambda *given: replace(score(*given), pit=other))
+    found = scored_verdict(database, OPERATOR, answer.verdicts[0]).traces[1].scores.pit
+    assert found.dtype == np.float64
+    assert not np.array_equal(found, traces[1].scores.pit)
+    np.testing.assert_allclose(found, traces[1].scores.pit, rtol=1e-7, atol=1e-37)
+
+
+def test_a_pit_that_was_kept_whole_comes_back_whole():
+    """As formats 3 to 5 kept it, with nothing to randomize it again."""
+    means = np.random.default_rng(0).uniform(4, 9, SIZE)
+    fit, y = Candidate("fit", Distribution(family="poisson", params={"mean": means})), means // 1
+    trace = traced(fit.predictions, y)
+    scored = scored_predictions(trace, fit, Dataset(y, Rows.build(SIZE)))
+    assert_same(Rescoring(trace.scores, scored, y).scores().pit, trace.scores.pit)
+
+
 def test_a_verdict_outlives_a_stricter_rule_for_its_predictions(database, monkeypatch):
     answer, _ = played(database, "normal")
     monkeypatch.setitem(Normal.domains, "sd", Domain("above 1", lambda values: values > 1))
@@ -132,10 +155,10 @@ def test_a_normal_fits_trace_adds_two_numbers_a_row():
     means, y = np.random.default_rng(0).normal(size=(2, SIZE))
     fit = Candidate("fit", Distribution(family="normal", params={"mean": means, "sd": 1}))
     trace, dataset = traced(fit.predictions, y), Dataset(y, Rows.build(SIZE))
-    packed = Packer().pack_trace(trace, scored_predictions(trace, fit, dataset), ["log_score"])
+    packed = Packer().pack_trace(trace, scored_predictions(trace, fit, dataset), ScoringOptions())
     added = packed.arrays.keys() - pack(fit).arrays.keys() - pack(dataset).arrays.keys()
     assert len(added) == 2
-    assert sum(len(packed.arrays[name]) for name in added) <= 2 * 8 * SIZE
+    assert sum(len(packed.arrays[name]) for name in added) <= (8 + 4) * SIZE
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ STORED = {
     "hashed_rows": "outcomes times keys constant_keys predictions",
     "labels": "codes names",
     "note": "code message",
-    "rescoring": "kept scored y",
+    "rescoring": "kept scored y rows seed",
     "rows": "ids time keys ambiguous attributes weights zoned captions",
     "scored_predictions": "predictions size source",
     "scores": "objectives pit interval replicates details streams support levels scalar "

@@ -41,13 +41,13 @@ def pack_inputs(packer: Packer, resolved: ResolvedRound) -> None:
 def pack_round(
     packer: Packer, resolved: ResolvedRound, scored: ScoredRound, digests: Sequence[str]
 ) -> PackedRound:
-    judged = scored.policy.scoring_options().objectives
+    options = scored.policy.scoring_options()
 
     def of_fit(fit: ResolvedFit, trace: Trace, own: str) -> PackedFit:
         elpd = None if trace.elpd_pointwise is None else digest(trace.elpd_pointwise)
         batch = None if fit.batch else packer.pack(fit.candidate)
         predictions = scored_predictions(trace, fit.candidate, fit.dataset)
-        kept = packer.pack_trace(trace, predictions, judged)
+        kept = packer.pack_trace(trace, predictions, options)
         return PackedFit(fit, own, elpd, batch, kept)
 
     dataset = resolved.rows.dataset
