@@ -91,7 +91,8 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
             return _check_classes(pair)
         if old.ndim == 2:
             return _check_streams(pair, old, new)
-        return _with_way_out(_interpret(_compare(pair, old, new)), pair)
+        finding, of_points = _interpret(_compare(pair, old, new)), METRICS[pair.objective].of_points
+        return _with_way_out(finding, "point forecasts") if of_points else finding
     except Exception as error:
         # The check applies, so whatever broke it must block and be seen.
         gist, remedy = "the calibration check broke", "check both fits' PIT, or report the fault"
@@ -100,10 +101,10 @@ def check_calibration(pair: Pair, _: Adjustment) -> Finding:
         return Finding("error", message, objection=objection)
 
 
-def _with_way_out(finding: Finding, pair: Pair) -> Finding:
-    if finding.objection is None or not METRICS[pair.objective].of_points:
+def _with_way_out(finding: Finding, used: str) -> Finding:
+    if finding.objection is None:
         return finding
-    way_out = "or set `require_calibration: false` if only its point forecasts are used"
+    way_out = f"or set `require_calibration: false` if only its {used} are used"
     remedy = f"{finding.objection.remedy}, {way_out}"
     return replace(finding, objection=replace(finding.objection, remedy=remedy))
 
@@ -232,7 +233,8 @@ def _check_classes(pair: Pair) -> Finding:
         return Finding("passed", message, evidence)
     remedy = class_remedy(evidence, pair.challenger.scores)
     objection = Objection(ReasonCode.CALIBRATION, _GIST, remedy)
-    return Finding("failed", message, evidence, objection)
+    finding = Finding("failed", message, evidence, objection)
+    return _with_way_out(finding, "chosen classes") if pair.objective == "accuracy" else finding
 
 
 def _interpret(evidence: CalibrationEvidence) -> Finding:

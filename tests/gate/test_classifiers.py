@@ -40,6 +40,15 @@ def test_the_coding_changes_no_verdict(coding):
     assert on_columns(WEAK, honest, y).promote
 
 
+@pytest.mark.parametrize("objective", ["accuracy", "brier"])
+def test_only_a_refusal_under_accuracy_offers_to_turn_calibration_off(objective):
+    result = on_columns(
+        expit(ODDS + 1.5 * np.cos(np.arange(len(Y)))), expit(9 * ODDS), objective=objective
+    )
+    (reason,) = (each for each in result.reasons if each.code == "calibration")
+    assert ("if only its chosen classes are used" in reason.message) == (objective == "accuracy")
+
+
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_an_overconfident_winner_is_blocked_in_any_layout(layout):
     old = observed_on("old", layout(WEAK), Y)
