@@ -37,6 +37,14 @@ def test_with_approval_the_submitter_cannot_promote(server, api):
         assert answered(task.promote(verdict), 201)["actor"].startswith("promoter-")
 
 
+def test_a_replay_with_no_minimum_effect_drops_the_margin(server, api):
+    task = Task(api, margin="50%")
+    task.play(first_round(point_fit("retrained", 2.001)))
+    replayed = server.run("dethrone", "replay", task.name, "--min-effect", "0", "--format", "json")
+    (change,) = json.loads(replayed.stdout)["changes"]
+    assert (change["then"], change["now"]) == ("no worse", "stays out")
+
+
 def test_a_replay_does_not_call_a_pass_by_the_margin_a_win(server, api):
     task = Task(api, min_effect=0.1)
     task.play(first_round(point_fit("retrained", 2.001)))
