@@ -19,6 +19,7 @@ from gate import Policy, judge
 from gate.reuse.screening import TimeSpan
 from gate.reuse.views import footprint_of
 from scoring.dataset import Dataset
+from scoring.errors import DethroneError
 from scoring.hashing import digest
 from scoring.rows import Rows
 from tests.support.judged import normal
@@ -125,3 +126,18 @@ def test_a_deletion_takes_damaged_outcomes_from_an_attempt_and_keeps_its_try(dat
         assert not list(blobs.damaged(tx))
     again = judged("panel", 3, lambda span: attempts.against(database.read, "task", "old", span))
     assert (again.try_number, again.verdicts[0].evidence.reuse.new_share) == (2, 0)
+
+
+def test_a_deletion_takes_the_outcomes_from_an_attempt_whose_places_are_damaged(database):
+    with database.write() as tx:
+        packed = attempts.pack_attempt(Packer(), judged("panel", 2).attempt)
+        attempts.add(tx, "task", "old", 1, packed)
+        places = packed.content.arrays.keys() - pack(Dataset(Y, Rows.build(SIZE))).arrays.keys()
+        tx.execute(update(tables.blobs).filter_by(digest=min(places)).values(data=b"damaged"))
+        for _ in range(2):
+            nothing = Loss(set(), set(), set()).counted()
+            conclude(tx, OPERATOR, "task", "task", removed=nothing, verdicts={})
+            assert not tx.execute(select(tables.blobs)).all()
+            assert list(blobs.damaged(tx)) == [("task", "attempts", "1")]
+    with pytest.raises(DethroneError, match="do not match their hash"):
+        judged("panel", 3, lambda span: attempts.against(database.read, "task", "old", span))

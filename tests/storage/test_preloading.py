@@ -201,3 +201,11 @@ def test_more_rounds_than_a_pooler_has_connections_are_all_stored(cluster, monke
         answers = at_once([lambda spread=spread: play(database, spread) for spread in spreads])
         for answer, spread in zip(answers, spreads, strict=True):
             assert_whole(watching, answer, spread)
+
+
+def test_no_more_than_the_limit_is_sent_ahead(database, monkeypatch):
+    monkeypatch.setattr(preloading, "_MOST_BYTES", 8 * SIZE)
+    ahead, adopt = [], blobs.adopt
+    monkeypatch.setattr(blobs, "adopt", lambda *given: (ahead.extend(given[2]), adopt(*given)))
+    assert_whole(database, play(database))
+    assert len(ahead) == 1

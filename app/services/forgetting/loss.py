@@ -13,6 +13,7 @@ from app.services.forgetting.redaction import redacted_round, redacted_verdict
 from app.storage import batches, blobs, deletions, forgotten_batches, ledger, verdicts
 from app.storage.database import Transaction
 from app.storage.forgetting import quotations, removal
+from app.storage.forgetting.attempts import reduce_attempts
 from app.storage.forgetting.inventory import Inventory, crowned_or_passed
 from app.storage.manifests import Unpacker, pack
 
@@ -79,7 +80,7 @@ def conclude(
 ) -> Deletion:
     deletion = deletions.append(tx, task=task, kind=kind, actor=caller.name, **said)
     quotations.mark_forgotten(tx, lost_rounds, deletion.position)
-    removal.reduce_attempts(tx, task)
+    reduce_attempts(tx, task)
     blobs.drop_unused(tx, task)
     return deletion
 
