@@ -18,6 +18,7 @@ from app.limits import MAX_BODY_BYTES, MAX_SMALL_BODY_BYTES
 from app.schemas.parsing import parse_json
 from app.services.uploads import Upload
 from app.storage.scratch import scratch_folder
+from scoring.errors import RefusalError
 
 _LARGE_BYTES = 2**20
 _PLAIN_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
@@ -67,11 +68,17 @@ class JsonOrFiles:
 
 async def _pour(request: Request, write: Callable[[list[bytes]], None]) -> None:
     """In a thread, so that no poll waits for the disk."""
-    chunks, size = [], 0
-    async for chunk in request.stream():
+    chunks, size, stream = [], 0, request.stream()
+    async for chunk in stream:
         chunks.append(chunk)
         if (size := size + len(chunk)) >= _BYTES_A_WRITE:
-            await run_in_threadpool(write, chunks)
+            try:
+                await run_in_threadpool(write, chunks)
+            except (RefusalError, OSError):
+                # A client that is still sending might see a reset in place of the answer.
+                async for _ in stream:
+                    pass
+                raise
             chunks, size = [], 0
     await run_in_threadpool(write, chunks)
 

@@ -26,6 +26,7 @@ class MultipartWriter:
         self._upload, self._json_part = upload, json_part
         self._files = self._fields = 0
         self._header_name = self._header_value = self._disposition = b""
+        self._ended = False
         self._target: BinaryIO | None = None
         with _refusing_malformed():
             self._parser = self._parser_for(content_type)
@@ -36,7 +37,7 @@ class MultipartWriter:
                 self._parser.write(chunk)
 
     def require_whole(self) -> None:
-        if self._target is not None:
+        if not self._ended:
             raise _malformed()
         if not self._upload.json_file.exists():
             message = f"A multipart request needs its JSON in a part named `{self._json_part}`."
@@ -59,6 +60,7 @@ class MultipartWriter:
                 "on_headers_finished": self._open_target,
                 "on_part_data": self._on_data,
                 "on_part_end": self.close,
+                "on_end": self._on_end,
             },
         )
 
@@ -89,6 +91,9 @@ class MultipartWriter:
         elif is_file:
             name = options[b"filename"] or options[b"name"]
             self._target = self._upload.create(name.decode(errors="replace"))
+
+    def _on_end(self) -> None:
+        self._ended = True
 
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         if self._target is not None:

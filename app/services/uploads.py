@@ -13,6 +13,8 @@ from scoring.errors import RefusalError
 
 _MAX_DEPTH = 16
 _MAX_NAME_BYTES = 255
+# Linux takes 4,096, and the folder's own path needs some.
+_MAX_PATH_BYTES = 3500
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Upload:
             not 0 < len(parts) <= _MAX_DEPTH
             or any(part == ".." or ":" in part[1:2] for part in parts)
             or max(len(part.encode()) for part in parts) >= _MAX_NAME_BYTES
+            or len("/".join(parts).encode()) > _MAX_PATH_BYTES
         ):
             raise RefusalError(
                 "bad_file_name", "A file's name must be a short relative path, without `..`."
