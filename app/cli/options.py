@@ -33,7 +33,7 @@ def options_for(
             values = {
                 name: _value(name, fields[name], value)
                 for name, value in given.items()
-                if value not in (None, [], "", [""])
+                if value not in (None, [])
             }
             try:
                 chosen = model.model_validate(values)
@@ -89,6 +89,8 @@ def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
 
 
 def _value(name: str, field: FieldInfo, value: Any) -> Any:
+    if value in ("", [""]):
+        return field.get_default(call_default_factory=True)
     container = get_origin(_alternatives(field)[0])
     if container is tuple:
         return [item for text in value if text for item in _items(text)]

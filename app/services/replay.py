@@ -65,7 +65,7 @@ def replay_rounds(
 
 def _changed(policy: Policy, changes: Policy) -> Policy:
     """A policy cannot have both a `margin` and a `min_effect`, so either replaces the other."""
-    if changes.model_fields_set & {"margin", "min_effect"}:
+    if changes.margin is not None or "min_effect" in changes.model_fields_set:
         policy = policy.model_copy(update={"margin": None, "min_effect": Policy().min_effect})
     return amended(policy, changes)
 

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.feeds import LiveTask, batch, outcomes
 from tests.support.tasks import Task, answered, first_round, point_fit, problem
 
@@ -37,10 +39,11 @@ def test_with_approval_the_submitter_cannot_promote(server, api):
         assert answered(task.promote(verdict), 201)["actor"].startswith("promoter-")
 
 
-def test_a_replay_with_no_minimum_effect_drops_the_margin(server, api):
+@pytest.mark.parametrize("option", ["--min-effect=0", "--margin="])
+def test_a_replay_can_drop_the_margin(server, api, option):
     task = Task(api, margin="50%")
     task.play(first_round(point_fit("retrained", 2.001)))
-    replayed = server.run("dethrone", "replay", task.name, "--min-effect", "0", "--format", "json")
+    replayed = server.run("dethrone", "replay", task.name, option, "--format", "json")
     (change,) = json.loads(replayed.stdout)["changes"]
     assert (change["then"], change["now"]) == ("no worse", "stays out")
 
