@@ -1,8 +1,9 @@
 """A fit or a dataset as users send it -> scoring's types. Reads no database."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,10 +38,11 @@ FitT = TypeVar("FitT", bound=FitIn)
 FIXED_FIELDS = ("artifact_uri", "artifact_digest", "n_params", "metadata")
 
 
-def no_files(name: str) -> Path:
-    raise RefusalError(
-        "file_missing", f"The request names the file '{name}' but does not carry it."
-    )
+def no_files(name: str, carried: Iterable[str] = ()) -> Path:
+    some = ", ".join(f"'{each}'" for each in islice(carried, 5))
+    others = f" Its files include {some}." if some else ""
+    message = f"The request names the file '{name}' but does not carry it.{others}"
+    raise RefusalError("file_missing", message)
 
 
 def summary_of(name: str, spec: FitIn) -> FitOut:

@@ -37,7 +37,7 @@ class Upload:
 
     def file(self, name: str) -> Path:
         found = self.folder.exists() and self._path(name).exists()
-        return self._path(name) if found else no_files(name)
+        return self._path(name) if found else no_files(name, self.files())
 
     def files(self) -> dict[str, Path]:
         paths = sorted(path for path in self.folder.rglob("*") if path.is_file())

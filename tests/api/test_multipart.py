@@ -86,3 +86,9 @@ def test_too_many_files_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(multipart, "MAX_FILES", 2)
     with pytest.raises(RefusalError, match="at most 2 files"):
         received(tmp_path, *encoded(FILES, round="{}"))
+
+
+def test_a_missing_file_is_told_with_those_that_arrived(tmp_path):
+    received(tmp_path, *encoded({"v2.csv": b""}, round="{}"))
+    with pytest.raises(RefusalError, match=r"'out/v2.csv' but .* include 'v2.csv'"):
+        Upload(tmp_path).file("out/v2.csv")

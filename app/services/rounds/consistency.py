@@ -113,7 +113,8 @@ def _check_batch(overlap: Overlap, sent: Trace, policy: Policy, *, may_redraw: b
     differ = stored.fingerprints != sent.fingerprints
     if not differ.any():
         return True
-    error = changed(sent.name, f"other predictions for {differ.sum()} of these rows")
+    exactly = "a last digit counts, as when a spreadsheet rounds it"
+    error = changed(sent.name, f"other predictions for {differ.sum()} of these rows ({exactly})")
     message = error.message
     if may_redraw:
         if not _is_weaker(replace(stored, name=""), sent, policy):
