@@ -37,7 +37,10 @@ def comparison_table(pairs: Sequence[Pair]) -> tuple[TableRow, ...]:
 
 def _challenger_row(pair: Pair, baseline: TableRow) -> TableRow:
     own = _own(pair.challenger, pair.traced_scores[1])
-    difference = _NO_DIFFERENCE if pair.log_gains is None else _difference(pair, pair.log_gains)
+    gains, difference = pair.log_gains, _NO_DIFFERENCE
+    # Two sums of -inf have no difference, unless the verdict itself is on the rest of the rows.
+    if gains is not None and (gains is pair.gains or max(own["elpd"], baseline.elpd) > -math.inf):
+        difference = _difference(pair, gains)
     return TableRow(**own, **difference, delta_crps=own["crps"] - baseline.crps)
 
 
