@@ -13,7 +13,7 @@ from numpy.random import Generator
 from scipy import special, stats
 
 from benchmarks.table import Line, print_table
-from gate import Policy
+from gate import Policy, judge
 from gate.checks.effect import rows_lacking
 from gate.pairing.alignment import align
 from gate.pairing.pair import Pair
@@ -166,6 +166,23 @@ def moved_threshold(step: float, rng: Generator, runs: int) -> tuple[str, str, b
     return _rates(policies, np.array(found))
 
 
+def against_choices(lead: float, rng: Generator, runs: int) -> tuple[str, str, bool]:
+    """The whole gate, where the champion is sent as its scores cut at 1.2."""
+    policy, won = Policy(objective="auc"), np.zeros((2 * runs, 2), np.bool_)
+    for run in range(2 * runs):
+        dataset, (old, new) = classifiers(rng, 2000, 0.1, lead=lead)
+        assert isinstance(old, Point)
+        fits = Candidate("old", Point(values=(old.values > 1.2) * 1.0)), Candidate("new", new)
+        champion, challenger = (score(each, dataset, policy.scoring_options()) for each in fits)
+        (verdict,) = judge(champion, [challenger], policy).verdicts
+        won[run] = verdict.promote, verdict.delta > 0 and verdict.p_value < policy.alpha
+    promoted, outranking = 100 * won.mean(axis=0)
+    measured = f"{promoted:.1f}%, where {outranking:.1f}% win on AUC ({len(won):,} runs)"
+    return (
+        ("", measured, True) if lead > 0 else (f"at most {TARGET}%", measured, promoted <= TARGET)
+    )
+
+
 def delong_z(positive: BoolArray, scores: FloatArray) -> float:
     """From the placements of each class among the other, by ranks."""
     ranks = stats.rankdata(scores, axis=1)
@@ -219,6 +236,8 @@ def cells() -> Iterator[tuple[str, Cell]]:
         yield f"equal, under that `margin`: {name}", at_the_margin(size, share, alike, False)
     for step in (0.05, 0.1, 0.2):
         yield f"a threshold moved by {2 * step} SD", partial(moved_threshold, step)
+    for lead in (-0.2, 0.0, 0.5):
+        yield f"against chosen classes: {lead:+} SD", partial(against_choices, lead)
     policies = [Policy(objective=name) for name in OF_FORECASTS]
     for steps, part in ((20, 1), (200, 4)):
         draw = partial(forecasts, steps=steps)

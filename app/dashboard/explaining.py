@@ -81,6 +81,7 @@ OBSTACLES = {
     ReasonCode.COMPANION_WORSE: "It wins on a measure that nobody chose, and loses on another",
     ReasonCode.CONSTANT_GAP: "The lead could be a term left out of a density",
     ReasonCode.UNTRUSTED_SCORES: "Unreliable scores could explain the lead",
+    ReasonCode.BARE_CHOICES: "The champion was sent without its scores",
     ReasonCode.MULTIPLICITY: "It could be the luck of trying several challengers",
     ReasonCode.OVER_LIMIT: "It breaks a limit, such as on latency or size",
     ReasonCode.MARGIN_TOO_FINE: "There is too little data to show so small a margin",

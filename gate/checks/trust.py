@@ -8,6 +8,7 @@ import numpy as np
 
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
+from gate.pairing.bare_choices import on_as_many_choices
 from gate.pairing.pair import Pair
 from gate.pairing.significance import shifted_test
 from gate.reuse.accounting import Adjustment
@@ -61,6 +62,9 @@ def check_trust(pair: Pair, adjustment: Adjustment) -> Finding:
         remedy = "check both densities and send the predictions, or have an admin review it"
         objection = Objection(ReasonCode.CONSTANT_GAP, gist, remedy)
         return Finding("failed", gap, objection=objection, caveats=caveats)
+    wins = pair.test.p_value < pair.policy.alpha
+    if wins and (finding := _bare_choices(pair, adjustment.level)):
+        return finding
     doubts = list(_doubts(pair))
     if not doubts:
         return Finding("unavailable", "No note casts doubt on the lead", caveats=caveats)
@@ -81,12 +85,29 @@ def check_trust(pair: Pair, adjustment: Adjustment) -> Finding:
     if not doubted.all():
         message += f"; counted as the worst of the rest, they leave a gain of {amount(delta)}"
         message += f" ({p_text(p_value)})"
-    if passed or not pair.test.p_value < pair.policy.alpha:
+    if passed or not wins:
         return Finding("passed" if passed else "info", message, evidence, caveats=caveats)
     gist = "scores that cannot be trusted could explain its lead"
     remedy = f"{_DOUBTS[doubts[0][1]].remedy}, or have an admin review it"
     objection = Objection(ReasonCode.UNTRUSTED_SCORES, gist, remedy)
     return Finding("failed", message, evidence, objection, caveats)
+
+
+def _bare_choices(pair: Pair, level: float) -> Finding | None:
+    test = on_as_many_choices(pair)
+    if test is None or (test.delta > 0 and test.p_value < level):
+        return None
+    message = (
+        f"'{pair.champion.name}' was sent as chosen classes, which `{pair.objective}` puts below "
+        "the same model's scores. Flagging as many rows as it does, the challenger gains "
+        f"{amount(round(test.delta - pair.margin, 9))} in balanced accuracy, which is no clear win"
+    )
+    remedy = (
+        "send the champion's scores (`predict_proba`, not `predict`), judge by a metric of "
+        "choices such as `f1`, or have an admin review it"
+    )
+    gist = "its lead may only be that of scores over chosen classes"
+    return Finding("failed", message, objection=Objection(ReasonCode.BARE_CHOICES, gist, remedy))
 
 
 def _doubts(pair: Pair) -> Iterator[tuple[Trace, str, BoolArray]]:

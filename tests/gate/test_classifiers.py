@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 
+from gate import Policy, judge
 from gate.stats.recalibration import recalibration_gains
 from scoring.errors import RefusalError
 from scoring.kinds import Distribution, Point, PredictedLabels, Probabilities
@@ -155,3 +156,49 @@ def test_a_cautious_forest_beats_weaker_models_and_is_as_calibrated_as_its_twin(
 def test_bare_choices_replace_probabilities_only_on_a_named_objective():
     assert codes(on_columns(WEAK, Y).reasons) == ["calibration_missing"]
     assert on_columns(WEAK, Y, objective="accuracy").promote
+
+
+def fitted_scores():
+    """Probabilities of a weak, a middling and a strong model, and the outcomes."""
+    x, y = make_classification(7000, 12, n_informative=8, weights=[0.7], random_state=0)
+    models = (
+        LogisticRegression(),
+        RandomForestClassifier(30, max_depth=7, random_state=0),
+        RandomForestClassifier(30, random_state=0),
+    )
+    chances = [each.fit(x[:3000], y[:3000]).predict_proba(x[3000:])[:, 1] for each in models]
+    return *chances, y[3000:]
+
+
+@pytest.mark.parametrize("objective", ["auc", "average_precision"])
+def test_scores_do_not_beat_the_choices_of_a_model_that_is_as_good(objective):
+    weak, middling, strong, y = fitted_scores()
+    for challenger in (middling, strong):
+        result = on_columns(strong > 0.5, challenger, y, objective=objective)
+        assert result.delta > 0
+        assert (result.status, codes(result.reasons)) == ("review", ["bare_choices"])
+    assert on_columns(weak > 0.5, strong, y, objective=objective).promote
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_choices_are_compared_at_the_same_share_of_weight_in_any_layout(layout):
+    weights, new = np.random.default_rng(1).integers(0, 4, len(Y)) * 1.0, expit(ODDS)
+    for old, promoted in ((new > 0.6, False), (WEAK > 0.5, True)):
+        champion = observed_on("old", Point(values=old * 1.0), Y, weights)
+        result = verdict(champion, observed_on("new", layout(new), Y, weights), objective="auc")
+        assert result.promote == promoted
+        assert promoted or "gains 0 in balanced accuracy" in result.reasons[0].message
+
+
+def test_a_champion_whose_probabilities_are_stated_as_0_and_1_is_taken_at_its_word():
+    old = observed_on("old", LAYOUTS["long"]((ODDS > 0) * 1.0), Y)
+    assert verdict(old, observed_on("new", Point(values=expit(ODDS)), Y), objective="auc").promote
+
+
+def test_two_forests_that_each_rule_out_an_outcome_have_no_difference_in_elpd():
+    old, new = WEAK.copy(), expit(ODDS)
+    old[np.flatnonzero(Y)[0]] = new[np.flatnonzero(Y)[1]] = 0
+    fits = (observed_on(name, Point(values=own), Y) for name, own in (("old", old), ("new", new)))
+    row = judge(next(fits), list(fits), Policy(objective="auc")).table[1]
+    assert (row.rank, row.elpd, row.evidence, row.favored) == (1, -np.inf, None, None)
+    assert np.isnan(row.delta_elpd)
