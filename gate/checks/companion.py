@@ -107,7 +107,7 @@ def _companions(pair: Pair, fits: tuple[Trace, Trace]) -> list[Objective]:
         # A classifier has absolute error only if it is named, or an earlier round fixed it.
         "squared_error": points and (not classifiers or pair.objective == "absolute_error"),
         "accuracy": (points and not classifiers) or (ranked and classes > 2),
-        "balanced_accuracy": any(map(chooses_classes, fits)),
+        "balanced_accuracy": choices or any(fit.kind == "labels" for fit in fits),
         "auc": ranked and classes <= _MOST_RANKED_CLASSES,
     }
     return [

@@ -8,7 +8,7 @@ import numpy as np
 
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
-from gate.pairing.bare_choices import on_as_many_choices
+from gate.pairing.bare_choices import choices_alone
 from gate.pairing.pair import Pair
 from gate.pairing.significance import shifted_test
 from gate.reuse.accounting import Adjustment
@@ -94,13 +94,15 @@ def check_trust(pair: Pair, adjustment: Adjustment) -> Finding:
 
 
 def _bare_choices(pair: Pair, level: float) -> Finding | None:
-    test = on_as_many_choices(pair)
-    if test is None or (test.delta > 0 and test.p_value < level):
+    if (found := choices_alone(pair)) is None:
+        return None
+    objective, test = found
+    if test.delta > 0 and test.p_value < level:
         return None
     message = (
         f"'{pair.champion.name}' was sent as chosen classes, which `{pair.objective}` puts below "
-        "the same model's scores. Flagging as many rows as it does, the challenger gains "
-        f"{amount(round(test.delta - pair.margin, 9))} in balanced accuracy, which is no clear win"
+        "the same model's scores. On choices alone, the challenger gains "
+        f"{amount(round(test.delta - pair.margin, 9))} in `{objective}`, which is no clear win"
     )
     remedy = (
         "send the champion's scores (`predict_proba`, not `predict`), judge by a metric of "

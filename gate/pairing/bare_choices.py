@@ -1,38 +1,50 @@
-"""A champion sent as chosen classes may be a model's `predict`, which hides how well it ranks."""
+"""A champion sent as chosen classes may be a model's `predict`, which hides its own scores."""
 
 import numpy as np
 
 from gate.pairing.pair import Pair
 from gate.pairing.significance import PairedTest, shifted_test
 from scoring.arrays import FloatArray
-from scoring.classes import find
-from scoring.classification import ranks_two
+from scoring.classification import FEWEST_CASES, hits, ranks, ranks_two
 from scoring.metrics import METRICS
 from scoring.objectives import chooses_classes
+from scoring.options import Objective
 from scoring.rules.influence import mean_over_classes
 from scoring.weights import relative_weights, unit_weights, weighted
 
+# Like the metrics `of_choices`, these give no credit for a score as such.
+_OF_DECISIONS = ("accuracy", "decision_regret")
 
-def on_as_many_choices(pair: Pair) -> PairedTest | None:
-    """Of balanced accuracy plus the margin, when the challenger flags as much as the champion.
 
-    None unless a ranking by scores is held against a champion's chosen classes.
+def choices_alone(pair: Pair) -> tuple[Objective, PairedTest] | None:
+    """The test of the gain plus the margin, when the challenger may only choose classes too.
+
+    None unless its scores are held against a champion's chosen classes, and choose otherwise.
     """
-    metric, old, new = METRICS[pair.objective], pair.champion.scores, pair.challenger.scores
-    by_ranking = metric.of_classes and not metric.of_choices and all(map(ranks_two, pair.fits))
-    if not (by_ranking and chooses_classes(pair.champion)) or chooses_classes(pair.challenger):
+    champion, challenger = pair.fits
+    if METRICS[pair.objective].of_choices or pair.objective in _OF_DECISIONS:
         return None
-    assert old.class_scores is not None
-    assert new.class_scores is not None
-    assert old.actual is not None
-    weights, theirs = unit_weights(pair.champion.rows), old.class_scores[:, 1]
-    own = new.class_scores[:, find(old.classes, new.classes)[1]]
-    before, after = (
-        mean_over_classes(np.where(old.actual == 1, flags, 1 - flags), old.actual, weights)
-        for flags in (theirs, _highest(own, float(weights @ theirs), weights))
-    )
-    gains = weighted(after - before, relative_weights(pair.champion.rows))
-    return shifted_test(gains, pair.margin, pair.steps, pair.policy)
+    if not (chooses_classes(champion) and ranks(challenger)) or chooses_classes(challenger):
+        return None
+    old, weights = hits(champion), unit_weights(champion.rows)
+    scores, actual = challenger.scores.class_scores, challenger.scores.actual
+    assert scores is not None
+    assert actual is not None
+    if ranks_two(challenger):
+        # The champion's threshold is unknown, so the challenger's is set to flag as much.
+        flagged = np.where(actual == 1, old, 1 - old)
+        flags = _highest(scores[:, 1], float(weights @ flagged), weights)
+        new = np.where(actual == 1, flags, 1 - flags)
+        objective, gains = "balanced_accuracy", mean_over_classes(new - old, actual, weights)
+        is_telling = min(flagged.sum(), len(flagged) - flagged.sum()) >= FEWEST_CASES
+    else:
+        new = hits(challenger)
+        objective, gains, is_telling = "accuracy", new - old, True
+    # The very same choices are the champion's own model, which now brings its scores.
+    if is_telling and not weights @ (new != old):
+        return None
+    gains = weighted(gains, relative_weights(champion.rows))
+    return objective, shifted_test(gains, pair.margin, pair.steps, pair.policy)
 
 
 def _highest(scores: FloatArray, mass: float, weights: FloatArray) -> FloatArray:

@@ -171,23 +171,43 @@ def fitted_scores():
 
 
 @pytest.mark.parametrize("objective", ["auc", "average_precision"])
-def test_scores_do_not_beat_the_choices_of_a_model_that_is_as_good(objective):
+def test_scores_do_not_beat_the_choices_of_a_model_that_is_better(objective):
     weak, middling, strong, y = fitted_scores()
-    for challenger in (middling, strong):
-        result = on_columns(strong > 0.5, challenger, y, objective=objective)
-        assert result.delta > 0
-        assert (result.status, codes(result.reasons)) == ("review", ["bare_choices"])
+    result = on_columns(strong > 0.5, middling, y, objective=objective)
+    assert result.delta > 0
+    assert (result.status, codes(result.reasons)) == ("review", ["bare_choices"])
+    assert on_columns(strong > 0.5, strong, y, objective=objective).promote
     assert on_columns(weak > 0.5, strong, y, objective=objective).promote
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_choices_are_compared_at_the_same_share_of_weight_in_any_layout(layout):
     weights, new = np.random.default_rng(1).integers(0, 4, len(Y)) * 1.0, expit(ODDS)
-    for old, promoted in ((new > 0.6, False), (WEAK > 0.5, True)):
+    for old, promoted in ((new > 0.6, True), (new > 1, False), (WEAK > 0.5, True)):
         champion = observed_on("old", Point(values=old * 1.0), Y, weights)
         result = verdict(champion, observed_on("new", layout(new), Y, weights), objective="auc")
         assert result.promote == promoted
-        assert promoted or "gains 0 in balanced accuracy" in result.reasons[0].message
+        assert promoted or "gains 0 in `balanced_accuracy`" in result.reasons[0].message
+
+
+@pytest.mark.parametrize("objective", [None, "brier"])
+@pytest.mark.parametrize("kind", [Point, PredictedLabels])
+def test_probabilities_do_not_beat_a_better_models_choices_on_a_proper_score(kind, objective):
+    worse = expit(0.9 * (ODDS + 0.5 * np.random.default_rng(2).normal(size=len(Y))))
+    old = observed_on("old", kind(values=(ODDS > 0).astype(int).tolist()), Y)
+    result = verdict(old, observed_on("new", Point(values=worse), Y), objective=objective)
+    assert (result.status, codes(result.reasons)) == ("review", ["bare_choices"])
+
+
+def test_among_several_classes_probabilities_must_also_be_more_accurate_than_choices():
+    x, y = make_classification(4000, 8, n_informative=6, n_classes=4, flip_y=0.3, random_state=0)
+    forests = (RandomForestClassifier(50, random_state=seed) for seed in (0, 1))
+    weak, equal, own = (each.fit(x[:2000], y[:2000]) for each in (GaussianNB(), *forests))
+    x, y = x[2000:], y[2000:]
+    new = observed_on("new", Probabilities(classes=[0, 1, 2, 3], values=own.predict_proba(x)), y)
+    for model, reason in ((weak, "better"), (equal, "bare_choices"), (own, "better")):
+        old = observed_on("old", PredictedLabels(values=model.predict(x).tolist()), y)
+        assert codes(verdict(old, new).reasons) == [reason]
 
 
 def test_a_champion_whose_probabilities_are_stated_as_0_and_1_is_taken_at_its_word():
