@@ -24,7 +24,7 @@ def test_a_trial_is_followed_from_its_first_prediction_to_its_promotion(api):
             assert shown(response).link("/promote") is None
             assert not re.search(r"\b(nan|inf|None)\b", response.text)
     page = shown(api.get(home))
-    for said in ("Running", "Let the trial run on", "A decision may takeabout", "Alert."):
+    for said in ("Running", "Let the trial run on", "Time to a decisionabout", "Alert."):
         assert said in page.text
     (trial,) = task.run(range(4, 21), old=2, new=0.5)["trials"]
     latest, page = f"/verdicts/{trial['verdict_id']}", shown(api.get(home))
