@@ -54,7 +54,7 @@ def averaging(fit: "Trace") -> Average:
 def hits(fit: "Trace") -> FloatArray:
     if not has_threshold(fit) and fit.scores.pit is None:
         return fit.scores.objectives["accuracy"]
-    return np.asarray(_chosen(fit) == _actual(fit), dtype=np.float64)
+    return np.asarray(chosen_classes(fit) == _actual(fit), dtype=np.float64)
 
 
 def balanced_accuracy(fit: "Trace") -> FloatArray:
@@ -65,7 +65,7 @@ def hit_rate(fit: "Trace", recall_share: float) -> FloatArray:
     average = averaging(fit)
     over = _positive(fit) if average == "binary" else average
     weights = unit_weights(fit.rows)
-    return confusion.hit_rate(_chosen(fit), _actual(fit), weights, recall_share, over)
+    return confusion.hit_rate(chosen_classes(fit), _actual(fit), weights, recall_share, over)
 
 
 def auc(fit: "Trace") -> FloatArray:
@@ -132,7 +132,7 @@ def rare_choice(fit: "Trace") -> str | None:
     """Precision rests on the rows that a fit flags. With none it is 0 by definition."""
     if (found := rare_averaged_class(fit)) or averaging(fit) != "binary":
         return found
-    cases, sought = _cases(_chosen(fit), fit), _positive(fit)
+    cases, sought = _cases(chosen_classes(fit), fit), _positive(fit)
     return _too_few(fit, cases, sought, f"is chosen by '{fit.name}' on") if cases[sought] else None
 
 
@@ -161,7 +161,7 @@ def _positive(fit: "Trace") -> int:
     return positive_place(fit.scores.classes, fit.settings.positive_class)
 
 
-def _chosen(fit: "Trace") -> IntArray:
+def chosen_classes(fit: "Trace") -> IntArray:
     scores = fit.scores
     if scores.class_scores is None:
         assert scores.chosen is not None

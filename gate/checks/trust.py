@@ -8,7 +8,7 @@ import numpy as np
 
 from gate.checks.base import Finding, Objection, Remark, check
 from gate.codes import CaveatCode, ReasonCode
-from gate.pairing.bare_choices import choices_alone
+from gate.pairing.bare_choices import UnprovenChoices, unproven_choices
 from gate.pairing.pair import Pair
 from gate.pairing.significance import shifted_test
 from gate.reuse.accounting import Adjustment
@@ -63,8 +63,9 @@ def check_trust(pair: Pair, adjustment: Adjustment) -> Finding:
         objection = Objection(ReasonCode.CONSTANT_GAP, gist, remedy)
         return Finding("failed", gap, objection=objection, caveats=caveats)
     wins = pair.test.p_value < pair.policy.alpha
-    if wins and (finding := _bare_choices(pair, adjustment.level)):
-        return finding
+    # Every challenger's scores beat chosen classes, so only this test stands between it and luck.
+    if wins and (unproven := unproven_choices(pair, adjustment.level / adjustment.pool_size)):
+        return _bare_choices(pair, unproven)
     doubts = list(_doubts(pair))
     if not doubts:
         return Finding("unavailable", "No note casts doubt on the lead", caveats=caveats)
@@ -93,20 +94,19 @@ def check_trust(pair: Pair, adjustment: Adjustment) -> Finding:
     return Finding("failed", message, evidence, objection, caveats)
 
 
-def _bare_choices(pair: Pair, level: float) -> Finding | None:
-    if (found := choices_alone(pair)) is None:
-        return None
-    objective, test = found
-    if test.delta > 0 and test.p_value < level:
-        return None
+def _bare_choices(pair: Pair, unproven: UnprovenChoices) -> Finding:
+    gain = f"{amount(unproven.gain)} in `{unproven.objective}`"
+    found = f"the challenger's gain of {gain} is no clear win"
+    if unproven.few_flags is not None:
+        rows = counted(unproven.few_flags, "row")
+        found = f"little can be shown, since it picks one class on all but {rows}"
     message = (
         f"'{pair.champion.name}' was sent as chosen classes, which `{pair.objective}` puts below "
-        "the same model's scores. On choices alone, the challenger gains "
-        f"{amount(round(test.delta - pair.margin, 9))} in `{objective}`, which is no clear win"
+        f"the same model's scores. On choices alone, {found}"
     )
     remedy = (
-        "send the champion's scores (`predict_proba`, not `predict`), judge by a metric of "
-        "choices such as `f1`, or have an admin review it"
+        "send the champion's scores (`predict_proba`, not `predict`), as a challenger if it is "
+        "stored already, or have an admin review it"
     )
     gist = "its lead may only be that of scores over chosen classes"
     return Finding("failed", message, objection=Objection(ReasonCode.BARE_CHOICES, gist, remedy))

@@ -1,11 +1,14 @@
 """A champion sent as chosen classes may be a model's `predict`, which hides its own scores."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from gate.pairing.gains import Gains
 from gate.pairing.pair import Pair
-from gate.pairing.significance import PairedTest, shifted_test
+from gate.pairing.significance import deciding_test
 from scoring.arrays import FloatArray
-from scoring.classification import FEWEST_CASES, hits, ranks, ranks_two
+from scoring.classification import FEWEST_CASES, chosen_classes, hits, ranks, ranks_two
 from scoring.metrics import METRICS
 from scoring.objectives import chooses_classes
 from scoring.options import Objective
@@ -16,11 +19,16 @@ from scoring.weights import relative_weights, unit_weights, weighted
 _OF_DECISIONS = ("accuracy", "decision_regret")
 
 
-def choices_alone(pair: Pair) -> tuple[Objective, PairedTest] | None:
-    """The test of the gain plus the margin, when the challenger may only choose classes too.
+@dataclass(frozen=True)
+class UnprovenChoices:
+    objective: Objective
+    gain: float
+    # The rows on which the champion chooses any but its commonest class, if they are too few.
+    few_flags: int | None
 
-    None unless its scores are held against a champion's chosen classes, and choose otherwise.
-    """
+
+def unproven_choices(pair: Pair, level: float) -> UnprovenChoices | None:
+    """Where scores are held against chosen classes, and do not also win as choices."""
     champion, challenger = pair.fits
     if METRICS[pair.objective].of_choices or pair.objective in _OF_DECISIONS:
         return None
@@ -32,19 +40,32 @@ def choices_alone(pair: Pair) -> tuple[Objective, PairedTest] | None:
     assert actual is not None
     if ranks_two(challenger):
         # The champion's threshold is unknown, so the challenger's is set to flag as much.
-        flagged = np.where(actual == 1, old, 1 - old)
-        flags = _highest(scores[:, 1], float(weights @ flagged), weights)
-        new = np.where(actual == 1, flags, 1 - flags)
-        objective, gains = "balanced_accuracy", mean_over_classes(new - old, actual, weights)
-        is_telling = min(flagged.sum(), len(flagged) - flagged.sum()) >= FEWEST_CASES
+        flagged = float(weights @ np.where(actual == 1, old, 1 - old))
+        flags = _highest(scores[:, 1], flagged, weights)
+        change = np.where(actual == 1, flags, 1 - flags) - old
     else:
-        new = hits(challenger)
-        objective, gains, is_telling = "accuracy", new - old, True
+        change = hits(challenger) - old
+    chosen = chosen_classes(champion)[weights > 0]
+    others = len(chosen) - int(np.unique(chosen, return_counts=True)[1].max())
     # The very same choices are the champion's own model, which now brings its scores.
-    if is_telling and not weights @ (new != old):
+    if others >= FEWEST_CASES and not weights @ (change != 0):
         return None
-    gains = weighted(gains, relative_weights(champion.rows))
-    return objective, shifted_test(gains, pair.margin, pair.steps, pair.policy)
+    gains = {"balanced_accuracy": mean_over_classes(change, actual, weights)}
+    if not ranks_two(challenger):
+        # Class weights trade one of these for the other, with no better model.
+        gains["accuracy"] = change
+    for objective, own in gains.items():
+        values = weighted(own, relative_weights(champion.rows))
+        if not _wins(values, pair, level):
+            few = others if others < FEWEST_CASES else None
+            return UnprovenChoices(objective, round(float(values.mean()), 9), few)
+    return None
+
+
+def _wins(values: FloatArray, pair: Pair, level: float) -> bool:
+    gains = Gains(values, float(values.mean()), 1e-12, not np.ptp(values), of_classes=True)
+    tests = (deciding_test(gains, each.steps, pair.policy) for each in pair.groupings)
+    return all(each.leads(level) for each in tests)
 
 
 def _highest(scores: FloatArray, mass: float, weights: FloatArray) -> FloatArray:

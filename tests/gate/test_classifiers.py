@@ -187,7 +187,7 @@ def test_choices_are_compared_at_the_same_share_of_weight_in_any_layout(layout):
         champion = observed_on("old", Point(values=old * 1.0), Y, weights)
         result = verdict(champion, observed_on("new", layout(new), Y, weights), objective="auc")
         assert result.promote == promoted
-        assert promoted or "gains 0 in `balanced_accuracy`" in result.reasons[0].message
+        assert promoted or "one class on all but 0 rows" in result.reasons[0].message
 
 
 @pytest.mark.parametrize("objective", [None, "brier"])
@@ -208,6 +208,38 @@ def test_among_several_classes_probabilities_must_also_be_more_accurate_than_cho
     for model, reason in ((weak, "better"), (equal, "bare_choices"), (own, "better")):
         old = observed_on("old", PredictedLabels(values=model.predict(x).tolist()), y)
         assert codes(verdict(old, new).reasons) == [reason]
+
+
+def test_a_dummy_is_not_taken_for_a_model_that_always_picks_the_commonest_of_three():
+    y = np.random.default_rng(0).choice(3, 2000, p=[0.8, 0.1, 0.1])
+    prior = Probabilities(classes=[0, 1, 2], values=np.tile([0.8, 0.1, 0.1], (2000, 1)))
+    old = observed_on("old", PredictedLabels(values=[0] * 2000), y)
+    assert codes(verdict(old, observed_on("new", prior, y)).reasons) == ["bare_choices"]
+
+
+def test_a_worse_model_does_not_pass_on_accuracy_over_a_champions_class_weights():
+    y, worse = (
+        (ODDS + 0.8 * np.random.default_rng(4).normal(size=len(Y)) > 2.5) * 1,
+        expit(1.5 * (UNSEEN + SEEN) - 3.5),
+    )
+    old = observed_on("old", PredictedLabels(values=((ODDS > 0.8) * 1).tolist()), y)
+    three = Probabilities(classes=[0, 1, 2], values=np.column_stack([1 - worse, worse, 0 * worse]))
+    result = verdict(old, observed_on("new", three, y), objective="brier")
+    assert codes(result.reasons) == ["bare_choices"]
+
+
+def test_choices_need_a_clearer_win_among_rivals_or_repeated_looks_and_get_no_margin():
+    noise = np.random.default_rng(3).normal(size=len(Y))
+    old, new = (ODDS + 0.34 * noise > 0) * 1.0, expit(ODDS)
+    champion = observed_on("old", Point(values=old), Y)
+    rivals = [observed_on(f"new{n}", Point(values=new), Y) for n in range(20)]
+    assert verdict(champion, rivals[0]).promote
+    held = (
+        judge(champion, rivals, Policy()).verdicts[0],
+        verdict(champion, rivals[0], test="sequential"),
+        on_columns(ODDS > 0, expit(ODDS + 0.45 * noise), margin="30%"),
+    )
+    assert [codes(each.reasons) for each in held] == [["bare_choices"]] * 3
 
 
 def test_a_champion_whose_probabilities_are_stated_as_0_and_1_is_taken_at_its_word():
