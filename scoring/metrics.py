@@ -44,6 +44,8 @@ class Metric:
     of_classes: bool = False
     # Whether it counts a classifier's choices, so that a case is lost whole or not at all.
     of_choices: bool = False
+    # Whether it judges only what a classifier decides, and gives no credit for its scores as such.
+    of_decisions: bool = False
     # The objective that it divides by each series' naive error.
     scales: str | None = None
     # Its kin that weighs large and small series alike, where no objective `scales` it.
@@ -74,6 +76,7 @@ def _of_classes(
         shortage=shortage,
         of_classes=True,
         of_choices=offered is classification.chooses,
+        of_decisions=offered is classification.chooses,
         **traits,
     )
 
@@ -109,6 +112,7 @@ METRICS: dict[str, Metric] = {
         preference=6,
         offered=classification.has_threshold,
         values=classification.hits,
+        of_decisions=True,
         is_share=True,
     ),
     "squared_error": Metric("squared error", of_points=True),
@@ -121,6 +125,7 @@ METRICS: dict[str, Metric] = {
         "decision regret",
         offered=lambda fit: "regret" in fit.scores.details,
         values=lambda fit: fit.scores.details["regret"],
+        of_decisions=True,
     ),
     "auc": _of_classes("AUC", classification.ranks, classification.auc),
     "average_precision": _of_classes(

@@ -13,10 +13,8 @@ from scoring.metrics import METRICS
 from scoring.objectives import chooses_classes
 from scoring.options import Objective
 from scoring.rules.influence import mean_over_classes
+from scoring.rules.ranking import Curve
 from scoring.weights import relative_weights, unit_weights, weighted
-
-# Like the metrics `of_choices`, these give no credit for a score as such.
-_OF_DECISIONS = ("accuracy", "decision_regret")
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class UnprovenChoices:
 def unproven_choices(pair: Pair, level: float) -> UnprovenChoices | None:
     """Where scores are held against chosen classes, and do not also win as choices."""
     champion, challenger = pair.fits
-    if METRICS[pair.objective].of_choices or pair.objective in _OF_DECISIONS:
+    if METRICS[pair.objective].of_decisions:
         return None
     if not (chooses_classes(champion) and ranks(challenger)) or chooses_classes(challenger):
         return None
@@ -41,7 +39,7 @@ def unproven_choices(pair: Pair, level: float) -> UnprovenChoices | None:
     if ranks_two(challenger):
         # The champion's threshold is unknown, so the challenger's is set to flag as much.
         flagged = float(weights @ np.where(actual == 1, old, 1 - old))
-        flags = _highest(scores[:, 1], flagged, weights)
+        flags = _highest(Curve.of(scores[:, 1], actual == 1, weights), flagged)
         change = np.where(actual == 1, flags, 1 - flags) - old
     else:
         change = hits(challenger) - old
@@ -68,10 +66,9 @@ def _wins(values: FloatArray, pair: Pair, level: float) -> bool:
     return all(each.leads(level) for each in tests)
 
 
-def _highest(scores: FloatArray, mass: float, weights: FloatArray) -> FloatArray:
+def _highest(curve: Curve, mass: float) -> FloatArray:
     """1 on that weight of the highest scores, and 0 below. Rows that tie at the cut share it."""
-    _, places = np.unique(-scores, return_inverse=True)
-    tied = np.bincount(places, weights)
-    shares = (mass - (tied.cumsum() - tied)) / np.where(tied > 0, tied, 1)
+    tied = np.diff(curve.flagged, prepend=0)
+    shares = (mass - (curve.flagged - tied)) / np.where(tied > 0, tied, 1)
     # The sums' rounding must not make equal choices differ.
-    return np.asarray(shares.clip(0, 1).round(6)[places])
+    return np.asarray(shares.clip(0, 1).round(6)[curve.rank])
