@@ -5,7 +5,7 @@ aliases. So they hold up no other writer, and vanish if the round is not stored.
 """
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
@@ -34,7 +34,7 @@ class Preload:
         # By each array's digest.
         self._aliases: dict[str, str] = {}
         # None says that no more will come.
-        self._waiting: SimpleQueue[Mapping[str, memoryview] | None] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[str, memoryview] | None] = SimpleQueue()
         self._thread = ThreadPoolExecutor(1)
         self._holding: Future[Transaction | None] | None = None
         # Ends the transaction, once the thread has handed it over.
@@ -43,7 +43,7 @@ class Preload:
     def send(self, digest: str, data: memoryview) -> None:
         # SQLite has one writer at a time.
         if len(data) >= _LEAST_BYTES and not self._database.is_sqlite:
-            self._waiting.put({digest: data})
+            self._waiting.put((digest, data))
             self._holding = self._holding or self._thread.submit(self._hold)
 
     @contextmanager
@@ -72,11 +72,12 @@ class Preload:
         """None if the round is slow or the database fails. `write` then starts afresh."""
         with suppress(Empty, DethroneError), ExitStack() as ending:
             tx, room = ending.enter_context(self._database.write()), _MOST_BYTES
-            while arrays := self._waiting.get(timeout=_PATIENCE_SECONDS):
-                for digest, data in blobs.new_among(tx, self._task, arrays).items():
-                    if digest not in self._aliases and len(data) <= room:
-                        self._aliases[digest], room = secrets.token_hex(16), room - len(data)
-                        blobs.insert_parts(tx, self._task, {self._aliases[digest]: data})
+            while blob := self._waiting.get(timeout=_PATIENCE_SECONDS):
+                digest, data = blob
+                is_wanted = digest not in self._aliases and len(data) <= room
+                if is_wanted and blobs.new_among(tx, self._task, {digest: data}):
+                    self._aliases[digest], room = secrets.token_hex(16), room - len(data)
+                    blobs.insert_parts(tx, self._task, {self._aliases[digest]: data})
             # The connection may have been lost while it was idle.
             tx.exec_driver_sql("SELECT 1")
             self._ending = ending.pop_all()
