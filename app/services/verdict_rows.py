@@ -12,7 +12,7 @@ from app.services.rounds.score import ScoredRound
 from app.services.trials.evidence import TrialEvidence
 from app.storage import traces
 from app.storage.database import Database
-from app.storage.manifests import Unpacker
+from app.storage.manifests import Unpacker, field_key
 from gate import Policy
 from scoring.codings import unit_depends_on_others
 from scoring.naive_errors import SCALES
@@ -60,7 +60,7 @@ def _needed(
 
 def _distinct_rows(unpacker: Unpacker, manifests: Sequence[str], place: int) -> Iterator[Rows]:
     """Those of the challengers, one at a time. Most often all have the champion's."""
-    keys = [unpacker.field_key(manifest, "rows") for manifest in manifests]
+    keys = [field_key(manifest, "rows") for manifest in manifests]
     if set(keys) <= {keys[0], keys[place]}:
         return
     for at, manifest in enumerate(manifests):

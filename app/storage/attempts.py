@@ -10,7 +10,7 @@ from app.storage import outlines
 from app.storage.batches import may_reach
 from app.storage.checksums import require_sound
 from app.storage.database import Transaction
-from app.storage.manifests import Packed, Packer, Unpacker
+from app.storage.manifests import Packed, Packer, Unpacker, field_key
 from app.storage.tables import attempts
 from gate import Attempt
 from gate.reuse.outline import Outline
@@ -87,7 +87,7 @@ def against(reading: Reading, task: str, champion: str, screen: Screen) -> list[
 
 def _stored(reading: Reading, unpacker: Unpacker, position: int, manifest: str) -> StoredAttempt:
     spent = (unpacker.unpack_field(manifest, name) for name in ("levels", "p_adjusted"))
-    key = unpacker.field_key(manifest, "rows")
+    key = field_key(manifest, "rows")
     return StoredAttempt(reading, unpacker.task, position, key, *spent)
 
 

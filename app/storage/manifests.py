@@ -168,6 +168,11 @@ def _bytes(array: NDArray[Any]) -> memoryview:
     return np.ravel(array).view(np.uint8).data
 
 
+def field_key(manifest: str, name: str) -> str:
+    """Where two are equal, so are the fields. It reads no array."""
+    return repr(_field_at(manifest, name))
+
+
 def _field_at(manifest: str, *path: str) -> Any:
     content = formats.read("manifest", manifest)
     for name in path:
@@ -190,10 +195,6 @@ class Unpacker:
     def unpack_field(self, manifest: str, *path: str) -> Any:
         """One field of the value, or one of that field's, without reading the others' arrays."""
         return self._decode(_field_at(manifest, *path))
-
-    def field_key(self, manifest: str, name: str) -> str:
-        """Where two are equal, so are the fields. It reads no array."""
-        return repr(_field_at(manifest, name))
 
     def _decode(self, value: Any) -> Any:
         if isinstance(value, list):

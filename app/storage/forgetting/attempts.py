@@ -12,7 +12,7 @@ from sqlalchemy import insert, select
 from app.storage import checksums
 from app.storage.database import Transaction
 from app.storage.forgetting.removal import release_arrays
-from app.storage.manifests import DAMAGE, Packer, Unpacker
+from app.storage.manifests import DAMAGE, Packer, Unpacker, field_key
 from app.storage.tables import attempts, blob_uses, rounds
 from gate import Attempt
 from gate.reuse.views import HashedRows
@@ -23,7 +23,7 @@ def reduce_attempts(tx: Transaction, task: str) -> None:
     whole = select(rounds.c.id).filter_by(position=attempts.c.position, forgotten_by=None).exists()
     query = select(attempts.c.position, attempts.c.manifest).filter_by(task=task).where(~whole)
     in_order = query.where(attempts.c.manifest.contains('{"hashed_rows":', autoescape=True))
-    found = sorted((_rows_key(tx, task, row.manifest), *row) for row in tx.execute(in_order))
+    found = sorted((_rows_key(row.manifest), *row) for row in tx.execute(in_order))
     for _, alike in groupby(found, key=lambda each: each[0]):
         unpacker, packer, footprint = Unpacker(tx, task), Packer(), None
         for _, position, manifest in alike:
@@ -41,9 +41,9 @@ def reduce_attempts(tx: Transaction, task: str) -> None:
             checksums.rewrite(tx, attempts, {"position": position}, manifest=reduced)
 
 
-def _rows_key(tx: Transaction, task: str, manifest: str) -> str:
+def _rows_key(manifest: str) -> str:
     with suppress(*DAMAGE):
-        return Unpacker(tx, task).field_key(manifest, "rows")
+        return field_key(manifest, "rows")
     return manifest
 
 
